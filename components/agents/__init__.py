@@ -1,0 +1,1 @@
+"""Agents: a problem and a sampler in, episodes out."""

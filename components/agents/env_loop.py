@@ -1,0 +1,99 @@
+"""The agent that observes, replies and acts until its game ends."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import PositiveInt
+
+from components.envs.base import Env, Problem
+from components.episode import Episode, Turn
+from components.errors import RollforgeError
+from components.sampling.base import Request, Sampler
+from components.sampling.chat import Chat, Messages, Rendered
+from components.seeds import derive_seed
+from components.settings import Settings
+
+
+class AgentSettings(Settings):
+    context: Literal["state", "history"] = "state"
+    instructions: bool = True  # False leaves out the system prompt.
+    max_new_tokens: PositiveInt = 400
+
+
+@dataclass(frozen=True)
+class EnvAgent:
+    env: Env
+    settings: AgentSettings
+    chat: Chat
+    sampler: Sampler
+
+    def rollout(
+        self,
+        problems: Sequence[Problem],
+        episodes: int,
+        temperature: float,
+        seed: int,
+        policy_version: int = 0,
+    ) -> list[Episode]:
+        """A group of `episodes` for each problem, all in flight together."""
+
+        async def play_all() -> list[Episode]:
+            return await asyncio.gather(
+                *(
+                    self.play(problem, group, index, temperature, seed, policy_version)
+                    for group, problem in enumerate(problems)
+                    for index in range(episodes)
+                )
+            )
+
+        return asyncio.run(play_all())
+
+    async def play(
+        self, problem: Problem, group: int, index: int, temperature: float, seed: int, version: int
+    ) -> Episode:
+        game = self.env.start(problem)
+        texts = self.env.choices()
+        choices = self.chat.choices(texts) if texts else None
+        system: Messages = (("system", self.env.instructions()),)
+        history, earlier = system if self.settings.instructions else (), None
+        turns: list[Turn] = []
+        success, end_reason = False, "turn_limit"
+        for number in range(self.env.max_turns):
+            state, messages = game.state(), (*history, ("user", game.observe()))
+            prompt = self.chat.prompt(messages, earlier)
+            room = self._room(prompt)
+            if room < (max(map(len, choices)) if choices else 1):
+                if not turns:
+                    raise RollforgeError(
+                        f"the first prompt of problem {problem.id} has {len(prompt.ids)} tokens, "
+                        f"and the model's context holds {self.chat.max_length}"
+                    )
+                end_reason = "context_full"
+                break
+            draw = derive_seed(seed, problem.id, index, number)
+            limit = min(room, self.settings.max_new_tokens)
+            completion = await self.sampler.sample(
+                Request(prompt.ids, draw, temperature, limit, self.chat.stop_ids, choices)
+            )
+            if texts and choices:  # Looked up, since decoding may change the spelling.
+                text = texts[choices.index(completion.ids)]
+            else:
+                text = self.chat.content(completion)
+            step = game.act(text)
+            messages = (*messages, ("assistant", text))
+            new = tuple({"role": r, "content": c} for r, c in messages[-2 if turns else 0 :])
+            turns.append(Turn(new, prompt.ids, completion, step.reward, state, step.valid))
+            success = step.success
+            if step.done:
+                end_reason = "done"
+                break
+            if self.settings.context == "history":
+                history, earlier = messages, self.chat.followed_by(prompt, text, completion)
+        return Episode(
+            problem.id, group, index, tuple(turns), success, end_reason, policy_version=version
+        )
+
+    def _room(self, prompt: Rendered) -> int:
+        return (self.chat.max_length or 10**9) - len(prompt.ids)

@@ -1,0 +1,1 @@
+"""Environments: where problems come from, and how a reply changes one."""

@@ -1,0 +1,136 @@
+"""Sokoban as a text environment."""
+
+import random
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
+
+from components.envs.base import Env, Problem, Step
+from components.envs.sokoban.board import MOVES, Board
+from components.envs.sokoban.game import MOVE_COST, play
+from components.envs.sokoban.generator import generate
+from components.envs.sokoban.notation import parse_board, read_boards, render
+from components.envs.sokoban.observations import OBSERVATIONS
+from components.envs.sokoban.replies import format_reply, parse_reply
+from components.envs.sokoban.solver import solve
+from components.settings import Settings
+
+
+class Stage(Settings):
+    """Up to and including `until_step`, train on boards solvable in `max_solution` moves."""
+
+    until_step: PositiveInt
+    max_solution: PositiveInt
+
+
+class SokobanEnv(Env):
+    size: int = Field(6, ge=5, le=30)
+    boxes: PositiveInt = 1
+    observation: Literal["described", "grid", "coordinates"] = "described"
+    reply: Literal["choice", "reasoning"] = "choice"
+    max_turns: PositiveInt = 10
+    moves_per_turn: PositiveInt = 1
+    invalid_penalty: NonNegativeFloat = 0.3
+    distance_shaping: NonNegativeFloat = 0.0
+    schedule: tuple[Stage, ...] = ()
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.reply == "choice" and self.moves_per_turn > 1:
+            raise ValueError("moves_per_turn above 1 needs reply=reasoning")
+        if 2 * self.boxes >= (self.size - 2) ** 2:
+            raise ValueError(f"boxes={self.boxes} do not fit on a board of size={self.size}")
+        return self
+
+    def instructions(self) -> str:
+        task = f"Sokoban: push each box onto a target. {OBSERVATIONS[self.observation].legend}"
+        if self.reply == "choice":
+            return f"{task} Answer Up, Down, Left or Right."
+        example = " || ".join(["Up", "Left"][: self.moves_per_turn])
+        return (
+            f"{task} You cannot pull a box, or push one through a wall or another box. The moves "
+            f"are Up, Down, Left and Right. You have {self.max_turns} turns, and may make up to "
+            f"{self.moves_per_turn} of them a turn, separated by ||. Think briefly, and reply in "
+            f"exactly this form: <think>your reasoning</think><answer>{example}</answer>"
+        )
+
+    def choices(self) -> tuple[str, ...] | None:
+        return tuple(MOVES) if self.reply == "choice" else None
+
+    def draw(self, rng: random.Random) -> Problem:
+        return _problem(generate(rng, self.size, self.boxes))
+
+    def read_problems(self, path: Path) -> list[Problem]:
+        return [_problem(board) for board in read_boards(path)]
+
+    def admits(self, problem: Problem, step: int) -> bool:
+        limits = [stage.max_solution for stage in self.schedule if step <= stage.until_step]
+        return not limits or len(solve(_board(problem.text)) or ()) <= min(limits)
+
+    def start(self, problem: Problem) -> "SokobanGame":
+        return SokobanGame(self, _board(problem.text))
+
+    def random_reply(self, rng: random.Random) -> str:
+        moves = rng.choices(list(MOVES), k=self.moves_per_turn)
+        return moves[0] if self.reply == "choice" else format_reply(moves)
+
+    def warnings(self) -> list[str]:
+        honest = (MOVE_COST + self.distance_shaping) * self.moves_per_turn
+        if self.reply == "choice" or self.invalid_penalty > honest - 1e-9:
+            return []
+        return [
+            f"these rewards rank invalid output above honest failure: {self.max_turns} malformed "
+            f"turns return {-self.invalid_penalty * self.max_turns:g}, and failing moves as little "
+            f"as {-honest * self.max_turns:g}. Set env.invalid_penalty above {honest:g}."
+        ]
+
+
+class SokobanGame:
+    def __init__(self, env: SokobanEnv, board: Board) -> None:
+        self._env = env
+        self._board = board
+
+    def observe(self) -> str:
+        return _shown(self._board, self._env.observation)
+
+    def state(self) -> str:
+        return _shown(self._board, "grid")
+
+    def act(self, reply: str) -> Step:
+        if self._env.reply == "choice":
+            moves, valid = ([reply], True) if reply in MOVES else ([], False)
+        else:
+            moves, valid = parse_reply(reply, self._env.moves_per_turn)
+        reward = 0.0 if valid else -self._env.invalid_penalty
+        for move in moves:
+            before = self._board
+            self._board, step = play(before, move)
+            reward += step.reward
+            if self._env.distance_shaping:
+                reward += self._env.distance_shaping * _progress(before, self._board)
+            if step.done:
+                break
+        return Step(reward, self._board.solved, self._board.solved, valid)
+
+
+def _progress(before: Board, after: Board) -> int:
+    """Moves saved on the shortest solution. Entering a deadlock counts as one move lost."""
+    was, now = solve(before), solve(after)
+    if was is None:
+        return 0
+    return -1 if now is None else max(-1, len(was) - len(now))
+
+
+def _problem(board: Board) -> Problem:
+    return Problem(board.puzzle_id(), render(board))
+
+
+# The episodes of a group pass through the same few positions again and again.
+_board = lru_cache(maxsize=4096)(parse_board)
+
+
+@lru_cache(maxsize=4096)
+def _shown(board: Board, observation: str) -> str:
+    return OBSERVATIONS[observation].show(board)

@@ -1,0 +1,58 @@
+"""Train, proxy and held-out problems, kept apart by a hash of each problem's id."""
+
+import random
+from collections.abc import Callable
+from typing import Literal
+
+from components.envs.base import Env, Problem
+from components.errors import RollforgeError
+from components.seeds import derive_seed
+
+Split = Literal["train", "proxy", "held_out"]
+
+# Changing the salt would move problems that earlier runs trained on into the held-out bank.
+_SALT = "rollforge-splits-1"
+# This many draws in a row without a usable problem mean that none are left.
+_PATIENCE = 5_000
+
+
+def split_of(problem: Problem) -> Split:
+    """70% train, 10% proxy, 20% held-out."""
+    bucket = derive_seed(_SALT, problem.id) % 10
+    return "train" if bucket < 7 else "proxy" if bucket == 7 else "held_out"
+
+
+def training_problems(env: Env, count: int, seed: int, step: int) -> list[Problem]:
+    """Fresh, distinct problems for one step."""
+    return _distinct(
+        env,
+        count,
+        random.Random(derive_seed("problems", seed, step)),
+        lambda problem: split_of(problem) == "train" and env.admits(problem, step),
+        f"training problems for step {step}; lower rollout.groups or widen the env's settings",
+    )
+
+
+def bank(env: Env, split: Split, size: int) -> list[Problem]:
+    """Distinct problems that depend on no seed. A smaller bank is the start of a larger one."""
+    return _distinct(
+        env,
+        size,
+        random.Random(derive_seed(_SALT, split)),
+        lambda problem: split_of(problem) == split,
+        f"{split} problems; lower the bank's size under evaluation or widen the env's settings",
+    )
+
+
+def _distinct(
+    env: Env, count: int, rng: random.Random, usable: Callable[[Problem], bool], wanted: str
+) -> list[Problem]:
+    found: dict[str, Problem] = {}
+    misses = 0
+    while len(found) < count:
+        problem = env.draw(rng)
+        if problem.id not in found and usable(problem):
+            found[problem.id], misses = problem, 0
+        elif (misses := misses + 1) > _PATIENCE:
+            raise RollforgeError(f"the env gave only {len(found)} of {count} distinct {wanted}")
+    return list(found.values())

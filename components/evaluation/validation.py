@@ -1,0 +1,76 @@
+"""Checking an export from a fresh process, as its users will load it."""
+
+import json
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from components.child import start_child
+from components.errors import RollforgeError
+from components.interrupt import Interrupt
+from components.models.card import Card, read_card
+
+# On |export - trained| / (1 + |trained|). The export is fp32, whatever the policy computed in.
+_TOLERANCE = {"float32": 2e-3, "bfloat16": 0.25}
+
+
+def validate_export(export: Path, base: Path, interrupt: Interrupt) -> dict[str, Any]:
+    """The receipt, or an error that says which check failed."""
+    card = read_card(export)
+    if card is None:
+        raise RollforgeError(f"{export}: not a rollforge export")
+    ids = card.probe.ids if card.probe else [[1, 2, 3]]
+    receipt = write_receipt(card, *_inspect([export, base], ids, interrupt))
+    if not receipt["passed"]:
+        raise RollforgeError(f"{export}: the export is not valid: {'; '.join(receipt['failures'])}")
+    return receipt
+
+
+def write_receipt(card: Card, export: dict[str, Any], base: dict[str, Any]) -> dict[str, Any]:
+    # Without a probe, no step was taken: the policy is the base.
+    trained = card.probe.logprobs if card.probe else base["logprobs"]
+    tolerance = _TOLERANCE[card.probe.dtype if card.probe else "float32"]
+    gap, differs = _gap(export["logprobs"], trained), export["weights"] != base["weights"]
+    checks = {
+        "its weights or outputs are not finite": export["finite"],
+        f"its log-probs are {gap:.2g} from the trained policy's": gap <= tolerance,
+        "it equals the base": differs or card.updates == 0,
+    }
+    failures = [failure for failure, passed in checks.items() if not passed]
+    return {
+        "passed": not failures,
+        "failures": failures,
+        "loaded_with": export["library"],
+        "finite": export["finite"],
+        "differs_from_base": differs,
+        "weights_digest": export["weights"],
+        "updates": card.updates,
+        "probe_tokens": sum(map(len, trained)),
+        "gap_to_trained": gap,
+        "base_gap_to_trained": _gap(base["logprobs"], trained),
+        "tolerance": tolerance,
+    }
+
+
+def _gap(found: list[list[float]], expected: list[list[float]]) -> float:
+    rows = zip(found, expected, strict=True)
+    return max(abs(a - b) / (1 + abs(b)) for row in rows for a, b in zip(*row, strict=True))
+
+
+def _inspect(folders: list[Path], ids: list[list[int]], interrupt: Interrupt) -> list[Any]:
+    arguments = "components.evaluation.inspect_model", json.dumps(ids), *map(str, folders)
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
+        with start_child(*arguments, stdout=out, stderr=errors) as child:
+            while child.poll() is None:
+                interrupt.check()
+                try:
+                    child.wait(0.2)
+                except subprocess.TimeoutExpired:
+                    continue
+        out.seek(0)
+        errors.seek(0)
+        if child.returncode:
+            cause = (errors.read().strip().splitlines() or [f"exit status {child.returncode}"])[-1]
+            raise RollforgeError(f"{folders[0]}: the export does not load in transformers: {cause}")
+        return list(json.loads(out.read().splitlines()[-1]))

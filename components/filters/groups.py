@@ -1,0 +1,53 @@
+"""RAGEN's group filter: train on the problems whose episodes disagree the most."""
+
+import math
+from typing import Annotated, Literal
+
+import numpy as np
+import polars as pl
+from pydantic import ConfigDict, Field, validate_call
+
+from components.turns import all_equal, episode_returns
+
+Strategy = Literal["top_p", "top_k", "min_p"]
+
+
+def keep_all(turns: pl.DataFrame) -> pl.DataFrame:
+    return turns
+
+
+@validate_call(config=ConfigDict(arbitrary_types_allowed=True))
+def select_groups(
+    turns: pl.DataFrame,
+    strategy: Strategy = "top_p",
+    value: Annotated[float, Field(ge=0, le=1)] = 0.9,
+    metric: Literal["reward_std", "reward_mean"] = "reward_std",
+    include_zero: bool = True,
+) -> pl.DataFrame:
+    """Rank groups by `metric` of their returns, ties in order of appearance, and keep the best.
+
+    top_p keeps the shortest run whose softmax mass reaches `value`; top_k keeps that share of all
+    groups; min_p keeps scores of at least `value` times the best.
+    """
+    returns = pl.col("return")
+    spread = pl.when(all_equal(returns)).then(0.0).otherwise(returns.std())
+    score = (spread if metric == "reward_std" else returns.mean()).round(12)
+    groups = episode_returns(turns).group_by("group", maintain_order=True).agg(score=score)
+    ranked = groups.filter(include_zero | (pl.col("score") != 0)).sort(
+        "score", descending=True, maintain_order=True
+    )
+    if ranked.is_empty():
+        return turns.clear()
+    kept = ranked.head(_how_many(ranked["score"].to_numpy(), strategy, value, len(groups)))
+    return turns.join(kept, on="group", how="semi", maintain_order="left")
+
+
+def _how_many(scores: np.ndarray, strategy: Strategy, value: float, groups: int) -> int:
+    if strategy == "top_k":
+        return max(1, math.floor(value * groups + 1e-9))
+    if strategy == "min_p":  # The best always stays, even if it is negative.
+        return max(1, int((scores >= value * scores[0]).sum()))
+    if value == 1:
+        return len(scores)
+    mass = np.exp(scores - scores[0]).cumsum()
+    return int((mass < (value - 1e-12) * mass[-1]).sum()) + 1

@@ -1,0 +1,1 @@
+"""From episodes to new weights, and from weights to an export."""

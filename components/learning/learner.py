@@ -1,0 +1,118 @@
+"""The policy-gradient update. It takes per-token arrays, and knows no algorithm by name."""
+
+import copy
+from collections import Counter
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from components.errors import NonFiniteError
+from components.interrupt import Interrupt
+from components.learning.examples import Example
+from components.learning.losses import clipped_loss, kl_estimate
+from components.learning.packing import Pack, fold
+from components.learning.scoring import score_targets
+from components.learning.settings import LossSettings, TrainSettings
+from components.models.loading import trainable
+from components.models.policy import Policy
+
+
+class Learner:
+    """Build it before changing the weights: the KL is measured from the policy as it is now."""
+
+    def __init__(
+        self,
+        policy: Policy,
+        train: TrainSettings,
+        loss: LossSettings,
+        temperature: float,
+        packed: bool,
+    ) -> None:
+        self.policy = policy
+        self.weights = trainable(policy.model)
+        self.optimizer = torch.optim.AdamW(
+            self.weights.values(), train.lr, weight_decay=train.weight_decay, fused=True
+        )
+        self._train, self._loss, self._temperature = train, loss, temperature
+        self._budget = train.token_budget if packed else 0
+        self._frozen: Policy | None = None
+        if loss.kl is not None and not hasattr(policy.model, "disable_adapter"):
+            self._frozen = Policy(copy.deepcopy(policy.model).requires_grad_(False), policy.dtype)
+
+    def update(
+        self, minibatches: Sequence[Sequence[Example]], rate: float, interrupt: Interrupt
+    ) -> dict[str, float]:
+        """An optimizer step for each minibatch. An interrupt leaves the weights as they were."""
+        for group in self.optimizer.param_groups:
+            group["lr"] = rate
+        totals: Counter[str] = Counter()
+        gap: dict[str, float] = {}
+        for number, examples in enumerate(minibatches):
+            # After the first optimizer step, stopping would leave half an update.
+            sums = self.backward(examples, interrupt if number == 0 else Interrupt())
+            if number == 0:  # Later minibatches see weights that have moved on.
+                gap["train/sampler_gap"] = sums["gap"] / sums["targets"]
+            totals.update(sums | {"grad_norm": self._step()})
+        per_token = ["entropy", "clip_share"] + ["kl"] * (self._loss.kl is not None)
+        return {
+            **gap,
+            **{f"train/{name}": totals[name] / totals["targets"] for name in per_token},
+            **{f"train/{name}": totals[name] / len(minibatches) for name in ("loss", "grad_norm")},
+            "train/lr": rate,
+            "tokens/train_raw": sum(len(e.ids) for examples in minibatches for e in examples),
+            "tokens/train_distinct": totals["tokens"],
+        }
+
+    def backward(self, examples: Sequence[Example], interrupt: Interrupt) -> dict[str, float]:
+        """Leave the gradient of the batch's loss in the weights, and return sums for logging."""
+        self.optimizer.zero_grad()
+        sums: Counter[str] = Counter()
+        for pack in fold(examples, self._budget):
+            interrupt.check()
+            sums.update(self._backward(pack))
+        return dict(sums)
+
+    def _backward(self, pack: Pack) -> dict[str, float]:
+        settings = self._loss
+        weights, advantages, old_logprobs = (
+            self.policy.tensor(values, torch.float32)
+            for values in (pack.weights, pack.advantages, pack.old_logprobs)
+        )
+        reference = None if settings.kl is None else self._reference_logprobs(pack)
+        logprobs, entropies = score_targets(self.policy, pack, self._temperature)
+        kl = torch.zeros_like(logprobs) if reference is None else kl_estimate(logprobs, reference)
+        losses = clipped_loss(logprobs, old_logprobs, advantages, settings)
+        loss = (weights * (losses - settings.entropy * entropies + (settings.kl or 0) * kl)).sum()
+        loss.backward()
+        log_ratio = logprobs.detach() - old_logprobs
+        ratio = log_ratio.exp()
+        return {
+            "loss": loss.item(),
+            "entropy": entropies.sum().item(),
+            "kl": kl.sum().item(),
+            "gap": log_ratio.abs().sum().item(),
+            "clip_share": int(
+                ((ratio < 1 - settings.clip_low) | (ratio > 1 + settings.clip_high)).sum()
+            ),
+            "targets": len(pack.nodes),
+            "tokens": len(pack.tree),
+        }
+
+    @torch.no_grad()
+    def _reference_logprobs(self, pack: Pack) -> Tensor:
+        if self._frozen is not None:
+            return score_targets(self._frozen, pack, self._temperature)[0]
+        with self.policy.model.disable_adapter():
+            return score_targets(self.policy, pack, self._temperature)[0]
+
+    def _step(self) -> float:
+        weights = list(self.weights.values())
+        norm = torch.nn.utils.clip_grad_norm_(weights, self._train.max_grad_norm)
+        if not norm.isfinite():
+            raise NonFiniteError("the gradient is not finite")
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+        if not torch.nn.utils.get_total_norm(weights).isfinite():
+            raise NonFiniteError("the weights are not finite")
+        return float(norm)

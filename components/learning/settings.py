@@ -1,0 +1,41 @@
+"""The settings of an update."""
+
+import math
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from components.settings import Settings
+
+Aggregation = Literal["token-mean", "seq-mean-token-mean", "seq-mean-token-sum"]
+
+
+class LossSettings(Settings):
+    aggregation: Aggregation = "token-mean"
+    clip_low: float = Field(0.2, ge=0, le=1)
+    clip_high: NonNegativeFloat = 0.28
+    dual_clip: float | None = Field(3.0, gt=1)
+    entropy: NonNegativeFloat = 0.0
+    kl: NonNegativeFloat | None = None  # 0 logs the KL without a loss; None does not compute it.
+
+
+class TrainSettings(Settings):
+    steps: PositiveInt = 100
+    lr: PositiveFloat = 1e-4
+    schedule: Literal["constant", "linear", "cosine"] = "constant"
+    warmup_steps: NonNegativeInt = 0
+    weight_decay: NonNegativeFloat = 0.0
+    max_grad_norm: PositiveFloat = 1.0
+    minibatch_episodes: PositiveInt | None = None  # None: one optimizer step for the whole batch.
+    token_budget: PositiveInt = 1024
+
+    def rate(self, step: int) -> float:
+        """The learning rate of `step`, counted from 1."""
+        if step <= self.warmup_steps:
+            return self.lr * step / self.warmup_steps
+        if self.schedule == "constant":
+            return self.lr
+        progress = (step - 1 - self.warmup_steps) / (self.steps - self.warmup_steps)
+        if self.schedule == "linear":
+            return self.lr * (1 - progress)
+        return self.lr * (1 + math.cos(math.pi * progress)) / 2

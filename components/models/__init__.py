@@ -1,0 +1,1 @@
+"""Finding, building and loading the model that is trained."""

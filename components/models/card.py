@@ -1,0 +1,39 @@
+"""`rollforge.json`: what an export says about its own training."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from components.files import DamagedFile, read_json, write_json
+from components.settings import explain
+
+NAME = "rollforge.json"
+
+
+class Probe(BaseModel):
+    """Sequences, and the log-prob that the live policy gave each token after the first."""
+
+    ids: list[list[int]]
+    logprobs: list[list[float]]
+    dtype: str
+
+
+class Card(BaseModel):
+    step: int
+    updates: int  # Steps that had a gradient.
+    seen: list[str]  # The id of every problem that training saw, its ancestors' included.
+    probe: Probe | None
+    settings: dict[str, Any]  # The env and agent that it was trained with.
+
+    def write(self, folder: Path) -> None:
+        write_json(folder / NAME, self.model_dump())
+
+
+def read_card(folder: Path) -> Card | None:
+    if not (folder / NAME).exists():
+        return None
+    try:
+        return Card(**read_json(folder / NAME))
+    except ValidationError as error:
+        raise DamagedFile(f"{folder / NAME}: {explain(error)}") from error

@@ -1,0 +1,78 @@
+"""A model folder into memory. Only safetensors are read, and no code from the folder is run."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from peft import LoraConfig, get_peft_model
+from safetensors import SafetensorError
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from components.errors import RollforgeError
+from components.models.settings import Lora, ModelSettings
+from components.sampling.chat import PLAIN_TEMPLATE
+
+
+def choose_device(settings: ModelSettings) -> torch.device:
+    if settings.device == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    device = torch.device(settings.device)
+    if device.type == "cuda" and (device.index or 0) >= (found := torch.cuda.device_count()):
+        raise RollforgeError(f"model.device={settings.device}: torch sees {found} CUDA devices")
+    return device
+
+
+def choose_dtype(settings: ModelSettings, device: torch.device) -> torch.dtype:
+    if settings.dtype == "auto":
+        fast = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.bfloat16 if fast else torch.float32
+    return torch.bfloat16 if settings.dtype == "bfloat16" else torch.float32
+
+
+def load_model(folder: Path, dtype: torch.dtype) -> Any:
+    try:
+        model, report = AutoModelForCausalLM.from_pretrained(
+            folder,
+            dtype=dtype,
+            use_safetensors=True,
+            trust_remote_code=False,
+            output_loading_info=True,
+        )
+    except (OSError, ValueError, KeyError, SafetensorError) as error:
+        raise _unloadable(folder, "a causal language model", error) from error
+    if missing := sorted(report["missing_keys"]):
+        raise RollforgeError(f"{folder}: the weights lack {missing[0]}; is it a causal model?")
+    # Dropout stays off in training too: the learner must see the policy that sampled.
+    return model.eval()
+
+
+def load_tokenizer(folder: Path, settings: ModelSettings) -> Any:
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise _unloadable(folder, "a tokenizer", error) from error
+    if not tokenizer.encode("Up", add_special_tokens=False):
+        raise RollforgeError(f"{folder}: the tokenizer's files are missing")
+    if settings.chat_template == "plain" or not tokenizer.chat_template:
+        tokenizer.chat_template = PLAIN_TEMPLATE
+    return tokenizer
+
+
+def add_adapter(model: Any, lora: Lora, seed: int) -> Any:
+    targets = lora.targets if isinstance(lora.targets, str) else list(lora.targets)
+    config = LoraConfig(r=lora.rank, lora_alpha=lora.alpha, target_modules=targets)  # type: ignore[arg-type]
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        try:
+            return get_peft_model(model, config).eval()
+        except ValueError as error:
+            raise RollforgeError(f"model.lora.targets={targets}: {error}") from error
+
+
+def trainable(model: Any) -> dict[str, torch.nn.Parameter]:
+    return {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
+
+
+def _unloadable(folder: Path, what: str, error: Exception) -> RollforgeError:
+    cause = str(error).strip().split("\n")[0]
+    return RollforgeError(f"{folder}: cannot load {what} from this folder: {cause}")

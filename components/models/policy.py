@@ -1,0 +1,123 @@
+"""The one model that the sampler and the learner share."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from components.episode import Ids
+from components.errors import RollforgeError
+from components.models import loading
+from components.models.settings import ModelSettings
+from components.prefix_tree import PrefixTree
+
+# The most logits held at once: 64 MB in fp32.
+MAX_LOGITS = 2**24
+
+
+class Policy:
+    """A causal LM, split at its output head so that logits exist only where they are needed."""
+
+    def __init__(self, model: Any, dtype: torch.dtype = torch.float32) -> None:
+        self.model = model
+        self.dtype = dtype  # Of the arithmetic. Trainable weights are always fp32.
+        self.config = model.config.get_text_config()
+        self._head = model.get_output_embeddings()
+        self.device: torch.device = self._head.weight.device
+        self.width: int = self._head.weight.shape[1]
+        self._check_head()
+
+    @classmethod
+    def load(cls, folder: Path, settings: ModelSettings, seed: int) -> "Policy":
+        device = loading.choose_device(settings)
+        dtype = loading.choose_dtype(settings, device)
+        model = loading.load_model(folder, dtype if settings.lora else torch.float32)
+        if settings.lora:
+            model = loading.add_adapter(model, settings.lora, seed)
+        return cls(model.to(device), dtype)
+
+    @classmethod
+    def load_frozen(cls, folder: Path, settings: ModelSettings) -> "Policy":
+        device = loading.choose_device(settings)
+        dtype = loading.choose_dtype(settings, device)
+        return cls(loading.load_model(folder, dtype).requires_grad_(False).to(device), dtype)
+
+    def forward(self, ids: list[int] | Ids, **inputs: Any) -> tuple[Tensor, Any]:
+        """The head's input at each position, and the model's cache, if it gave one."""
+        captured = []
+
+        def capture(_module: Any, arguments: tuple[Tensor, ...]) -> tuple[Tensor]:
+            captured.append(arguments[0])
+            return (arguments[0][:, :0],)  # Leaves the head nothing to do.
+
+        with self._head.register_forward_pre_hook(capture), self._autocast():
+            output = self.model(input_ids=self.tensor([ids]), **inputs)
+        return captured[0][0], output.get("cache")
+
+    def forward_tree(self, tree: PrefixTree, start: int, stop: int, cache: Any = None) -> Tensor:
+        """The head's input at nodes `start:stop`. `cache` must hold their earlier ancestors."""
+        if cache is None and tree.is_chain():  # Causal attention needs no dense mask.
+            return self.forward(tree.tokens, use_cache=False)[0]
+        visible, attends = tree.ancestry(start, stop)
+        if cache is not None:
+            cache.focus(start, stop, torch.from_numpy(visible).to(self.device))
+        mask = torch.zeros(attends.shape, dtype=self.dtype, device=self.device)
+        mask.masked_fill_(torch.from_numpy(~attends).to(self.device), torch.finfo(self.dtype).min)
+        return self.forward(
+            tree.tokens[start:stop],
+            position_ids=self.tensor([tree.depths[start:stop]]),
+            attention_mask=mask[None, None],
+            cache=cache,
+            use_cache=cache is not None,
+        )[0]
+
+    def logprobs(self, hidden: Tensor, temperature: float, allowed: Ids | None = None) -> Tensor:
+        """The distribution that is both sampled and trained: over `allowed`, or every token."""
+        return torch.log_softmax(self._logits(hidden, allowed) / temperature, dim=-1)
+
+    def rows_per_chunk(self, allowed: Ids | None) -> int:
+        return max(1, MAX_LOGITS // len(allowed or self._head.weight))
+
+    def tensor(self, values: Any, dtype: torch.dtype = torch.long) -> Tensor:
+        return torch.tensor(values, dtype=dtype, device=self.device)
+
+    def _logits(self, hidden: Tensor, allowed: Ids | None) -> Tensor:
+        weight, bias = self._head.weight, self._head.bias
+        if allowed is not None:
+            rows = self.tensor(allowed)
+            weight, bias = weight[rows], None if bias is None else bias[rows]
+        with self._autocast():
+            logits = functional.linear(hidden, weight, bias).float()
+        # What Cohere, Granite and Gemma do after their heads.
+        if scale := getattr(self.config, "logit_scale", None):
+            logits = logits * scale
+        if divisor := getattr(self.config, "logits_scaling", None):
+            logits = logits / divisor
+        if cap := getattr(self.config, "final_logit_softcapping", None):
+            logits = cap * torch.tanh(logits / cap)
+        return logits
+
+    def _autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16)
+
+    @torch.no_grad()
+    def _check_head(self) -> None:
+        if hasattr(self._head, "base_layer"):
+            raise RollforgeError("model.lora.targets must not include the output head")
+        ids = (1, 2, 3)
+        with self._autocast():
+            expected = self.model(input_ids=self.tensor([ids]), use_cache=False).logits[0].float()
+        if not expected.isfinite().all():
+            raise RollforgeError("model.path: the model's output is not finite")
+        if not self.agrees(self._logits(self.forward(ids, use_cache=False)[0], None), expected):
+            raise RollforgeError(
+                f"model.path: {self.config.model_type} models change their logits after the "
+                "output head in a way that rollforge does not reproduce"
+            )
+
+    def agrees(self, a: Tensor, b: Tensor) -> bool:
+        """Equal but for this policy's rounding."""
+        tolerance = 1e-4 if self.dtype == torch.float32 else 5e-2
+        return a.shape == b.shape and bool((a - b).norm() <= tolerance * b.norm())

@@ -1,0 +1,43 @@
+"""Which model is trained, and how it is held in memory."""
+
+from typing import Literal, Self
+
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+
+from components.settings import Settings
+
+
+class Lora(Settings):
+    rank: PositiveInt = 16
+    alpha: PositiveFloat = 32
+    targets: Literal["all-linear"] | tuple[str, ...] = "all-linear"
+
+
+class Scratch(Settings):
+    """The shape of a Llama with a byte-level tokenizer, built from the run's seed."""
+
+    layers: PositiveInt = 3
+    width: PositiveInt = 64
+    heads: PositiveInt = 4
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.width % (2 * self.heads):
+            raise ValueError(f"width must be a multiple of twice the heads, {2 * self.heads}")
+        return self
+
+
+class ModelSettings(Settings):
+    path: str | None = Field(None, min_length=1)  # A Hub id or a folder. It wins over `scratch`.
+    revision: str | None = None
+    scratch: Scratch | None = None
+    lora: Lora | None = None  # None trains all weights.
+    chat_template: Literal["model", "plain"] = "model"
+    device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    dtype: Literal["auto", "float32", "bfloat16"] = "auto"
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.path is None and self.scratch is None:
+            raise ValueError("set model.path to a Hub id or a folder")
+        return self

@@ -1,0 +1,144 @@
+"""The last hidden state of each context, computing as few tokens as the model allows."""
+
+import copy
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+from transformers.cache_utils import Cache
+
+from components.episode import Ids
+from components.interrupt import Interrupt
+from components.models.policy import Policy
+from components.prefix_tree import PrefixTree
+
+
+class Contexts(Protocol):
+    computed: int  # Tokens put through the model so far.
+
+    def hidden(self, contexts: Sequence[Ids]) -> Tensor: ...
+
+    def reserve(self, tokens: int) -> None:
+        """Make room for up to this many new tokens."""
+
+    def clear(self) -> None: ...
+
+
+class SharedContexts:
+    """Keeps every context seen in one prefix tree, so that no token is computed twice."""
+
+    def __init__(self, policy: Policy, capacity: int, interrupt: Interrupt) -> None:
+        self.computed = 0
+        self._policy = policy
+        self._capacity = capacity
+        self._interrupt = interrupt
+        # New tokens in one forward pass. Past a few times the width, dense attention dominates.
+        self._chunk = min(512, 4 * policy.width)
+        self.clear()
+
+    def clear(self) -> None:
+        self._tree = PrefixTree()
+        self._cache = _NodeCache(self._capacity)
+        self._ready = 0
+
+    def reserve(self, tokens: int) -> None:
+        if len(self._tree) + tokens > self._cache.capacity:
+            self.clear()
+            self._cache.capacity = max(self._capacity, tokens)
+
+    def hidden(self, contexts: Sequence[Ids]) -> Tensor:
+        ends = [self._tree.add(context)[-1] for context in contexts]
+        while self._ready < len(self._tree):
+            self._interrupt.check()
+            start, stop = self._ready, min(self._ready + self._chunk, len(self._tree))
+            hidden = self._policy.forward_tree(self._tree, start, stop, self._cache)
+            self._cache.store("hidden", hidden)
+            self._ready = stop
+            self.computed += stop - start
+        return self._cache.pools["hidden"][ends]
+
+
+class _NodeCache(Cache):
+    """Keys and values by tree node. A forward pass is handed only the nodes that it attends to."""
+
+    def __init__(self, capacity: int) -> None:
+        super().__init__(layers=[])
+        self.capacity = capacity
+        self.pools: dict[str, Tensor] = {}
+
+    def focus(self, start: int, stop: int, visible: Tensor) -> None:
+        self._start, self._stop, self._visible = start, stop, visible
+
+    def store(self, name: str, rows: Tensor) -> Tensor:
+        if name not in self.pools:
+            self.pools[name] = rows.new_empty(self.capacity, *rows.shape[1:])
+        self.pools[name][self._start : self._stop] = rows
+        return self.pools[name]
+
+    def update(
+        self, key_states: Tensor, value_states: Tensor, layer_idx: int, *args: Any, **kwargs: Any
+    ) -> tuple[Tensor, Tensor]:
+        def visible(name: str, states: Tensor) -> Tensor:
+            pool = self.store(f"{name}{layer_idx}", states[0].transpose(0, 1))
+            return pool.index_select(0, self._visible).transpose(0, 1)[None]
+
+        return visible("keys", key_states), visible("values", value_states)
+
+    def get_seq_length(self, layer_idx: int = 0) -> int:
+        return len(self._visible) - (self._stop - self._start)
+
+
+class SeparateContexts:
+    """The unpacked path: one context at a time, each with the model's own kind of cache."""
+
+    def __init__(self, policy: Policy, interrupt: Interrupt) -> None:
+        self.computed = 0
+        self._policy = policy
+        self._interrupt = interrupt
+        self._caches: dict[Ids, Any] = {}
+
+    def clear(self) -> None:
+        self._caches = {}
+
+    def reserve(self, tokens: int) -> None:
+        self.clear()
+
+    def hidden(self, contexts: Sequence[Ids]) -> Tensor:
+        earlier, self._caches = self._caches, {}
+        rows = []
+        for context in contexts:
+            self._interrupt.check()
+            cache = earlier.get(context[:-1])
+            new = context if cache is None else context[-1:]
+            own = copy.deepcopy(cache)  # Another reply may go on from the same context.
+            hidden, self._caches[context] = self._policy.forward(new, cache=own, use_cache=True)
+            rows.append(hidden[-1])
+            self.computed += len(new)
+        return torch.stack(rows)
+
+
+@torch.no_grad()
+def why_not_packable(policy: Policy) -> str | None:
+    """Why a prefix tree would change this model's output, or None if it would not."""
+    config = policy.config
+    if getattr(policy.model, "_is_stateful", False):
+        return "it has recurrent layers"
+    layers = getattr(config, "layer_types", None) or getattr(config, "attention_layers", None)
+    if special := sorted(set(layers or ()) - {"full_attention", "global"}):
+        return f"it has {special[0]} layers"
+    if not layers and getattr(config, "sliding_window", None):
+        return "it attends through a sliding window"
+    if (getattr(config, "rope_parameters", None) or {}).get("rope_type") in ("dynamic", "longrope"):
+        return "its position encoding depends on the length of the batch"
+
+    # The config does not tell everything, so try it.
+    contexts = [(1, 2, 3, 4, 5, 6), (1, 2, 7, 8, 9), (1, 2, 3, 10)]
+    plain = torch.stack([policy.forward(ids, use_cache=False)[0][-1] for ids in contexts])
+    shared = SharedContexts(policy, 32, Interrupt())
+    try:
+        shared.hidden([ids[:-1] for ids in contexts])
+        packed = shared.hidden(contexts)
+    except (RuntimeError, ValueError, TypeError, IndexError, AttributeError, AssertionError):
+        return "it does not accept a tree's attention mask"
+    return None if policy.agrees(packed, plain) else "a tree's attention mask changes its output"

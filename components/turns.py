@@ -1,0 +1,33 @@
+"""Parts of the table of turns that advantages and filters have in common."""
+
+import polars as pl
+
+from components.errors import RollforgeError
+
+EPISODE = ["group", "episode"]  # Episode ids need only be unique within their group.
+
+# Equal rewards, summed in another order, differ by far less than this share of their size.
+_ROUNDING = 1e-12
+
+
+def episode_returns(turns: pl.DataFrame) -> pl.DataFrame:
+    """A row for each episode, so that a long one counts no more than a short one."""
+    require_columns(turns, *EPISODE, "reward")
+    reward = pl.col("reward").cast(pl.Float64)
+    bad = turns.with_row_index("_row").filter(~reward.is_finite().fill_null(False))
+    if not bad.is_empty():
+        raise RollforgeError(f"turns, row {bad['_row'][0]}: the reward is {bad['reward'][0]}")
+    return turns.group_by(EPISODE, maintain_order=True).agg(reward.sum().alias("return"))
+
+
+def require_columns(turns: pl.DataFrame, *names: str) -> None:
+    """Every named column but `state` and `reward` is a key, and so may not be null."""
+    for name in names:
+        if name not in turns.columns:
+            raise RollforgeError(f"turns has no column {name!r}; it has {turns.columns}")
+        if name not in ("state", "reward") and turns[name].has_nulls():
+            raise RollforgeError(f"turns: column {name!r} holds a null")
+
+
+def all_equal(values: pl.Expr) -> pl.Expr:
+    return values.max() - values.min() <= _ROUNDING * (1 + values.abs().max())

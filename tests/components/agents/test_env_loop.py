@@ -1,0 +1,241 @@
+import json
+import statistics
+
+import pytest
+import torch
+from transformers import AutoTokenizer
+
+from components.advantages import grpo
+from components.agents.env_loop import AgentSettings, EnvAgent
+from components.envs.base import Env, Problem, Step
+from components.envs.sokoban import SokobanEnv
+from components.envs.splits import training_problems
+from components.episode import Completion, read_episodes, turn_table, write_episodes
+from components.errors import RollforgeError
+from components.interrupt import Interrupt
+from components.judges import OutcomeJudge, judge_episodes
+from components.learning.examples import minibatches
+from components.learning.packing import fold
+from components.learning.scoring import score_targets
+from components.models.scratch import byte_tokenizer
+from components.sampling.chat import Chat
+from tests.support import END, make_learner, make_player, save_model
+
+CHOICE = SokobanEnv(observation="grid", max_turns=3)
+FREE_TEXT = SokobanEnv(observation="grid", max_turns=3, reply="reasoning")
+PROBLEMS = training_problems(CHOICE, 2, seed=0, step=1)
+DROPS_THINKING = (
+    "{% for m in messages %}[{{ m.role }}]{{ m.content.split('</think>')[-1] }}{{ eos_token }}"
+    "{% endfor %}[assistant]"
+)
+NO_SYSTEM = (
+    "{% for m in messages %}{{ raise_exception('no') if m.role == 'system' }}"
+    "{{ m.content }}{% endfor %}"
+)
+
+
+class Scripted:
+    """Always the same reply, to see what becomes of it."""
+
+    def __init__(self, ids):
+        self.completion = Completion(tuple(ids), (-1.0,) * len(ids), "stop")
+        self.prompts = []
+
+    async def sample(self, request):
+        self.prompts.append(request.prompt)
+        return self.completion
+
+
+def play_script(tokenizer, ids, max_length=None, **agent):
+    sampler = Scripted(ids)
+    chat = Chat(tokenizer, frozenset([tokenizer.eos_token_id]), max_length)
+    agent = EnvAgent(FREE_TEXT, AgentSettings(context="history", **agent), chat, sampler)
+    return agent.rollout(PROBLEMS[:1], 1, 1.0, seed=0), sampler
+
+
+def examples_of(episodes):
+    (examples,) = minibatches(episodes, grpo(turn_table(episodes)), "token-mean", None, seed=0)
+    return examples
+
+
+def test_a_non_canonical_split_reaches_the_loss_and_later_turns_intact(smollm2):
+    tokenizer = AutoTokenizer.from_pretrained(smollm2)
+    spelt = (*tokenizer.convert_tokens_to_ids(list("Down")), tokenizer.eos_token_id)
+    assert tuple(tokenizer.encode(tokenizer.decode(spelt))) != spelt
+    episodes, sampler = play_script(tokenizer, spelt)
+    (pack,) = fold(examples_of(episodes), budget=10_000)
+    assert tuple(pack.tokens) == spelt * 3
+    assert tuple(pack.tree.tokens) == sampler.prompts[-1] + spelt[:-1]
+    assert tokenizer.decode(sampler.prompts[-1]).count("assistant\nDown<|im_end|>\n") == 2
+
+
+def test_under_a_template_that_drops_thinking_the_trained_context_is_the_sampled_one():
+    tokenizer = byte_tokenizer()
+    tokenizer.chat_template = DROPS_THINKING
+    reply = (*tokenizer.encode("<think>hmm</think><answer>Up</answer>"), END)
+    episodes, sampler = play_script(tokenizer, reply)
+    assert [example.ids for example in examples_of(episodes)] == [
+        p + reply for p in sampler.prompts
+    ]
+    last = tokenizer.decode(sampler.prompts[-1])
+    assert (last.count("hmm"), last.count("[assistant]<answer>Up</answer>")) == (0, 2)
+
+
+def test_with_pad_equal_to_eos_each_turn_trains_one_terminator_and_no_observation():
+    tokenizer = byte_tokenizer()
+    assert tokenizer.pad_token_id == tokenizer.eos_token_id
+    reply = (*tokenizer.encode("zq"), END)
+    (pack,) = fold(examples_of(play_script(tokenizer, reply)[0]), budget=10_000)
+    assert tuple(pack.tokens) == reply * 3
+    assert sum(pack.weights) == pytest.approx(1)
+
+
+def test_a_template_without_a_system_role_gets_the_instructions_in_the_first_turn():
+    tokenizer = byte_tokenizer()
+    tokenizer.chat_template = NO_SYSTEM
+    _, sampler = play_script(tokenizer, [END])
+    assert (
+        tokenizer.decode(sampler.prompts[0]) == f"{FREE_TEXT.instructions()}\n\n{PROBLEMS[0].text}"
+    )
+
+
+def test_a_full_context_ends_the_episode_and_a_prompt_that_never_fits_is_an_error():
+    (episode,), _ = play_script(byte_tokenizer(), [END], max_length=100, instructions=False)
+    assert (len(episode.turns), episode.end_reason) == (2, "context_full")
+    with pytest.raises(RollforgeError, match="context holds 20"):
+        play_script(byte_tokenizer(), [END], max_length=20)
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("context", ["state", "history"])
+@pytest.mark.parametrize("env", [CHOICE, FREE_TEXT], ids=["choice", "free_text"])
+@pytest.mark.parametrize("architecture", ["llama", "qwen2", "qwen3_moe", "mistral"])
+def test_before_any_update_every_ratio_is_one(tmp_path, architecture, env, context):
+    folder = save_model(tmp_path, architecture, DROPS_THINKING)
+    player = make_player(folder, env, lora=True, context=context, max_new_tokens=4)
+    episodes = player.play(PROBLEMS, 3, temperature=0.6, seed=0)
+    for pack in fold(examples_of(episodes), 400 if player.packed else 0):
+        logprobs, _ = score_targets(player.policy, pack, temperature=0.6)
+        ratios = (logprobs - player.policy.tensor(pack.old_logprobs, torch.float32)).exp()
+        assert ratios.tolist() == pytest.approx([1] * len(ratios), abs=1e-4)
+
+
+def test_a_model_that_cannot_be_packed_says_so(tmp_path, caplog):
+    assert not make_player(save_model(tmp_path, "mistral"), CHOICE).packed
+    assert "unpacked path, because it attends through a sliding window" in caplog.text
+
+
+def test_only_the_current_state_is_in_context_unless_history_is_asked_for(tmp_path):
+    def lengths(context):
+        player = make_player(save_model(tmp_path), FREE_TEXT, context=context, max_new_tokens=2)
+        return [len(turn.prompt_ids) for turn in player.play(PROBLEMS, 1, 1.0, 0)[0].turns]
+
+    (state,), history = set(lengths("state")), lengths("history")
+    assert state == history[0] < history[1] < history[2]
+
+
+def edit_generation_config(folder, **changes):
+    path = folder / "generation_config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+def test_the_models_generation_config_changes_nothing(tmp_path):
+    def play():
+        return make_player(tmp_path, FREE_TEXT, max_new_tokens=12).play(PROBLEMS, 2, 1.0, seed=0)
+
+    save_model(tmp_path)
+    before = play()
+    edit_generation_config(
+        tmp_path, do_sample=True, repetition_penalty=5.0, top_k=1, temperature=0.1
+    )
+    assert play() == before
+
+
+def test_a_model_with_two_eos_ids_stops_on_either_and_truncation_is_labelled(tmp_path):
+    edit_generation_config(save_model(tmp_path), eos_token_id=[END, 7])
+    episodes = make_player(tmp_path, FREE_TEXT, max_new_tokens=20).play(PROBLEMS, 24, 3.0, seed=0)
+    completions = [turn.completion for episode in episodes for turn in episode.turns]
+    assert {c.ids[-1] for c in completions if c.finish_reason == "stop"} == {END, 7}
+    assert not any({END, 7} & set(c.ids[:-1]) for c in completions)
+    cut = [c for c in completions if c.finish_reason == "length"]
+    assert cut
+    assert all(len(c.ids) == 20 and c.ids[-1] not in (END, 7) for c in cut)
+
+
+@pytest.mark.parametrize("env", [CHOICE, FREE_TEXT], ids=["choice", "free_text"])
+def test_episodes_survive_parquet(tmp_path, env):
+    played = make_player(save_model(tmp_path), env, max_new_tokens=3).play(PROBLEMS, 2, 1.0, 0)
+    episodes = judge_episodes(OutcomeJudge(), played)
+    episodes[0].scores["reward"] = None
+    write_episodes(episodes, tmp_path / "episodes.parquet")
+    assert read_episodes(tmp_path / "episodes.parquet") == episodes
+
+
+def test_the_judges_score_is_the_return_and_a_failed_judge_is_not_a_zero(tmp_path):
+    episodes = make_player(save_model(tmp_path), CHOICE).play(PROBLEMS[:1], 4, 1.0, 0)
+    for episode, reward in zip(episodes, [1, 3, 2, None], strict=True):
+        episode.scores["reward"] = reward
+    found = grpo(turn_table(episodes), fnorm="none").unique("episode", maintain_order=True)
+    assert found["advantage"].to_list() == pytest.approx([-1, 1, 0])
+
+
+class Opposites(Env):
+    """Shown a, answer b; shown b, answer a."""
+
+    max_turns: int = 1
+
+    def instructions(self):
+        return ""
+
+    def choices(self):
+        return ("a", "b", "c")
+
+    def draw(self, rng):
+        return Problem(*[rng.choice("ab")] * 2)
+
+    def random_reply(self, rng):
+        return rng.choice(self.choices())
+
+    def start(self, problem):
+        class Game:
+            def observe(self):
+                return problem.text
+
+            def state(self):
+                return None
+
+            def act(self, reply):
+                right = {reply, problem.text} == {"a", "b"}
+                return Step(float(right), True, right)
+
+        return Game()
+
+
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+@pytest.mark.parametrize(
+    ("architecture", "lora", "dtype", "device"),
+    [
+        ("llama", False, "float32", "cpu"),
+        ("qwen2", True, "float32", "cpu"),
+        ("qwen3_moe", True, "float32", "cpu"),
+        ("qwen3_moe", False, "float32", "cpu"),
+        ("mistral", True, "float32", "cpu"),
+        ("llama", True, "bfloat16", "cpu"),
+        ("llama", False, "bfloat16", "cpu"),
+        pytest.param("llama", True, "auto", "cuda", marks=needs_cuda),
+        pytest.param("qwen3_moe", False, "auto", "cuda", marks=needs_cuda),
+    ],
+)
+def test_reward_rises_on_a_small_task(tmp_path, architecture, lora, dtype, device):
+    folder = save_model(tmp_path, architecture, initializer_range=0.1)
+    player = make_player(folder, Opposites(), lora, dtype, device)
+    learner, rates = make_learner(player.policy, packed=player.packed, entropy=0.1), []
+    for step in range(40):
+        episodes = player.play([Problem("a", "a"), Problem("b", "b")], 32, 1.0, seed=step)
+        rates.append(statistics.fmean(episode.success for episode in episodes))
+        learner.update([examples_of(episodes)], 5e-3 if lora else 2e-3, Interrupt())
+    assert {weight.dtype for weight in learner.weights.values()} == {torch.float32}
+    assert rates[0] < 0.55
+    assert statistics.fmean(rates[-5:]) > 0.85

@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from components.errors import RollforgeError
+from components.evaluation.comparison import Entry, compare, paired_p_value
+from components.evaluation.statistics import score
+
+
+@pytest.mark.parametrize(("wins", "n"), [(0, 10), (1, 1), (87, 512), (430, 512), (64, 64)])
+def test_pass_or_fail_gets_wilsons_interval(wins, n):
+    found = score("solve_rate", [1.0] * wins + [0.0] * (n - wins))
+    assert found["ci95"] == pytest.approx(
+        list(stats.binomtest(wins, n).proportion_ci(method="wilson"))
+    )
+    assert found["stderr"] == pytest.approx((wins * (n - wins) / n**3) ** 0.5)
+    assert (found["mean"], found["n"]) == (wins / n, n)
+
+
+def test_other_scores_get_a_bootstrap_interval():
+    values = np.random.default_rng(0).normal(5, 2, 400)
+    expected = stats.norm.interval(0.95, values.mean(), stats.sem(values))
+    assert score("reward", values.tolist())["ci95"] == pytest.approx(list(expected), abs=0.02)
+
+
+def test_nothing_measured_is_none():
+    assert score("solve_rate", []) is None
+
+
+@pytest.mark.parametrize(("won", "lost"), [(0, 0), (12, 4), (30, 28), (3, 15)])
+def test_the_paired_test_on_pass_or_fail_is_mcnemars(won, lost):
+    differences = np.array([1.0] * won + [-1.0] * lost + [0.0] * 100)
+    expected = stats.binomtest(won, won + lost).pvalue if won + lost else 1
+    assert paired_p_value(differences) == pytest.approx(expected, abs=0.01)
+
+
+def entries(rates, **settings):
+    return [
+        Entry(
+            f"{settings}{seed}",
+            seed,
+            "completed",
+            settings,
+            {str(p): float(p < 500 * rate) for p in range(500)},
+        )
+        for seed, rate in enumerate(rates)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("first", "other", "verdict"),
+    [
+        ([0.5, 0.52, 0.48], [0.8, 0.82, 0.79], "better"),
+        ([0.8, 0.82, 0.79], [0.5, 0.52, 0.48], "worse"),
+        ([0.3, 0.5, 0.7], [0.4, 0.6, 0.8], "within noise"),
+        ([0.5], [0.504], "within noise"),
+        ([0.5], [0.8], "better on these seeds; seed noise not measured"),
+    ],
+)
+def test_a_gap_must_outweigh_the_noise_of_both_problems_and_seeds(first, other, verdict):
+    baseline, row = compare(entries(first, lr=1) + entries(other, lr=2))
+    assert baseline["by_seed"] == pytest.approx(first)
+    assert (row["versus_first"]["verdict"], row["changed"]) == (verdict, {"lr": [1, 2]})
+
+
+def test_swapping_a_component_is_one_change():
+    first = entries([0.5], **{"a._target_": "grpo", "a.fnorm": "std", "lr": 1})
+    other = entries([0.5], **{"a._target_": "gigpo", "a.gamma": 0.9, "lr": 2})
+    assert list(compare(first + other)[1]["changed"]) == ["a._target_", "lr"]
+
+
+def test_a_run_and_its_repeat_are_not_two_seeds():
+    with pytest.raises(RollforgeError, match="same settings and seed"):
+        compare(entries([0.5]) + entries([0.5]))

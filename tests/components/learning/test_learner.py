@@ -1,0 +1,208 @@
+import math
+import random
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+import torch
+
+from components.errors import NonFiniteError
+from components.interrupt import Interrupt, Interrupted
+from components.learning.examples import Example, token_weights
+from components.learning.losses import clipped_loss, kl_estimate
+from components.learning.packing import fold
+from components.learning.settings import LossSettings, TrainSettings
+from components.models import policy as policy_module
+from components.models.loading import add_adapter
+from components.models.policy import Policy
+from components.models.settings import Lora
+from tests.support import (
+    ARCHITECTURES,
+    PACKABLE,
+    close_to,
+    make_learner,
+    plain_distribution,
+    random_model,
+    reference_cases,
+)
+
+
+def branching_examples(seed=0, count=14):
+    """Repeats, prefixes of one another and separate roots, in free text and among choices."""
+    rng = random.Random(seed)
+    examples = []
+    for _ in range(count):
+        ids = (rng.choice([3, 3, 4]), 5, 6, *rng.choices([7, 8], k=rng.randint(2, 6)))
+        positions = range(rng.randint(3, len(ids) - 1), len(ids))
+        examples.append(
+            Example(
+                ids,
+                positions,
+                weights=[rng.random() / count for _ in positions],
+                advantages=[rng.gauss(0, 1) for _ in positions],
+                old_logprobs=[rng.uniform(-6, -1) for _ in positions],
+                allowed=[rng.choice([None, (7, 8, 9), (2, 7, 8)]) for _ in positions],
+            )
+        )
+    return examples
+
+
+def gradients(learner):
+    weights = learner.weights.values()
+    return torch.cat(
+        [(torch.zeros_like(w) if w.grad is None else w.grad).flatten() for w in weights]
+    )
+
+
+def plain_loss(model, examples, temperature, settings):
+    total = 0
+    for e in examples:
+        columns = e.positions, e.weights, e.advantages, e.old_logprobs, e.allowed
+        for position, weight, advantage, old, allowed in zip(*columns, strict=True):
+            table = plain_distribution(model, e.ids[:position], temperature, allowed)
+            logprobs = torch.stack(list(table.values()))
+            entropy = -(logprobs.exp() * logprobs).sum()
+            loss = clipped_loss(table[e.ids[position]], old, torch.tensor(advantage), settings)
+            total += weight * (loss - settings.entropy * entropy)
+    return total
+
+
+@pytest.mark.parametrize("case", reference_cases("policy_loss"))
+def test_the_loss_and_its_gradient_match_verl(case):
+    params = case["params"]
+    settings = LossSettings(
+        clip_low=params["clip_low"],
+        clip_high=params["clip_high"],
+        dual_clip=None if params["dual_clip_c"] == 1e9 else params["dual_clip_c"],
+    )
+    logprobs, old, advantages, mask = (
+        torch.tensor(case[key], dtype=torch.float64)
+        for key in ("logprobs", "old_logprobs", "advantages", "mask")
+    )
+    logprobs.requires_grad_()
+    weights = torch.tensor(token_weights(mask.sum(1).tolist(), params["aggregation"]))
+    loss = (weights[:, None] * mask * clipped_loss(logprobs, old, advantages, settings)).sum()
+    loss.backward()
+    assert loss.item() == close_to(case["loss"])
+    assert logprobs.grad.flatten().tolist() == close_to([g for row in case["grad"] for g in row])
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_training_gives_the_loss_and_gradients_of_one_sequence_at_a_time(architecture):
+    model, examples = random_model(architecture), branching_examples()
+    learner = make_learner(Policy(model), 0.7, architecture in PACKABLE, entropy=0.1)
+    loss = learner.backward(examples, Interrupt())["loss"]
+    found = gradients(learner)
+
+    model.zero_grad()
+    expected = plain_loss(model, examples, 0.7, LossSettings(entropy=0.1))
+    expected.backward()
+    assert loss == close_to(expected.item())
+    torch.testing.assert_close(found, gradients(learner), atol=1e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize("budget", [1, 9, 14])
+def test_gradients_are_equal_under_any_token_budget(budget):
+    policy, examples = Policy(random_model()), branching_examples()
+    whole, split = (
+        make_learner(policy, entropy=0.1),
+        make_learner(policy, budget=budget, entropy=0.1),
+    )
+    one_tree = whole.backward(examples, Interrupt())
+    expected = gradients(whole)
+    many_trees = split.backward(examples, Interrupt())
+    assert many_trees["tokens"] > one_tree["tokens"]
+    assert many_trees["loss"] == close_to(one_tree["loss"])
+    torch.testing.assert_close(gradients(split), expected, atol=1e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_folding_keeps_every_target_and_computes_each_distinct_token_once(seed):
+    examples = branching_examples(seed, count=30)
+    (pack,) = fold(examples, budget=10_000)
+    assert len(pack.tree) == len({e.ids[:n] for e in examples for n in range(1, len(e.ids))})
+    packs = list(fold(examples, budget=10))
+    assert all(len(pack.tree) <= 10 for pack in packs)
+    weights = sorted(weight for pack in packs for weight in pack.weights)
+    assert weights == sorted(weight for e in examples for weight in e.weights)
+
+
+def test_a_chunked_head_gives_the_same_gradients(monkeypatch):
+    learner = make_learner(Policy(random_model(vocab_size=150_000)), entropy=0.1)
+    learner.backward(branching_examples(), Interrupt())
+    expected = gradients(learner)
+    monkeypatch.setattr(policy_module, "MAX_LOGITS", 2 * 150_000)
+    learner.backward(branching_examples(), Interrupt())
+    torch.testing.assert_close(gradients(learner), expected, atol=1e-5, rtol=1e-4)
+
+
+PEAK_MEMORY = """
+import psutil, threading, time
+from tests.support import *
+from components.learning.examples import Example
+learner = make_learner(Policy(random_model(vocab_size=150_000)), budget=4096, entropy=0.1)
+n, me = 2_000, psutil.Process()
+example = Example(tuple(range(n + 1)), range(1, n + 1), [1 / n] * n, [1] * n, [-9] * n, [None] * n)
+work = threading.Thread(target=learner.backward, args=([example], Interrupt()))
+before = peak = me.memory_info().rss
+work.start()
+while work.is_alive():
+    peak = max(peak, me.memory_info().rss)
+    time.sleep(0.005)
+assert all(weight.grad is not None for weight in learner.weights.values())
+print(peak - before)
+"""
+
+
+def test_memory_stays_below_one_copy_of_the_logits_at_a_large_vocabulary(pytestconfig):
+    command = [sys.executable, "-c", PEAK_MEMORY]
+    growth = int(subprocess.check_output(command, cwd=pytestconfig.rootpath))
+    assert growth < 0.75 * (2_000 * 150_000 * 4)
+
+
+@pytest.mark.parametrize("lora", [False, True])
+def test_the_kl_starts_at_zero_and_then_pulls_towards_the_starting_policy(lora):
+    model = add_adapter(random_model(), Lora(rank=4), seed=0) if lora else random_model()
+    learner, examples = make_learner(Policy(model), kl=1.0), branching_examples()
+    assert learner.update([examples], 1e-2, Interrupt())["train/kl"] == 0
+    only_kl = [replace(e, advantages=[0.0] * len(e.positions)) for e in examples]
+    learner.optimizer.state.clear()
+    kls = [learner.update([only_kl], 1e-3, Interrupt())["train/kl"] for _ in range(8)]
+    assert 0 < kls[-1] < kls[0] / 2
+
+
+def test_the_kl_estimate_averages_to_the_exact_kl():
+    torch.manual_seed(0)
+    p, q = torch.randn(2, 9).log_softmax(-1)
+    assert (p.exp() * kl_estimate(p, q)).sum().item() == close_to((p.exp() * (p - q)).sum().item())
+
+
+@pytest.mark.parametrize("fault", [NonFiniteError, Interrupted])
+def test_a_nan_or_an_interrupt_leaves_the_weights_as_they_were(fault):
+    learner, examples, interrupt = (
+        make_learner(Policy(random_model())),
+        branching_examples(),
+        Interrupt(),
+    )
+    before = {name: weight.clone() for name, weight in learner.weights.items()}
+    if fault is Interrupted:
+        interrupt.request()
+    else:
+        examples[0] = replace(examples[0], weights=[math.nan] * len(examples[0].positions))
+    with pytest.raises(fault):
+        learner.update([examples], 1e-2, interrupt)
+    torch.testing.assert_close(learner.weights, before, atol=0, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("schedule", "rates"),
+    [
+        ("constant", [0.5, 1, 1, 1, 1, 1]),
+        ("linear", [0.5, 1, 1, 0.75, 0.5, 0.25]),
+        ("cosine", [0.5, 1, 1, 0.853553, 0.5, 0.146447]),
+    ],
+)
+def test_the_rate_warms_up_and_then_follows_its_schedule(schedule, rates):
+    train = TrainSettings(steps=6, lr=1, warmup_steps=2, schedule=schedule)
+    assert [train.rate(step) for step in range(1, 7)] == close_to(rates)

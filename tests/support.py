@@ -1,0 +1,97 @@
+"""Small real models, and the plain computations that the fast paths are checked against."""
+
+import json
+from pathlib import Path
+
+import pytest
+import torch
+from transformers import AutoConfig, AutoModelForCausalLM
+
+from components.agents.env_loop import AgentSettings
+from components.agents.player import Player
+from components.interrupt import Interrupt
+from components.learning.learner import Learner
+from components.learning.settings import LossSettings, TrainSettings
+from components.models.policy import Policy
+from components.models.scratch import byte_tokenizer
+from components.models.settings import Lora, ModelSettings
+from components.sampling.base import SamplerSettings
+
+END = 256
+
+SHAPE = {
+    "vocab_size": 257,
+    "hidden_size": 32,
+    "intermediate_size": 64,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "head_dim": 8,
+    "initializer_range": 0.2,
+    "bos_token_id": None,
+    "pad_token_id": None,
+    "eos_token_id": END,
+}
+EXPERTS = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 16}
+PACKABLE = {
+    "llama": {},
+    "qwen2": {},
+    "qwen3": {},
+    "qwen3_moe": EXPERTS,
+    "granite": {"logits_scaling": 4.0},
+    "gpt2": {},
+}
+UNPACKABLE = {
+    "mistral": {"sliding_window": 4},
+    "gemma2": {"sliding_window": 4, "final_logit_softcapping": 3.0},
+    "mamba": {},
+    "bloom": {},
+}
+ARCHITECTURES = PACKABLE | UNPACKABLE
+
+
+def reference_cases(name):
+    lines = (Path(__file__).parent / "reference" / f"{name}.jsonl").read_text("utf-8").splitlines()
+    return [json.loads(line) for line in lines]
+
+
+def close_to(expected):
+    return pytest.approx(expected, abs=1e-5, rel=1e-5)
+
+
+def random_model(architecture="llama", **changes):
+    torch.manual_seed(0)
+    config = AutoConfig.for_model(architecture, **SHAPE | ARCHITECTURES[architecture] | changes)
+    return AutoModelForCausalLM.from_config(config).eval()
+
+
+def save_model(folder, architecture="llama", template=None, **changes):
+    random_model(architecture, **changes).save_pretrained(folder)
+    tokenizer = byte_tokenizer()
+    tokenizer.chat_template = template or tokenizer.chat_template
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+def model_settings(folder, lora=False, **settings):
+    return ModelSettings(path=str(folder), lora=Lora(rank=4) if lora else None, **settings)
+
+
+def make_player(folder, env, lora=False, dtype="float32", device="cpu", **agent):
+    model = model_settings(folder, lora, dtype=dtype, device=device)
+    policy = Policy.load(folder, model, seed=0)
+    agent = AgentSettings(**{"instructions": False} | agent)
+    return Player(folder, policy, model, SamplerSettings(), env, agent, Interrupt())
+
+
+def make_learner(policy, temperature=1.0, packed=True, budget=1024, **loss):
+    train = TrainSettings(token_budget=budget)
+    return Learner(policy, train, LossSettings(**loss), temperature, packed)
+
+
+def plain_distribution(model, context, temperature=1.0, allowed=None):
+    """One context through the model's own forward pass and head, as {token: log-prob}."""
+    ids = torch.tensor([context], device=model.device)
+    logits = model(input_ids=ids, use_cache=False).logits[0, -1] / temperature
+    tokens = list(allowed or range(len(logits)))
+    return dict(zip(tokens, logits[tokens].log_softmax(-1), strict=True))
