@@ -1,0 +1,1 @@
+"""Hydra's YAML. It is a package so that it ships in the wheel."""

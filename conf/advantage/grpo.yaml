@@ -1,0 +1,2 @@
+_target_: components.advantages.grpo
+fnorm: std

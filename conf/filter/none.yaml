@@ -1,0 +1,1 @@
+_target_: components.filters.keep_all

@@ -1,0 +1,4 @@
+# @package _global_
+defaults:
+  - sokoban_grpo
+  - override /advantage: gigpo

@@ -1,0 +1,124 @@
+"""Score a run's model, a model folder or a Hub model.
+
+python -m flows.evaluate source=RUN_OR_MODEL [bank=boards.txt] [evaluation.temperature=0]
+"""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from prefect import flow
+
+from components.errors import RollforgeError
+from components.evaluation.banks import METRIC
+from components.evaluation.statistics import score
+from components.files import json_digest
+from components.models.card import read_card
+from components.settings import merged, suggest
+from flows import display, overrides
+from flows.cli import command
+from tasks.base import find_source, prepare_base
+from tasks.config import EvaluateConfig, check_stored_targets, parse
+from tasks.evaluate import make_bank, read_outcomes, score_model, score_random, store_bank
+from tasks.folders import RunFolder
+from tasks.run import Run
+from tasks.targets import build
+
+
+class EvaluationRun(Run[EvaluateConfig]):
+    """Finds its model and reads its bank at once, so that a bad one is refused before any work."""
+
+    def __init__(self, config: EvaluateConfig) -> None:
+        bank = config.bank and Path(config.bank).expanduser()
+        self.problems = build(config.env).read_problems(bank) if bank else []
+        self.source = find_source(config.model, key="source")
+        identity = {
+            "model": self.source.identity,
+            "bank": json_digest([p.text for p in self.problems]),
+        }
+        super().__init__(config, config.run_name("evaluate"), identity)
+
+
+@flow(name="evaluate", validate_parameters=False)
+def evaluate(run: EvaluationRun) -> None:
+    with run.opened():
+        model, folder = prepare_base(run, run.source)
+        if run.problems:
+            run.track(bank := store_bank(run, run.problems))
+        else:
+            bank = make_bank(run, split="held_out", size=run.config.evaluation.held_out_size)
+        scores = score_model(run, model=model, folder=folder, bank=bank)
+        random = score_random(run, bank=bank)
+
+        card = read_card(folder)
+        seen = set(card.seen if card else ())
+        outcomes = read_outcomes(run.store, scores.digest)
+        results = {
+            "score": scores.info["score"],
+            "unseen": score(METRIC, [value for problem, value in outcomes if problem not in seen]),
+            "seen": score(METRIC, [value for problem, value in outcomes if problem in seen]),
+            "random": random.info["score"],
+        }
+        run.track_scores("bank", results)
+        repeated = len(outcomes) - len(dict(outcomes))
+        run.summary |= results | {"model_path": str(folder), "repeated_problems": repeated}
+        run.conclude(scores, random)
+
+
+def start(config: EvaluateConfig) -> dict[str, Any]:
+    run = EvaluationRun(config)
+    run.launch(evaluate)
+    summary = run.summary
+    display.scores(
+        {
+            "all": summary["score"],
+            "never seen in training": summary["unseen"],
+            "seen in training": summary["seen"],
+            "random policy": summary["random"],
+        }
+    )
+    repeats = (
+        f"{summary['repeated_problems']} problems repeat another, so the intervals are too narrow"
+    )
+    note = repeats if summary["repeated_problems"] else None
+    display.facts({"note": note, "summary": run.folder.path / "summary.json"})
+    return summary
+
+
+def configure(arguments: list[str]) -> EvaluateConfig:
+    """A model plays as it was trained to, and any other as `sokoban_grpo` would have it."""
+    given = overrides.load("command", arguments)
+    if given.get("source") is None:
+        raise RollforgeError("name a run, a model folder or a Hub model with source=")
+    source = str(given["source"])
+    path = _model_path(Path(str(given["home"])).expanduser(), source)
+    if card := read_card(Path(path)):
+        check_stored_targets(card.settings, source)
+        settings = card.settings
+    else:
+        recipe = overrides.load("config", ["+recipe=sokoban_grpo"])
+        settings = {"env": recipe["env"], "model": {"chat_template": "model"}}
+    trained = {key: settings[key] for key in ("env", "agent", "model") if key in settings}
+    return parse(EvaluateConfig, merged(merged(trained, given), {"model": {"path": path}}))
+
+
+def _model_path(home: Path, source: str) -> str:
+    if folder := RunFolder.find(home, source):
+        if not (folder.path / "model").exists():
+            raise RollforgeError(
+                f"source={source}: that run has no model; run it again to finish it"
+            )
+        return str(folder.path / "model")
+    if "/" not in source and not Path(source).expanduser().is_dir():
+        hint = suggest(source, (folder.name for folder in RunFolder.all(home)))
+        raise RollforgeError(f"source={source}: no such folder, or run in {home / 'runs'}; {hint}")
+    return str(Path(source).expanduser()) if source.startswith("~") else source
+
+
+def main(arguments: Sequence[str]) -> int:
+    return command("evaluate", __doc__, arguments, configure, start)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,44 @@
+"""The time and memory that a run takes."""
+
+import resource
+import sys
+
+from tasks.config import TrainConfig
+from tasks.training_run import TrainingRun
+
+# Saving, merging and validating cost a few loads of the model, and start one more Python.
+_LOADS, _START_SECONDS = 4, 15
+# An untrained policy wanders, so it meets more distinct contexts than a trained one.
+_UNTRAINED = 2
+
+
+def out_of_time(run: TrainingRun, metrics: dict[str, float], load_seconds: float) -> bool:
+    """Whether one more step would eat into the time kept back to merge and evaluate."""
+    config = run.config
+    if config.budget_minutes is None:
+        return False
+    # Until a proxy score has been timed, one episode is taken to cost half as much as a group.
+    per_problem = run.seconds_per_problem or metrics["seconds/rollout"] / config.rollout.groups / 2
+    # Two proxy scores: one may fall due now, and the last checkpoint needs its own.
+    problems = 2 * proxy_problems(config) + held_out_problems(config)
+    reserve = problems * per_problem + _LOADS * load_seconds + _START_SECONDS
+    return run.seconds_spent() + metrics["seconds/step"] + reserve > 60 * config.budget_minutes
+
+
+def proxy_problems(config: TrainConfig) -> int:
+    return config.evaluation.proxy_banks * config.evaluation.proxy_size
+
+
+def held_out_problems(config: TrainConfig) -> int:
+    """The work of scoring the trained and the untrained model, in problems of the former."""
+    return config.evaluation.held_out * config.evaluation.held_out_size * (1 + _UNTRAINED)
+
+
+def peak_memory() -> dict[str, int]:
+    """Bytes so far, of this process."""
+    unit = 1 if sys.platform == "darwin" else 1024
+    peaks = {"host": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit}
+    torch = sys.modules.get("torch")
+    if torch and torch.cuda.is_initialized():
+        peaks["cuda"] = torch.cuda.max_memory_allocated()
+    return peaks

@@ -1,0 +1,70 @@
+"""Finished runs, read as entries that can be compared."""
+
+from fnmatch import fnmatchcase
+from typing import Any
+
+from components.errors import RollforgeError
+from components.evaluation.comparison import Entry
+from components.settings import flattened
+from components.store import Store
+from tasks.config import CompareConfig
+from tasks.evaluate import read_outcomes
+from tasks.folders import RunFolder
+
+# These say what a run was called or whether it was scored, not what it did.
+_IGNORED = ("recipe", "seed", "evaluation.held_out")
+
+
+def find_runs(config: CompareConfig) -> list[RunFolder]:
+    """Each of `runs` is a name, a path, or a pattern such as `grpo-*`."""
+    found: dict[str, RunFolder] = {}
+    for given in config.runs:
+        matches = [
+            f for f in RunFolder.all(config.home) if "*" in given and fnmatchcase(f.name, given)
+        ]
+        matches = [folder for folder in matches if _is_training(folder)]
+        for folder in matches or [RunFolder.require(config.home, given, "runs")]:
+            if not _is_training(folder):
+                raise RollforgeError(f"runs={given}: not a training run")
+            found.setdefault(str(folder.path), folder)
+    return list(found.values())
+
+
+def read_entries(folders: list[RunFolder], split: str) -> tuple[str, list[Entry]]:
+    """The split that all of them are compared on, and their entries."""
+    summaries = [_finished(folder) for folder in folders]
+    held_out = [bool(summary["outcomes"]["held_out"]) for summary in summaries]
+    if split == "auto":
+        split = "held_out" if any(held_out) else "proxy"
+    if split == "held_out" and not all(held_out):
+        raise RollforgeError(
+            f"{folders[held_out.index(False)].name} has no held-out score, and a proxy score is "
+            "never compared with one. Pass split=proxy, or score it with flows.replay"
+        )
+    return split, [_entry(f, summary, split) for f, summary in zip(folders, summaries, strict=True)]
+
+
+def _is_training(folder: RunFolder) -> bool:
+    config = folder.record()["config"]
+    return "recipe" in config and not config["rehearse"]
+
+
+def _finished(folder: RunFolder) -> dict[str, Any]:
+    summary = folder.summary()
+    if summary is None or not folder.complete:
+        reason = summary["stop_reason"] if summary else "it is still running"
+        raise RollforgeError(f"{folder.name} has not finished, so it has no score: {reason}")
+    return summary
+
+
+def _entry(folder: RunFolder, summary: dict[str, Any], split: str) -> Entry:
+    record = folder.record()
+    config, identity = record["config"], record["identity"]
+    settings = {key: value for key, value in flattened(config).items() if key not in _IGNORED}
+    settings["model.revision"] = identity["base"].get("revision") or identity["base"].get(
+        "contents"
+    )
+    settings |= {f"{part}.(code)": digest[:8] for part, digest in identity["code"].items()}
+    settings |= {f"({name})": version for name, version in identity["libraries"].items()}
+    outcomes = read_outcomes(Store(folder.home / "store"), summary["outcomes"][split])
+    return Entry(folder.name, config["seed"], summary["status"], settings, dict(outcomes))

@@ -1,0 +1,72 @@
+"""Digests of the code and the libraries that a stage depends on."""
+
+import ast
+import importlib.metadata
+import importlib.util
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+from components.files import json_digest
+
+_LIBRARIES = ("numpy", "peft", "polars", "tokenizers", "torch", "transformers")
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    return {name: importlib.metadata.version(name) for name in _LIBRARIES}
+
+
+def code_digest(*modules: str) -> str:
+    """Covers `modules` and what they import, at any depth, from components or their own package.
+
+    A task's module counts, but not the other tasks that it imports: those track and display.
+    """
+    digests: dict[str, str] = {}
+    pending = list(modules)
+    while pending:
+        name = pending.pop()
+        if name not in digests and (source := _read(name)):
+            digests[name], imports = source
+            followed = {"components", name.partition(".")[0]} - {"tasks"}
+            pending += [module for module in imports if module.partition(".")[0] in followed]
+    return json_digest(digests)
+
+
+@cache
+def _read(module: str) -> tuple[str, tuple[str, ...]] | None:
+    """A module's digest and imports. Cached, so that it stays that of the code which is running."""
+    path = _find(module)
+    if path is None:
+        return None
+    tree = ast.parse(path.read_bytes())
+    for node in ast.walk(tree):  # Comments, docstrings and layout change no result.
+        documented = ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef
+        if isinstance(node, documented) and ast.get_docstring(node) is not None:
+            del node.body[0]
+    package = module if path.name == "__init__.py" else module.rpartition(".")[0]
+    return json_digest(ast.unparse(tree)), tuple(_imports(tree, package))
+
+
+def _imports(tree: ast.Module, package: str) -> Iterator[str]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            yield base
+            yield from (f"{base}.{alias.name}" for alias in node.names)
+
+
+def _find(module: str) -> Path | None:
+    """Without importing it, which for most of ours would import torch."""
+    top, *rest = module.split(".")
+    spec = importlib.util.find_spec(top)
+    if spec is None:
+        return None
+    if spec.submodule_search_locations is None:
+        paths = [] if rest else [Path(spec.origin or "")]
+    else:
+        stems = [Path(folder, *rest) for folder in spec.submodule_search_locations]
+        paths = [path for s in stems for path in (s / "__init__.py", s.with_suffix(".py"))]
+    return next((path for path in paths if path.suffix == ".py" and path.is_file()), None)

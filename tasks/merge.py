@@ -1,0 +1,19 @@
+"""Export a checkpoint as a Hugging Face folder."""
+
+from components.store import Artifact
+from tasks.stage import stage
+from tasks.training_run import TrainingRun
+
+
+@stage("merge", code=["tasks.merge"], reads=lambda run: run.config.play_settings())
+def merge(run: TrainingRun, checkpoint: Artifact) -> Artifact:
+    from components.learning.merge import export
+
+    weights, config = run.weights_of(checkpoint), run.config
+    run.unload()
+    return run.store.put(
+        "model",
+        [checkpoint, run.base],
+        lambda to: export(run.base_folder, weights, config.model, config.play_settings(), to),
+        {"step": checkpoint.info["step"]},
+    )

@@ -1,0 +1,123 @@
+"""One run of one command: what its tasks share, and the summary that every ending leaves."""
+
+import copy
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, Generic
+from uuid import UUID
+
+from prefect import Flow
+
+from components.files import json_digest
+from components.interrupt import Interrupt, Interrupted
+from components.store import Artifact, Store
+from tasks.config import Config
+from tasks.folders import EMPTY_SUMMARY, RunFolder
+from tasks.services import mlflow_of, services, wait_until_recorded
+
+log = logging.getLogger(__name__)
+
+_PARTS = ("mean", "ci95_low", "ci95_high")
+
+
+class Run(Generic[Config]):
+    def __init__(self, config: Config, name: str, identity: dict[str, Any]) -> None:
+        """Runs of one name and one `identity` are the same run, started again."""
+        self.config = config
+        self.folder = RunFolder.named(config.home, name)
+        self.identity = identity | {"config": config.digest()}
+        self.store = Store(config.home / "store")
+        self.interrupt = Interrupt()
+        self.summary = copy.deepcopy(EMPTY_SUMMARY)
+        self.cache_scope: str | None = None  # Runs share cached work only within one scope.
+        self.last_task_run: UUID | None = None
+        self._artifacts: set[str] = set()
+        self._began = time.monotonic()
+        self._seconds_inherited = 0.0
+
+    def __iter__(self) -> Iterator[tuple[str, Any]]:
+        """What Prefect shows of a run that is a flow's parameter."""
+        return iter(self.config.model_dump(mode="json").items())
+
+    @contextmanager
+    def opened(self) -> Iterator[None]:
+        """Enter it inside the flow: Prefect replaces the SIGTERM handler as a flow starts."""
+        with self.interrupt.listening():
+            self._begin()
+            try:
+                yield
+            except Interrupted as stop:
+                self._fail("stopped_early", str(stop), "KILLED")
+                raise
+            except BaseException as error:
+                self._fail("failed", str(error) or type(error).__name__, "FAILED")
+                raise
+            else:
+                self.summary["seconds"] = round(time.monotonic() - self._began, 1)
+                self.summary["status"] = (
+                    "stopped_early" if self.summary["stop_reason"] else "completed"
+                )
+                self.tracker.finish(self.summary, "FINISHED")
+                self.folder.end(self.summary, complete=True)
+            finally:
+                if self.last_task_run:
+                    wait_until_recorded(self.last_task_run)
+
+    def launch(self, flow: Flow[Any, Any]) -> None:
+        with services(self.config.home, self.folder.name):
+            flow.with_options(flow_run_name=lambda: self.folder.name)(self)
+
+    def note(self, stage: str, artifact: Artifact, cached: bool, seconds: float) -> None:
+        """Enter a stage in the summary. One that is passed again, after a rollback, counts once."""
+        stages = self.summary["stages"]
+        if not cached:
+            self.folder.unfinish()
+        if not cached or all((s["name"], s["digest"]) != (stage, artifact.digest) for s in stages):
+            entry = {"name": stage, "digest": artifact.digest, "cached": cached}
+            stages.append(entry | {"seconds": round(seconds, 3)})
+            self._seconds_inherited += artifact.info["seconds"] if cached else 0
+        self.track(artifact)
+
+    def track(self, artifact: Artifact) -> None:
+        if artifact.digest not in self._artifacts:
+            self._artifacts.add(artifact.digest)
+            self.tracker.log_artifact(artifact, self.store.path(artifact))
+
+    def track_scores(self, prefix: str, scores: dict[str, Any]) -> None:
+        point = {
+            f"{prefix}/{name}/{part}": value
+            for name, score in scores.items()
+            if score is not None
+            for part, value in zip(_PARTS, (score["mean"], *score["ci95"]), strict=True)
+        }
+        self.tracker.log_metrics([(0, point)])
+
+    def conclude(self, *results: Artifact) -> None:
+        """Each digest covers its parents', so this one covers all that led to the results."""
+        self.summary["lineage"] = json_digest([artifact.digest for artifact in results])
+
+    def seconds_spent(self) -> float:
+        """Including the time that its cached stages once took."""
+        return time.monotonic() - self._began + self._seconds_inherited
+
+    def _begin(self) -> None:
+        self.store.clear_scratch()
+        with self.store.lock:  # A prune must not look for links while they move.
+            if earlier := self.folder.make_way(self.identity):
+                log.warning("the earlier run of this name is kept as %s", earlier.name)
+        config = self.config.model_dump(mode="json", exclude={"home", "run"})
+        record_id = self.folder.begin(self.identity, config)
+        self.tracker = mlflow_of(self.config.home).open(record_id, self.folder.name, config)
+        self.summary["mlflow_run_id"] = self.tracker.run_id
+
+    def _fail(self, status: str, reason: str, mlflow_status: str) -> None:
+        """Best effort: on a full disk, the next command corrects the records."""
+        self.summary |= {"status": status, "stop_reason": reason}
+        repeat = self.folder.complete  # A repeat that did no new work leaves the result standing.
+        with suppress(Exception):
+            self.folder.end(None if repeat else self.summary, complete=False)
+        with suppress(Exception):
+            summary = self.folder.summary() if repeat else None
+            self.tracker.finish(summary or self.summary, "FINISHED" if repeat else mlflow_status)

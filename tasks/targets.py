@@ -1,0 +1,68 @@
+"""Sections of the config that name a class or a function by `_target_`."""
+
+import inspect
+import pkgutil
+import typing
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, create_model
+from pydantic_core import PydanticCustomError
+
+from components.envs.base import Env
+from components.judges import Judge
+from components.settings import Settings
+
+Section = dict[str, Any]
+
+
+def build(section: Section) -> Any:
+    """An instance of the class, or the function with its settings bound."""
+    target, settings = _split(section)
+    return target(**settings) if inspect.isclass(target) else partial(target, **settings)
+
+
+def module_of(section: Section) -> str:
+    return str(_split(section)[0].__module__)
+
+
+def _split(section: Section) -> tuple[Any, Section]:
+    settings = dict(section)
+    name = settings.pop("_target_", None)
+    try:
+        return pkgutil.resolve_name(str(name)), settings
+    except (ImportError, AttributeError, ValueError) as error:
+        raise _bad_target(f"cannot import {name}: {error}") from error
+
+
+def _bad_target(cause: str) -> PydanticCustomError:
+    return PydanticCustomError("key", "{cause}", {"key": "_target_", "cause": cause})
+
+
+def _checked(kind: type[Settings] | None, section: Section) -> Section:
+    """The section with every default filled in, so that a run's config says all that it used."""
+    target, settings = _split(section)
+    if kind is None and inspect.isfunction(target):
+        schema = _parameters(target)
+    elif kind and inspect.isclass(target) and issubclass(target, kind):
+        schema = target
+    else:
+        wanted = f"a subclass of {kind.__name__}" if kind else "a function"
+        raise _bad_target(f"{section['_target_']} is not {wanted}")
+    return {"_target_": section["_target_"], **schema(**settings).model_dump(mode="json")}
+
+
+def _parameters(function: Callable[..., Any]) -> type[Settings]:
+    """The settings of a function are its parameters, after the table that it works on."""
+    hints = typing.get_type_hints(function, include_extras=True)
+    fields: dict[str, Any] = {
+        p.name: (hints.get(p.name, Any), ... if p.default is p.empty else p.default)
+        for p in list(inspect.signature(function).parameters.values())[1:]
+    }
+    return create_model(function.__name__, __base__=Settings, **fields)
+
+
+EnvSection = Annotated[Section, AfterValidator(partial(_checked, Env))]
+JudgeSection = Annotated[Section, AfterValidator(partial(_checked, Judge))]
+FunctionSection = Annotated[Section, AfterValidator(partial(_checked, None))]

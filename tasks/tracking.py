@@ -1,0 +1,106 @@
+"""MLflow: a run's config, curves and artifacts. It records, and never decides what to resume."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from components.files import json_digest
+from components.settings import flattened
+from components.store import Artifact
+from tasks.prefect_server import building_database
+
+_EXPERIMENT = "rollforge"
+
+
+def home_tag(home: Path) -> str:
+    """Tells this home's runs from others' on a shared server."""
+    return f"home-{json_digest(str(home))[:12]}"
+
+
+class Mlflow:
+    """The experiment that holds a home's runs."""
+
+    def __init__(self, home: Path) -> None:
+        from mlflow import MlflowClient
+
+        self._home = home_tag(home)
+        folder = home / "mlflow"
+        folder.mkdir(parents=True, exist_ok=True)
+        own = os.environ.get("MLFLOW_TRACKING_URI")
+        uri = own or f"sqlite:///{folder / 'mlflow.db'}"
+        with building_database(folder / "mlflow.db"):
+            self.client = MlflowClient(uri, registry_uri=uri)
+            if found := self.client.get_experiment_by_name(_EXPERIMENT):
+                self._experiment = found.experiment_id
+            else:
+                location = None if own else (folder / "artifacts").as_uri()
+                self._experiment = self.client.create_experiment(_EXPERIMENT, location)
+
+    def open(self, record_id: str, name: str, config: dict[str, Any]) -> "Tracker":
+        """The MLflow run of a run record. A rerun finds it by its tag, even after a kill."""
+        from mlflow.entities import Param
+
+        if found := self._search(f"tags.`rollforge.id` = '{record_id}'"):
+            run_id = found[0].info.run_id
+            self.client.update_run(run_id, status="RUNNING")
+        else:
+            tags = {"rollforge.id": record_id, "rollforge.home": self._home, "rollforge.run": name}
+            run_id = self.client.create_run(self._experiment, tags=tags, run_name=name).info.run_id
+        if not self.client.get_run(run_id).data.params:
+            self.client.log_dict(run_id, config, "config.json")
+            params = [Param(key, str(value)) for key, value in flattened(config).items()]
+            self.client.log_batch(run_id, params=params)
+        return Tracker(self.client, run_id)
+
+    def running(self) -> Iterator[tuple[str, str]]:
+        """The name and the id of each run of this home that claims to be running."""
+        query = f"tags.`rollforge.home` = '{self._home}' and attributes.status = 'RUNNING'"
+        for run in self._search(query):
+            yield run.data.tags["rollforge.run"], run.info.run_id
+
+    def _search(self, query: str) -> list[Any]:
+        return list(self.client.search_runs([self._experiment], query))
+
+
+class Tracker:
+    def __init__(self, client: Any, run_id: str) -> None:
+        self._client = client
+        self.run_id = run_id
+        # Metrics cannot be deleted, so a rerun must know which points are there already.
+        self._logged = {
+            (name, point.step)
+            for name in client.get_run(run_id).data.metrics
+            for point in client.get_metric_history(run_id, name)
+        }
+
+    def log_metrics(self, points: Iterable[tuple[int, dict[str, float]]]) -> None:
+        from mlflow.entities import Metric
+
+        now = int(time.time() * 1000)
+        new = [
+            Metric(name, value, now, step)
+            for step, metrics in points
+            for name, value in metrics.items()
+            if (name, step) not in self._logged
+        ]
+        for start in range(0, len(new), 1000):  # MLflow's limit.
+            self._client.log_batch(self.run_id, metrics=new[start : start + 1000])
+        self._logged.update((metric.key, metric.step) for metric in new)
+
+    def log_artifact(self, artifact: Artifact, path: Path) -> None:
+        """Its digest, parents and place. The files stay in the store."""
+        record = artifact.model_dump() | {"path": str(path)}
+        self._client.log_dict(
+            self.run_id, record, f"lineage/{artifact.kind}-{artifact.digest}.json"
+        )
+
+    def finish(self, summary: dict[str, Any], status: str) -> None:
+        self._client.log_dict(self.run_id, summary, "summary.json")
+        for key in ("status", "stop_reason", "lineage", "model_path", "replay_of", "resumed_from"):
+            value = summary.get(key)
+            if key in summary:
+                text = value["run"] if isinstance(value, dict) else value
+                self._client.set_tag(self.run_id, f"rollforge.{key}", str(text or "")[:4000])
+        self._client.set_terminated(self.run_id, status)

@@ -1,0 +1,109 @@
+"""A training run: its place among earlier runs, and the trainer that stays in memory."""
+
+import gc
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from components.errors import RollforgeError
+from components.files import json_digest
+from components.store import Artifact
+from tasks.base import Source, prepare_base
+from tasks.config import TrainConfig
+from tasks.fingerprints import code_digest, library_versions
+from tasks.run import Run
+from tasks.targets import build, module_of
+
+if TYPE_CHECKING:
+    from components.learning.trainer import Trainer
+
+_TRAINING_CODE = (
+    "tasks.train",
+    "tasks.training_run",
+    "tasks.rollout",
+    "tasks.judge",
+    "tasks.filter",
+)
+_CHANGES = {"code": "the code", "libraries": "a library's version", "base": "the base model"}
+
+
+class MissingCheckpoint(RollforgeError):
+    def __init__(self, checkpoint: Artifact) -> None:
+        super().__init__(f"the checkpoint of step {checkpoint.info['step']} is missing or damaged")
+        self.checkpoint = checkpoint
+
+
+def fingerprint(config: TrainConfig, source: Source) -> dict[str, Any]:
+    """All that decides the weights at a given step."""
+    sections = ("env", "judge", "advantage", "filter")
+    code = {name: code_digest(module_of(getattr(config, name))) for name in sections}
+    return {
+        "settings": json_digest(config.training_settings()),
+        "code": code | {"train": code_digest(*_TRAINING_CODE)},
+        "libraries": library_versions(),
+        "base": source.identity,
+    }
+
+
+def what_changed(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
+    return [name for key, name in _CHANGES.items() if before[key] != now[key]]
+
+
+class TrainingRun(Run[TrainConfig]):
+    base: Artifact
+    base_folder: Path
+    start: Artifact  # Stands for the base as step 0, and has no weights of its own.
+
+    def __init__(self, config: TrainConfig, name: str, source: Source, scope: str | None) -> None:
+        self.fingerprint = fingerprint(config, source)
+        super().__init__(config, name, self.fingerprint | {"scope": scope})
+        self.cache_scope = scope
+        self.source = source
+        self.env = build(config.env)
+        self.inherited: list[Artifact] = []  # Another run's checkpoints, to carry on from.
+        self.rehearsing: TrainConfig | None = None  # The full config, if this is its short form.
+        self.on_step: list[Callable[[int, dict[str, float]], None]] = []
+        self.seconds_per_problem: float | None = None  # Of the latest proxy evaluation.
+        self._trainer: Trainer | None = None
+
+    def prepare(self) -> None:
+        self.base, self.base_folder = prepare_base(self, self.source)
+        start = self.fingerprint | {"scope": self.cache_scope, "step": 0}
+        self.start = self.store.put_json("start", [self.base], start)
+        self.track(self.start)
+
+    def trainer_at(self, checkpoint: Artifact) -> "Trainer":
+        """Loads the model on first use, and the checkpoint unless it is the one in memory."""
+        if self._trainer is not None and self._trainer.holds == checkpoint.digest:
+            return self._trainer
+        folder = self.weights_of(checkpoint)
+        if folder is None:
+            self.unload()
+        trainer = self._trainer = self._trainer or self._load()
+        if folder is not None:
+            trainer.restore(folder, checkpoint.digest)
+        return trainer
+
+    def weights_of(self, checkpoint: Artifact) -> Path | None:
+        if checkpoint.kind == "start":
+            return None
+        if not self.store.is_whole(checkpoint):
+            raise MissingCheckpoint(checkpoint)
+        return self.store.path(checkpoint)
+
+    def unload(self) -> None:
+        if self._trainer is not None:
+            self._trainer = None
+            gc.collect()
+
+    def _load(self) -> "Trainer":
+        from components.agents.player import Player
+        from components.learning.learner import Learner
+        from components.learning.trainer import Trainer
+        from components.models.policy import Policy
+
+        c, folder = self.config, self.base_folder
+        policy = Policy.load(folder, c.model, c.seed)
+        player = Player(folder, policy, c.model, c.sampler, self.env, c.agent, self.interrupt)
+        learner = Learner(policy, c.train, c.loss, c.rollout.temperature, player.packed)
+        return Trainer(player, learner, holds=self.start.digest)

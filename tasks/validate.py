@@ -1,0 +1,12 @@
+"""Check an export in a fresh process, and keep the receipt."""
+
+from components.evaluation.validation import validate_export
+from components.store import Artifact
+from tasks.stage import stage
+from tasks.training_run import TrainingRun
+
+
+@stage("validate", code=["tasks.validate", "components.evaluation.inspect_model"])
+def validate(run: TrainingRun, model: Artifact) -> Artifact:
+    receipt = validate_export(run.store.path(model), run.base_folder, run.interrupt)
+    return run.store.put_json("receipt", [model], receipt)

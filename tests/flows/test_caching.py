@@ -1,0 +1,138 @@
+import shutil
+import sys
+
+import pytest
+
+from components.models import loading
+from tasks import fingerprints
+from tests.flows.home import worked
+from tests.support import save_model
+
+LONG = "train.steps=5", "checkpoints.every_steps=1"
+OWN_JUDGE = '''
+from components.judges import Judge
+
+class Bonus(Judge):
+    """Pays extra."""
+
+    def score(self, group):
+        return [{"reward": episode.env_return + 1 * episode.index} for episode in group]
+'''
+
+
+def test_a_repeat_under_any_name_and_after_pruning_loads_no_model(home, monkeypatch):
+    first = home.train("a", *LONG)
+    assert len(home.checkpoints("a")) == 3
+    monkeypatch.delattr(loading, "load_model")
+    for name in ("a", "b"):
+        again = home.train(name, *LONG)
+        assert worked(again) == []
+        assert [again[key] for key in ("lineage", "evaluation")] == [
+            first["lineage"],
+            first["evaluation"],
+        ]
+        assert [step for step, _ in home.curve(again, "rollout/return")] == [1, 2, 3, 4, 5]
+    assert len(home.mlflow_runs("a")) == 1
+    assert {state for _, state in home.prefect_states("b")[1]} == {"Cached"}
+
+
+def test_an_evaluation_setting_reruns_only_evaluation(home):
+    home.train("a", *LONG)
+    assert (
+        worked(home.train("b", *LONG, "evaluation.held_out_size=10"))
+        == ["bank"] + ["evaluation"] * 3
+    )
+    colder = home.train("c", *LONG, "evaluation.temperature=0")
+    assert worked(colder).count("proxy_evaluation") == 3
+    assert "train" not in worked(colder)
+    assert worked(home.train("d", *LONG, "evaluation.temperature=0")) == []
+
+
+def test_more_steps_continue_and_fewer_go_back(home):
+    home.train("short", "train.steps=3")
+    longer = home.train("longer", "train.steps=5")
+    assert home.prefect_states("longer")[1].count(("rollout", "Completed")) == 2
+    continued = (home.checkpoints("longer")[5] / "weights.safetensors").read_bytes()
+    assert [step for step, _ in home.curve(longer, "train/lr")] == [1, 2, 3, 4, 5]
+    assert home.train("fewer", "train.steps=1")["steps"] == 1
+
+    shutil.rmtree(home.path)
+    home.train("unbroken", "train.steps=5")
+    assert (home.checkpoints("unbroken")[5] / "weights.safetensors").read_bytes() == continued
+
+
+def test_a_decaying_rate_or_a_new_reward_starts_again(home):
+    home.train("a", "train.schedule=linear", "train.steps=2")
+    assert worked(home.train("b", "train.schedule=linear")).count("train") == 2
+    shaped = home.train("c", "train.schedule=linear", "env.distance_shaping=0.2")
+    assert worked(shaped).count("train") == 2
+
+
+def test_new_contents_of_the_base_folder_start_again_and_the_old_run_is_kept(home, tmp_path):
+    path = f"model.path={save_model(tmp_path / 'base')}"
+    first = home.train("a", path)
+    save_model(tmp_path / "base", initializer_range=0.1)
+    assert worked(home.train("a", path)).count("train") == 2
+    assert "starting over, because the base model changed since a.1" in home.output
+    assert home.summary("a.1") == first
+    assert all(folder.exists() for folder in home.checkpoints("a.1").values())
+
+
+@pytest.fixture
+def edit_judge(tmp_path, monkeypatch):
+    """Writes the user's module, and forgets the old one as a new process would."""
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+
+    def edit(old="", new=""):
+        (tmp_path / "own_judge.py").write_text(OWN_JUDGE.replace(old, new))
+        sys.modules.pop("own_judge", None)
+        sys.path_importer_cache.pop(str(tmp_path), None)
+        fingerprints._read.cache_clear()
+
+    edit()
+    return edit
+
+
+def test_an_edit_starts_over_and_says_so_unless_the_run_is_resumed(home, edit_judge):
+    judge = "judge._target_=own_judge.Bonus"
+    first = home.train("a", judge)
+    edit_judge('"""Pays extra."""', '"""Reworded."""  # And a comment.')
+    assert worked(home.train("a", judge)) == []
+
+    edit_judge("1 * episode", "1.0 * episode")
+    resumed = home.train("resumed", judge, "resume_from=a", "train.steps=6")
+    assert worked(resumed).count("train") == 1
+    assert resumed["resumed_from"]["checkpoint"] == home.checkpoints("a")[4].name
+    assert resumed["resumed_from"]["changed"] == ["the code", "train.steps"]
+    assert [step for step, _ in home.curve(resumed, "train/lr")] == [5, 6]
+
+    over = home.train("over", judge, "train.steps=6")
+    assert home.output.index("resume_from=a") < home.output.index("step 2/6")
+    assert worked(over).count("train") == 3
+    assert over["lineage"] != first["lineage"]
+    # The edit changed no number, so carrying on, optimizer and all, must equal starting over.
+    for file in ("weights.safetensors", "optimizer.safetensors"):
+        assert (
+            len({(home.checkpoints(name)[6] / file).read_bytes() for name in ("resumed", "over")})
+            == 1
+        )
+
+    home.train("other", judge, "resume_from=a", "seed=1", status=1)
+    assert "trained another base" in home.output
+
+
+def test_a_code_digest_follows_imports_at_any_depth(monkeypatch):
+    def digests():
+        return [
+            fingerprints.code_digest(module)
+            for module in ("tasks.training_run", "tasks.merge", "components.filters")
+        ]
+
+    before, real = digests(), fingerprints._read
+
+    def edited(module):
+        return ("edited", ()) if module == "components.learning.losses" else real(module)
+
+    monkeypatch.setattr(fingerprints, "_read", edited)
+    assert [old == new for old, new in zip(before, digests(), strict=True)] == [False, False, True]
