@@ -28,7 +28,6 @@ class Store:
     def __init__(self, root: Path) -> None:
         self.root = root
         self._scratch = root / "scratch"
-        self._scratch.mkdir(parents=True, exist_ok=True)
         self.lock = FileLock(root / "lock")  # Held while artifacts appear or go.
 
     def path(self, artifact: Artifact) -> Path:
@@ -98,6 +97,7 @@ class Store:
     @contextmanager
     def _scratch_folder(self) -> Iterator[Path]:
         folder = self._scratch / uuid.uuid4().hex
+        self._scratch.mkdir(parents=True, exist_ok=True)
         in_use = FileLock(folder.with_suffix(".lock"))
         with self.lock:
             in_use.acquire()

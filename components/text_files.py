@@ -1,6 +1,7 @@
 """Users' text files, as editors really save them."""
 
 import codecs
+import os
 from pathlib import Path
 
 from components.errors import RollforgeError
@@ -12,6 +13,11 @@ _MARKS = {
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
 }
+
+
+def user_path(path: str | Path) -> Path:
+    """With `~` expanded. Unlike `Path.expanduser`, it leaves an unknown user's name as it is."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def read_text(path: Path, max_bytes: int) -> str:

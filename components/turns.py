@@ -13,11 +13,19 @@ _ROUNDING = 1e-12
 def episode_returns(turns: pl.DataFrame) -> pl.DataFrame:
     """A row for each episode, so that a long one counts no more than a short one."""
     require_columns(turns, *EPISODE, "reward")
-    reward = pl.col("reward").cast(pl.Float64)
+    reward = rewards(turns)
     bad = turns.with_row_index("_row").filter(~reward.is_finite().fill_null(False))
     if not bad.is_empty():
         raise RollforgeError(f"turns, row {bad['_row'][0]}: the reward is {bad['reward'][0]}")
     return turns.group_by(EPISODE, maintain_order=True).agg(reward.sum().alias("return"))
+
+
+def rewards(turns: pl.DataFrame) -> pl.Expr:
+    """As float64. A float32 goes through its decimal form, so that 11 - 0.1 still equals 10.9."""
+    reward = pl.col("reward")
+    return (reward.cast(pl.String) if turns.schema["reward"] == pl.Float32 else reward).cast(
+        pl.Float64
+    )
 
 
 def require_columns(turns: pl.DataFrame, *names: str) -> None:

@@ -5,7 +5,7 @@ defaults:
   - env: sokoban
   - judge: outcome
   - advantage: grpo
-  - filter: nonzero_variance
+  - filter: min_p
   - sampler: transformers
   - runner: local
   - model: smollm2_135m

@@ -80,6 +80,8 @@ def _explanation(error: BaseException) -> str | None:
     while cause is not None:
         if any(words in str(cause).lower() for words in _DISK_FULL):
             return "the disk is full. Free some space and run the same command again to carry on"
+        if isinstance(cause, MemoryError) or type(cause).__name__ == "OutOfMemoryError":
+            return "out of memory. Lower train.token_budget or sampler.cache_tokens, and run again"
         cause = cause.__cause__ or cause.__context__
     if isinstance(error, RollforgeError):
         return str(error)

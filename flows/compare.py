@@ -68,7 +68,7 @@ def _row(group: dict[str, Any]) -> list[str]:
 
 
 def configure(arguments: list[str]) -> CompareConfig:
-    return parse(CompareConfig, overrides.load("command", arguments))
+    return parse(CompareConfig, overrides.load("command", arguments, groups=[]))
 
 
 def main(arguments: Sequence[str]) -> int:

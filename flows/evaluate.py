@@ -15,7 +15,9 @@ from components.evaluation.banks import METRIC
 from components.evaluation.statistics import score
 from components.files import json_digest
 from components.models.card import read_card
+from components.models.source import locate
 from components.settings import merged, suggest
+from components.text_files import user_path
 from flows import display, overrides
 from flows.cli import command
 from tasks.base import find_source, prepare_base
@@ -23,6 +25,7 @@ from tasks.config import EvaluateConfig, check_stored_targets, parse
 from tasks.evaluate import make_bank, read_outcomes, score_model, score_random, store_bank
 from tasks.folders import RunFolder
 from tasks.run import Run
+from tasks.services import look_at
 from tasks.targets import build
 
 
@@ -30,7 +33,7 @@ class EvaluationRun(Run[EvaluateConfig]):
     """Finds its model and reads its bank at once, so that a bad one is refused before any work."""
 
     def __init__(self, config: EvaluateConfig) -> None:
-        bank = config.bank and Path(config.bank).expanduser()
+        bank = config.bank and user_path(config.bank)
         self.problems = build(config.env).read_problems(bank) if bank else []
         self.source = find_source(config.model, key="source")
         identity = {
@@ -82,38 +85,44 @@ def start(config: EvaluateConfig) -> dict[str, Any]:
         f"{summary['repeated_problems']} problems repeat another, so the intervals are too narrow"
     )
     note = repeats if summary["repeated_problems"] else None
-    display.facts({"note": note, "summary": run.folder.path / "summary.json"})
+    env = config.env
+    played = (
+        f"{env.get('observation', env['_target_'])}, {config.model.chat_template} chat template"
+    )
+    display.facts({"played": played, "note": note, "summary": run.folder.path / "summary.json"})
     return summary
 
 
 def configure(arguments: list[str]) -> EvaluateConfig:
-    """A model plays as it was trained to, and any other as `sokoban_grpo` would have it."""
-    given = overrides.load("command", arguments)
-    if given.get("source") is None:
+    """A model plays as it was trained to, and any other as `sokoban_grpo` would have it play."""
+    given = overrides.load("command", arguments, groups=["env"])
+    model = given.get("model") or {}
+    if not isinstance(model, dict) or given.get("source") is None or "path" in model:
         raise RollforgeError("name a run, a model folder or a Hub model with source=")
-    source = str(given["source"])
-    path = _model_path(Path(str(given["home"])).expanduser(), source)
-    if card := read_card(Path(path)):
-        check_stored_targets(card.settings, source)
+    source = given["source"]
+    path = _model_path(user_path(str(given["home"])), source)
+    if card := read_card(locate(path, model.get("revision"), "source")[0]):
+        if given.get("trust_code") is not True:
+            check_stored_targets(card.settings, source)
         settings = card.settings
     else:
         recipe = overrides.load("config", ["+recipe=sokoban_grpo"])
-        settings = {"env": recipe["env"], "model": {"chat_template": "model"}}
-    trained = {key: settings[key] for key in ("env", "agent", "model") if key in settings}
+        template = recipe["model"]["chat_template"] if path == recipe["model"]["path"] else "model"
+        settings = {"env": recipe["env"], "model": {"chat_template": template}}
+    chosen = {"env"} if "_target_" in (given.get("env") or {}) else set()
+    trained = {key: settings[key] for key in {"env", "agent", "model"} - chosen if key in settings}
     return parse(EvaluateConfig, merged(merged(trained, given), {"model": {"path": path}}))
 
 
 def _model_path(home: Path, source: str) -> str:
     if folder := RunFolder.find(home, source):
-        if not (folder.path / "model").exists():
-            raise RollforgeError(
-                f"source={source}: that run has no model; run it again to finish it"
-            )
+        if not (look_at(folder).path / "model").exists():
+            raise RollforgeError(f"source={source}: that run has no model; finish it first")
         return str(folder.path / "model")
-    if "/" not in source and not Path(source).expanduser().is_dir():
+    if "/" not in source and not user_path(source).is_dir():
         hint = suggest(source, (folder.name for folder in RunFolder.all(home)))
         raise RollforgeError(f"source={source}: no such folder, or run in {home / 'runs'}; {hint}")
-    return str(Path(source).expanduser()) if source.startswith("~") else source
+    return source
 
 
 def main(arguments: Sequence[str]) -> int:

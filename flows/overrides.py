@@ -7,7 +7,7 @@ from typing import Any
 from hydra import compose, initialize_config_dir
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override
+from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -18,6 +18,8 @@ from components.settings import suggest
 
 CONF = Path(conf.__file__).parent
 
+_TEXT_KEYS = ("home", "run.name", "source", "bank", "resume_from", "model.path", "model.revision")
+
 
 def options(group: str) -> list[str]:
     return (
@@ -27,42 +29,61 @@ def options(group: str) -> list[str]:
 
 def sweep(overrides: Sequence[str]) -> list[list[str]]:
     """The overrides of each job of a multirun."""
-    (jobs,) = BasicSweeper.split_arguments([_parse(text) for text in overrides], None)
-    return jobs
+    swept = [override for override in map(_parse, overrides) if override.is_sweep_override()]
+    fixed = [text for text in overrides if not _parse(text).is_sweep_override()]
+    try:
+        (jobs,) = BasicSweeper.split_arguments(swept, None)
+    except HydraException as error:
+        raise RollforgeError("cannot sweep over that; list the values, as in seed=0,1") from error
+    return [[*fixed, *job] for job in jobs]
 
 
-def load(config_name: str, overrides: Sequence[str]) -> dict[str, Any]:
-    """Hydra is told to accept any key: the typed config knows them all, and refuses the rest."""
-    with_groups = config_name == "config"
-    arguments, recipe = [], None
-    for override in map(_parse, overrides):
-        key, text = override.key_or_group, str(override.input_line)
-        if override.is_sweep_override():
-            raise RollforgeError(f"{text}: add --multirun to sweep, or quote a value with a comma")
-        if override.is_delete():
-            arguments.append(text)
-        elif with_groups and (known := options(key)):
-            if (choice := str(override.value())) not in known:
-                raise RollforgeError(f"{text}: unknown {key}; {suggest(choice, known)}")
-            recipe = choice if key == "recipe" else recipe
-            arguments.append(f"{'+' * (key == 'recipe')}{key}={choice}")
-        else:
-            arguments.append(f"++{text.lstrip('+')}")
-    if with_groups and recipe is None:
-        raise RollforgeError(f"name a recipe with +recipe=NAME: {', '.join(options('recipe'))}")
+def load(
+    config_name: str, overrides: Sequence[str], groups: Sequence[str] | None = None
+) -> dict[str, Any]:
+    """`groups` are those that the command takes. None means all, and a recipe is then required."""
+    arguments = [_for_hydra(_parse(_as_text(text)), groups) for text in overrides]
+    recipes = [text.partition("=")[2] for text in arguments if text.startswith("+recipe=")]
+    if groups is None and len(recipes) != 1:
+        raise RollforgeError(f"name one recipe with +recipe=NAME: {', '.join(options('recipe'))}")
     try:
         with initialize_config_dir(str(CONF), version_base="1.3"):
             values: Any = OmegaConf.to_container(compose(config_name, arguments), resolve=True)
     except (HydraException, OmegaConfBaseException) as error:
         raise RollforgeError(" ".join(str(error).split())) from error
-    return values | {"recipe": recipe} if with_groups else values
+    return values | {"recipe": recipes[0]} if recipes else values
+
+
+def _for_hydra(override: Override, groups: Sequence[str] | None) -> str:
+    """Hydra is told to accept any key: the typed config knows them all, and refuses the rest."""
+    key, text = override.key_or_group, str(override.input_line)
+    if override.is_sweep_override():
+        raise RollforgeError(f"{text}: add --multirun to sweep, or quote a value with a comma")
+    if key.startswith("hydra"):
+        raise RollforgeError(f"{text}: Hydra's own settings are not used; see home= and run.name=")
+    if override.is_delete():
+        return text
+    if not (known := options(key)):
+        return f"++{text.lstrip('+')}"
+    if groups is not None and key not in groups:
+        raise RollforgeError(f"{text}: this command takes no {key}")
+    if (choice := str(override.value())) not in known:
+        raise RollforgeError(f"{text}: unknown {key}; {suggest(choice, known)}")
+    return f"{'+' * (key == 'recipe' or groups is not None)}{key}={choice}"
+
+
+def _as_text(text: str) -> str:
+    """Left to Hydra, the name 1.10 would become 1.1, and a path with a space an error."""
+    key, _, value = text.partition("=")
+    if key.lstrip("+") not in _TEXT_KEYS or value == "null" or value.startswith(("'", '"')):
+        return text
+    if not value:
+        raise RollforgeError(f"{text}: the value is empty")
+    return f"{key}={QuotedString(value, Quote.single).with_quotes()}"
 
 
 def _parse(text: str) -> Override:
-    """A path with a space, a bracket or an accent needs no quotes of Hydra's inside the shell's."""
-    key, equals, value = text.partition("=")
-    quoted = value.replace("'", "\\'")
-    for attempt in [text] + [f"{key}='{quoted}'"] * (bool(equals) and value[:1] not in "[{"):
+    for attempt in (text, _as_text(text)):
         try:
             return OverridesParser.create().parse_overrides([attempt])[0]
         except HydraException:

@@ -16,6 +16,7 @@ from flows.train_recipe import show, train_recipe
 from tasks.base import find_source
 from tasks.config import ReplayConfig, TrainConfig, check_stored_targets, parse
 from tasks.folders import RunFolder
+from tasks.services import look_at
 from tasks.training_run import TrainingRun, what_changed
 
 replay = train_recipe.with_options(name="replay")
@@ -23,7 +24,7 @@ replay = train_recipe.with_options(name="replay")
 
 def start(config: ReplayConfig) -> dict[str, Any]:
     given = f"source={config.source}"
-    folder = RunFolder.require(config.home, config.source, "source")
+    folder = look_at(RunFolder.require(config.home, config.source, "source"))
     record, original = folder.record(), folder.summary()
     stored, identity = record["config"], record["identity"]
     if "recipe" not in stored or stored.get("rehearse"):
@@ -34,7 +35,8 @@ def start(config: ReplayConfig) -> dict[str, Any]:
         raise RollforgeError(f"{given}: the config in run.json no longer matches its hash")
     if stored.get("resume_from"):
         raise RollforgeError(f"{given}: it carried on from another run, so no one recipe made it")
-    check_stored_targets(stored, given)
+    if not config.trust_code:
+        check_stored_targets(stored, given)
 
     pins: dict[str, Any] = {
         "home": str(config.home),
@@ -75,7 +77,7 @@ def start(config: ReplayConfig) -> dict[str, Any]:
 
 
 def configure(arguments: list[str]) -> ReplayConfig:
-    return parse(ReplayConfig, overrides.load("command", arguments))
+    return parse(ReplayConfig, overrides.load("command", arguments, groups=[]))
 
 
 def main(arguments: Sequence[str]) -> int:

@@ -4,6 +4,7 @@ python -m flows.train_recipe +recipe=sokoban_grpo [model=tiny] [seed=1] [train.s
 """
 
 import logging
+import platform
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -61,7 +62,8 @@ def train_recipe(run: TrainingRun) -> None:
 def start(config: TrainConfig) -> dict[str, Any]:
     name, source = config.run_name(config.recipe), find_source(config.model, config.seed)
     if config.rehearse:
-        run = TrainingRun(rehearsal.shortened(config), f"{name}-rehearsal", source, "rehearsal")
+        scope = f"rehearsal of {config.digest()} on {platform.node()}"  # Any setting may cost time.
+        run = TrainingRun(rehearsal.shortened(config), f"{name}-rehearsal", source, scope)
         run.rehearsing = config
     else:
         run = TrainingRun(config, name, source, scope=None)
@@ -107,6 +109,9 @@ def _describe(estimate: dict[str, Any]) -> str:
 
 
 def configure(arguments: list[str]) -> TrainConfig:
+    if any(argument.lstrip("+").startswith("model.path=") for argument in arguments):
+        # The template in the model's file was chosen for that model, not for this one.
+        arguments = ["model.chat_template=model", *arguments]
     return parse(TrainConfig, overrides.load("config", arguments))
 
 

@@ -18,7 +18,9 @@ def out_of_time(run: TrainingRun, metrics: dict[str, float], load_seconds: float
     if config.budget_minutes is None:
         return False
     # Until a proxy score has been timed, one episode is taken to cost half as much as a group.
-    per_problem = run.seconds_per_problem or metrics["seconds/rollout"] / config.rollout.groups / 2
+    per_problem = (
+        run.seconds_per_problem or metrics["seconds/rollout"] / metrics["rollout/groups"] / 2
+    )
     # Two proxy scores: one may fall due now, and the last checkpoint needs its own.
     problems = 2 * proxy_problems(config) + held_out_problems(config)
     reserve = problems * per_problem + _LOADS * load_seconds + _START_SECONDS

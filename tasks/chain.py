@@ -8,9 +8,8 @@ import logging
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from components.learning.guard import proxy_collapse
 from components.store import Artifact
-from tasks import evaluate
+from tasks.proxy import ProxyScores
 from tasks.resume import warn_if_starting_over
 from tasks.train import train_segment
 from tasks.training_run import MissingCheckpoint, TrainingRun
@@ -20,6 +19,10 @@ log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
 
+def _step(checkpoint: Artifact) -> int:
+    return int(checkpoint.info["step"])
+
+
 class Chain:
     def __init__(
         self,
@@ -27,12 +30,11 @@ class Chain:
         bank: Artifact,
         on_segment: Callable[[Artifact, Artifact | None], None],
     ) -> None:
-        """`on_segment` is told of each checkpoint, with its proxy score if it was due one."""
+        """`on_segment` is told of each checkpoint, with its proxy score if it has one."""
         self._run, self._config, self._bank = run, run.config, bank
+        self._on_segment = on_segment
         self._roots = run.inherited or [run.start]
         self._lost: set[str] = set()
-        self._protected: list[Artifact] = []
-        self._on_segment = on_segment
 
     def train(self, then: Callable[[Artifact, Artifact], Result]) -> Result:
         """Train to the end, and call `then(best checkpoint, its proxy score)`.
@@ -42,37 +44,38 @@ class Chain:
         while True:
             try:
                 self._walk()
-                result = then(*self._choose())
+                best = self._proxy.best(
+                    self.path[-1 if self._config.checkpoints.keep == 1 else 0 :]
+                )
+                if best is None:
+                    raise MissingCheckpoint(self.path[-1])
+                result = then(best, self._proxy.current[best.digest])
             except MissingCheckpoint as missing:
                 if missing.checkpoint.digest in {root.digest for root in self._roots}:
                     raise
                 log.warning("%s; training it again", missing)
                 self._lost.add(missing.checkpoint.digest)
-                self._protected = self._protected or self._run.folder.checkpoints()
+                self._run.forget_cached_seconds()
             else:
-                self._protected = []
-                self._prune()
+                self._prune(finished=True)
                 return result
 
     def _walk(self) -> None:
-        summary = self._run.summary
-        summary |= {"stop_reason": None, "rollbacks": []}
+        self._run.summary |= {"stop_reason": None, "rollbacks": []}
         self.path = list(self._roots)
-        self._scores: dict[str, Artifact] = {}
-        self._goal, self._scale = (
-            self._config.train.steps,
-            self.path[-1].info.get("rate_scale", 1.0),
-        )
+        self._proxy = ProxyScores(self._run, self._bank)
+        self._goal = self._config.train.steps
+        self._scale = self.path[-1].info.get("rate_scale", 1.0)
+        self._passed: set[str] = set()
         # Curves count every step taken, so that those rolled back stay in view.
-        self._tick, self._plotted = self.path[-1].info["step"], set[str]()
-        for root in self.path:
-            if root.kind == "checkpoint":
-                self._score(root)
+        self._tick = _step(self.path[-1])
+        for root in self._run.inherited:
+            self._proxy.add(root)
         self._report_head()
-        while self.path[-1].info["step"] < self._goal:
+        while _step(self.path[-1]) < self._goal:
             self._advance()
-        if self.path[-1].digest not in self._scores:
-            self._score(self.path[-1])
+        if self.path[-1].digest not in self._proxy.first:
+            self._proxy.add(self.path[-1])
 
     def _advance(self) -> None:
         segment, is_new = self._next_segment()
@@ -87,32 +90,43 @@ class Chain:
             self._goal = info["step"]
             self._run.summary["stop_reason"] = self._run.summary["stop_reason"] or reason
         if is_new:
-            self._prune()
-        proxy = None
-        if info["step"] == self._goal or info["step"] % self._config.checkpoints.every_steps == 0:
-            proxy = self._score(segment)
+            self._prune(finished=False)
+        if not self._is_due_a_score(segment):
+            self._on_segment(segment, None)
+            return
+        if proxy := self._proxy.add(segment):
+            score = proxy.info["score"]
+            self._run.tracker.log_metrics(
+                [(self._tick, {f"proxy/{score['metric']}": score["mean"]})]
+            )
         self._on_segment(segment, proxy)
-        if proxy and (reason := self._fall(proxy)):
-            self.path.pop()
-            self._roll_back(reason, info["step"], self._sound(info["healthy_until"]).info["step"])
+        if reason := self._proxy.fall(self.path):
+            self._roll_back(reason, info["step"], _step(self._sound(info["healthy_until"])))
 
     def _next_segment(self) -> tuple[Artifact, bool]:
-        parent, every = self.path[-1], self._config.checkpoints.every_steps
-        until = min(self._goal, (parent.info["step"] // every + 1) * every)
+        run, parent, every = self._run, self.path[-1], self._config.checkpoints.every_steps
         inputs: dict[str, Any] = {"parent": parent, "rate_scale": self._scale, "cut": None}
-        known = train_segment.cached(self._run, **inputs)
-        if known and known.info["step"] > until:
-            inputs["cut"] = until
-            known = train_segment.cached(self._run, **inputs)
-        lost = known is not None and known.digest in self._lost
-        if known and lost:
-            until = known.info["step"]
-        elif not known and parent.kind == "start" and not self._run.summary["rollbacks"]:
-            warn_if_starting_over(self._run)
-        segment = train_segment(self._run, refresh=lost, until=until, **inputs)
-        if known and lost:
+        known = train_segment.cached(run, **inputs)
+        if known and _step(known) > self._goal:
+            inputs["cut"] = self._goal
+            known = train_segment.cached(run, **inputs)
+        if known and known.digest in self._lost:
             self._lost.remove(known.digest)
-        return segment, lost or not known
+            segment = train_segment(run, refresh=True, until=_step(known), redo=known, **inputs)
+            if segment.digest != known.digest:
+                log.warning("step %d came out differently, so later steps follow it", _step(known))
+            return segment, True
+        if not known and parent.kind == "start" and not run.summary["rollbacks"]:
+            warn_if_starting_over(run)
+        until = min(self._goal, (_step(parent) // every + 1) * every)
+        return train_segment(run, until=until, redo=None, **inputs), not known
+
+    def _is_due_a_score(self, checkpoint: Artifact) -> bool:
+        """Saves for time or for a signal are not scored, so they never change which one wins."""
+        if checkpoint.info["scheduled"] or _step(checkpoint) == self._goal:
+            return True
+        on_schedule = _step(checkpoint) % self._config.checkpoints.every_steps == 0
+        return on_schedule and self._proxy.available(checkpoint)
 
     def _reason_to_stop(self, info: dict[str, Any]) -> str | None:
         if info["step"] >= self._goal:
@@ -124,7 +138,7 @@ class Chain:
         return info.get("early_stop")
 
     def _roll_back(self, reason: str, step: int, healthy_until: int) -> None:
-        """Retry at a lower rate or, with no retry left, stop at the last healthy step."""
+        """Retry at a lower rate or, with no retry left, train to the last healthy step and stop."""
         summary, guard = self._run.summary, self._config.guard
         target = self._sound(healthy_until)
         del self.path[self.path.index(target) + 1 :]
@@ -132,80 +146,41 @@ class Chain:
         retry = guard.enabled and len(summary["rollbacks"]) < guard.retries
         if retry and not summary["stop_reason"]:
             self._scale *= guard.rate_factor
-            outcome = f"retrying from step {target.info['step']} at {self._scale:g} of the rate"
+            outcome = f"retrying from step {_step(target)} at {self._scale:g} of the rate"
         else:
             self._goal = min(healthy_until, self._goal - 1)
             summary["stop_reason"] = summary["stop_reason"] or f"collapse at step {step}: {reason}"
-            outcome = f"stopping at step {max(self._goal, target.info['step'])}"
-        summary["rollbacks"].append(
-            {"step": step, "reason": reason, "to_step": target.info["step"]}
-        )
+            outcome = f"stopping at step {max(self._goal, _step(target))}"
+        summary["rollbacks"].append({"step": step, "reason": reason, "to_step": _step(target)})
         log.warning("collapse at step %d: %s; %s", step, reason, outcome)
 
     def _sound(self, healthy_until: int) -> Artifact:
         """The newest scored checkpoint from before the trouble, or else where the chain began."""
-        sound = [c for c in self._scored() if c.info["step"] <= healthy_until]
+        sound = [
+            c for c in self.path if c.digest in self._proxy.first and _step(c) <= healthy_until
+        ]
         return sound[-1] if sound else self.path[0]
 
-    def _score(self, checkpoint: Artifact) -> Artifact:
-        proxy = self._scores[checkpoint.digest] = evaluate.first_proxy(
-            self._run, checkpoint, self._bank
-        )
-        self._run.seconds_per_problem = proxy.info["seconds"] / proxy.info["score"]["n"]
-        if checkpoint.digest in self._plotted:
-            point = {f"proxy/{proxy.info['score']['metric']}": proxy.info["score"]["mean"]}
-            self._run.tracker.log_metrics([(self._tick, point)])
-        return proxy
-
-    def _scored(self) -> list[Artifact]:
-        return [checkpoint for checkpoint in self.path if checkpoint.digest in self._scores]
-
-    def _best(self, scores: dict[str, Artifact]) -> Artifact | None:
-        """The later wins a tie."""
-        scored = [checkpoint for checkpoint in reversed(self.path) if checkpoint.digest in scores]
-        return max(scored, key=lambda c: scores[c.digest].info["score"]["mean"], default=None)
-
-    def _fall(self, proxy: Artifact) -> str | None:
-        alike = {
-            d: s for d, s in self._scores.items() if s.info["protocol"] == proxy.info["protocol"]
-        }
-        best = self._best(alike) or self.path[-1]
-        return proxy_collapse(
-            alike[best.digest].info["score"], proxy.info["score"], self._config.guard
-        )
-
-    def _choose(self) -> tuple[Artifact, Artifact]:
-        """Under new evaluation settings, checkpoints that were pruned are no longer candidates."""
-        head = self.path[-1]
-        for checkpoint in self._scored():
-            first = self._scores.pop(checkpoint.digest)
-            if checkpoint is head or self._config.checkpoints.keep > 1:
-                proxy = evaluate.current_proxy(self._run, checkpoint, self._bank, first)
-                self._scores |= {checkpoint.digest: proxy} if proxy else {}
-        best = self._best(self._scores)
-        if best is None:
-            raise MissingCheckpoint(head)
-        return best, self._scores[best.digest]
-
-    def _prune(self) -> None:
+    def _prune(self, finished: bool) -> None:
         """Keep the newest, the best, and the one that a collapse would return to."""
-        head = self.path[-1]
-        wanted = [head, self._best(self._scores), self._sound(head.info.get("healthy_until", 0))]
-        kept = {
-            c.digest: c for c in [*wanted, *reversed(self.path)] if c and c.kind == "checkpoint"
-        }
-        limit = self._config.checkpoints.keep
-        self._run.folder.prune(self._run.store, [*list(kept.values())[:limit], *self._protected])
+        head, folder = self.path[-1], self._run.folder
+        sound = self._sound(head.info.get("healthy_until", 0))
+        ranked = [head, self._proxy.best(self.path), sound, *reversed(self.path)]
+        distinct = {c.digest: c for c in ranked if c and c.kind == "checkpoint"}
+        kept = list(distinct.values())[: self._config.checkpoints.keep]
+        if not finished:  # While an earlier stretch is trained again, later work must survive.
+            ahead = (c for c in folder.checkpoints() if _step(c) > _step(head))
+            kept += [checkpoint for checkpoint in ahead if checkpoint.digest not in self._passed]
+        folder.prune(self._run.store, kept)
 
     def _plot(self, segment: Artifact) -> None:
-        if segment.digest not in self._plotted:
-            self._plotted.add(segment.digest)
+        if segment.digest not in self._passed:
+            self._passed.add(segment.digest)
             self._run.tracker.log_metrics(enumerate(segment.info["metrics"], start=self._tick + 1))
             self._tick += len(segment.info["metrics"])
-        if "episodes" in segment.info:
             self._run.track(Artifact(**segment.info["episodes"]))
 
     def _report_head(self) -> None:
         head = self.path[-1]
         kept = str(self._run.store.path(head)) if head.kind == "checkpoint" else None
-        self._run.summary |= {"steps": head.info["step"], "checkpoint_path": kept}
+        self._run.summary |= {"steps": _step(head), "checkpoint_path": kept}

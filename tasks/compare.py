@@ -10,6 +10,7 @@ from components.store import Store
 from tasks.config import CompareConfig
 from tasks.evaluate import read_outcomes
 from tasks.folders import RunFolder
+from tasks.services import look_at
 
 # These say what a run was called or whether it was scored, not what it did.
 _IGNORED = ("recipe", "seed", "evaluation.held_out")
@@ -26,7 +27,7 @@ def find_runs(config: CompareConfig) -> list[RunFolder]:
         for folder in matches or [RunFolder.require(config.home, given, "runs")]:
             if not _is_training(folder):
                 raise RollforgeError(f"runs={given}: not a training run")
-            found.setdefault(str(folder.path), folder)
+            found.setdefault(str(folder.path), look_at(folder))
     return list(found.values())
 
 

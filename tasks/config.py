@@ -22,6 +22,7 @@ from components.learning.settings import LossSettings, TrainSettings
 from components.models.settings import ModelSettings
 from components.sampling.base import SamplerSettings
 from components.settings import Settings, explain
+from components.text_files import user_path
 from tasks.targets import EnvSection, FunctionSection, JudgeSection
 
 
@@ -40,10 +41,19 @@ class RunnerSettings(Settings):
     name: Literal["local"] = "local"
 
 
+class Ramp(Settings):
+    until_step: PositiveInt
+    groups: PositiveInt
+
+
 class RolloutSettings(Settings):
     groups: PositiveInt = 8
+    ramp: tuple[Ramp, ...] = ()  # Caps on `groups` in the first steps.
     group_size: int = Field(16, ge=2)
     temperature: PositiveFloat = 1.0
+
+    def groups_at(self, step: int) -> int:
+        return min([self.groups, *(cap.groups for cap in self.ramp if step <= cap.until_step)])
 
     @model_validator(mode="before")
     @classmethod
@@ -71,7 +81,7 @@ class CommandConfig(Settings):
     @field_validator("home")
     @classmethod
     def _is_absolute(cls, home: Path) -> Path:
-        return home.expanduser().resolve()
+        return user_path(home).resolve()
 
     def digest(self) -> str:
         return json_digest(self.model_dump(mode="json", exclude={"home", "run"}))
@@ -130,10 +140,12 @@ class TrainConfig(PlayConfig):
 class EvaluateConfig(PlayConfig):
     source: str
     bank: str | None = Field(None, min_length=1)  # None: the held-out bank.
+    trust_code: bool = False
 
 
 class ReplayConfig(CommandConfig):
     source: str
+    trust_code: bool = False
 
 
 class CompareConfig(CommandConfig):
@@ -160,5 +172,6 @@ def check_stored_targets(stored: dict[str, Any], source: str) -> None:
         ours = parts[:2] == ["components", package] and len(parts) <= 4
         if target is not None and not (ours and all(p.isidentifier() for p in parts)):
             raise RollforgeError(
-                f"{source}: its {key} is {target}, and code that a stored file names is not run"
+                f"{source}: its {key} is {target}, and code that a stored file names is not run "
+                "unless you add trust_code=true"
             )

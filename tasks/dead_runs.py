@@ -26,7 +26,7 @@ def close_dead_runs(home: Path, mlflow: Mlflow, own_name: str) -> None:
 
     def claims() -> dict[str, list[Callable[[], object]]]:
         found = defaultdict(list)
-        for name, withdraw in (*_in_mlflow(mlflow), *_in_prefect(home), *_in_folders(home)):
+        for name, withdraw in (*_in_mlflow(home, mlflow), *_in_prefect(home), *_in_folders(home)):
             found[name].append(withdraw)
         return found
 
@@ -51,9 +51,10 @@ def _close_folder(folder: RunFolder) -> None:
     folder.end(None if folder.complete else summary, complete=False)
 
 
-def _in_mlflow(mlflow: Mlflow) -> Iterator[Claim]:
+def _in_mlflow(home: Path, mlflow: Mlflow) -> Iterator[Claim]:
     for name, run_id in mlflow.running():
-        yield name, partial(mlflow.client.set_terminated, run_id, "KILLED")
+        status = "FINISHED" if RunFolder.named(home, name).complete else "KILLED"
+        yield name, partial(mlflow.client.set_terminated, run_id, status)
 
 
 def _in_prefect(home: Path) -> Iterator[Claim]:

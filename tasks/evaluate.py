@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 from components.envs import splits
@@ -26,9 +25,9 @@ def _env(run: Run[Any]) -> list[Any]:
     return [run.config.env, code_digest(module_of(run.config.env))]
 
 
-def _protocol(run: Run[Any]) -> str:
+def protocol(run: Run[Any]) -> str:
     """All but the weights and the problems that decides a model's score."""
-    code = code_digest("tasks.evaluate")
+    code = code_digest("tasks.evaluate", "tasks.proxy")
     return json_digest(
         [run.config.play_settings(), run.config.evaluation.temperature, _env(run), code]
     )
@@ -43,60 +42,26 @@ def store_bank(run: Run[Any], problems: Sequence[Problem]) -> Artifact:
     return run.store.put("bank", [], lambda folder: banks.write_bank(problems, folder))
 
 
-# Keyed by the checkpoint alone, unless `again` is set. The collapse guard goes by a checkpoint's
-# first score, so that new evaluation settings never send a finished run down another path.
-@stage("proxy_evaluation", unkeyed=["bank"], needs_files=False)
-def score_proxy(
-    run: TrainingRun, checkpoint: Artifact, bank: Artifact, again: str | None
-) -> Artifact:
-    episodes = _play(run, run.trainer_at(checkpoint).player, bank)
-    solved, size = (
-        [float(episode.success) for episode in episodes],
-        run.config.evaluation.proxy_size,
-    )
-    info = {
-        "protocol": _proxy_protocol(run, bank),
-        "banks": [fmean(solved[start : start + size]) for start in range(0, len(solved), size)],
-    }
-    return _store_scores(run, [checkpoint, bank], solved, episodes, info)
-
-
-def first_proxy(run: TrainingRun, checkpoint: Artifact, bank: Artifact) -> Artifact:
-    return score_proxy(run, checkpoint=checkpoint, bank=bank, again=None)
-
-
-def current_proxy(
-    run: TrainingRun, checkpoint: Artifact, bank: Artifact, first: Artifact
-) -> Artifact | None:
-    """The score under this run's settings, or None if only retraining could give it."""
-    protocol = _proxy_protocol(run, bank)
-    if first.info["protocol"] == protocol:
-        return first
-    inputs: dict[str, Any] = {"checkpoint": checkpoint, "bank": bank, "again": protocol}
-    there = score_proxy.cached(run, **inputs) or run.store.is_whole(checkpoint)
-    return score_proxy(run, **inputs) if there else None
-
-
-def _proxy_protocol(run: TrainingRun, bank: Artifact) -> str:
-    return json_digest([_protocol(run), bank.digest, run.config.evaluation.proxy_size])
-
-
-@stage("evaluation", reads=_protocol, unkeyed=["folder"])
+@stage("evaluation", reads=protocol, unkeyed=["folder"])
 def score_model(run: Run[Any], model: Artifact, folder: Path, bank: Artifact) -> Artifact:
     from components.agents.player import Player
     from components.models.policy import Policy
 
     c = run.config
     policy = Policy.load_frozen(folder, c.model)
-    player = Player(folder, policy, c.model, c.sampler, build(c.env), c.agent, run.interrupt)
-    episodes = _play(run, player, bank)
-    return _store_scores(run, [model, bank], [float(e.success) for e in episodes], episodes, {})
+    player = Player(
+        folder, policy, c.model, c.sampler, build(c.env).for_scoring(), c.agent, run.interrupt
+    )
+    episodes = play_bank(run, player, bank)
+    return store_scores(run, [model, bank], [float(e.success) for e in episodes], episodes, {})
 
 
 @stage("evaluation", code=["tasks.evaluate"], reads=_env)
 def score_random(run: Run[Any], bank: Artifact) -> Artifact:
-    solved = banks.random_outcomes(build(run.config.env), banks.read_bank(run.store.path(bank)))
-    return _store_scores(run, [bank], solved, [], {})
+    solved = banks.random_outcomes(
+        build(run.config.env).for_scoring(), banks.read_bank(run.store.path(bank))
+    )
+    return store_scores(run, [bank], solved, [], {})
 
 
 def score_held_out(run: TrainingRun, model: Artifact, bank: Artifact) -> dict[str, Artifact]:
@@ -114,12 +79,12 @@ def read_outcomes(store: Store, digest: str) -> list[tuple[str, float]]:
     return [(problem, value) for problem, value in outcomes]
 
 
-def _play(run: Run[Any], player: "Player", bank: Artifact) -> list[Episode]:
+def play_bank(run: Run[Any], player: "Player", bank: Artifact) -> list[Episode]:
     problems = banks.read_bank(run.store.path(bank))
     return player.play(problems, 1, run.config.evaluation.temperature, banks.SEED)
 
 
-def _store_scores(
+def store_scores(
     run: Run[Any],
     parents: list[Artifact],
     values: list[float],

@@ -14,4 +14,4 @@ def filter(step: Step) -> None:
         if metrics := getattr(estimator.func, "metrics", None):
             step.metrics |= metrics(step.turns, **estimator.keywords)
         step.turns = build(config.filter)(estimator(step.turns))
-    step.metrics["filter/kept_share"] = step.turns["group"].n_unique() / config.rollout.groups
+    step.metrics["filter/kept_share"] = step.turns["group"].n_unique() / step.groups

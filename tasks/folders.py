@@ -14,6 +14,7 @@ from components.errors import RollforgeError
 from components.files import DamagedFile, read_json, write_json
 from components.settings import suggest
 from components.store import Artifact, Store, read_manifest
+from components.text_files import user_path
 
 EMPTY_SUMMARY: dict[str, Any] = {
     "status": "failed",
@@ -44,7 +45,7 @@ class RunFolder:
     @classmethod
     def find(cls, home: Path, source: str) -> "RunFolder | None":
         """By its name under `home`, or by its path."""
-        for path in (home / "runs" / source, Path(source).expanduser()):
+        for path in (home / "runs" / source, user_path(source)):
             if (path / "run.json").exists():
                 return cls(path.resolve())
         return None

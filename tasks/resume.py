@@ -1,10 +1,12 @@
 """`resume_from=RUN`: carrying on another run's training, whatever has changed since."""
 
 import logging
+from contextlib import suppress
 
 from components.errors import RollforgeError
 from components.settings import changes, flattened
 from tasks.folders import RunFolder
+from tasks.services import look_at
 from tasks.training_run import TrainingRun, what_changed
 
 log = logging.getLogger(__name__)
@@ -16,7 +18,7 @@ def inherit(run: TrainingRun) -> None:
     if config.resume_from is None:
         return
     given = f"resume_from={config.resume_from}"
-    folder = RunFolder.require(config.home, config.resume_from, "resume_from")
+    folder = look_at(RunFolder.require(config.home, config.resume_from, "resume_from"))
     if folder.home != config.home:
         raise RollforgeError(f"{given}: that run is in another home; add home={folder.home}")
     if folder.name == name:
@@ -50,18 +52,20 @@ def inherit(run: TrainingRun) -> None:
 
 def warn_if_starting_over(run: TrainingRun) -> None:
     """Say so if an upgrade or an edit has outdated the checkpoints of a run like this one."""
+    outdated = []
     for folder in RunFolder.all(run.config.home):
-        try:
-            before = folder.record()["identity"]
-        except RollforgeError:
-            continue
-        alike = before.get("settings") == run.fingerprint["settings"] and folder.checkpoints()
-        if not alike or not (changed := what_changed(before, run.fingerprint)):
-            continue
-        message = f"starting over, because {' and '.join(changed)} changed since {folder.name}"
-        if before["base"] == run.fingerprint["base"]:
-            log.warning("%s. To carry on instead, add resume_from=%s", message, folder.name)
-            return
-        if folder.name.rpartition(".")[0] == run.folder.name:  # Not just any other model's run.
-            log.warning(message)
-            return
+        with suppress(RollforgeError):
+            before, kept = folder.record()["identity"], folder.checkpoints()
+            alike = all(before.get(key) == run.identity[key] for key in ("settings", "scope"))
+            # Another base is just another model's run, unless that run had this name.
+            displaced = folder.name.rpartition(".")[0] == run.folder.name
+            if alike and kept and (changed := what_changed(before, run.fingerprint)):
+                same_base = before["base"] == run.fingerprint["base"]
+                if same_base or displaced:
+                    outdated.append((same_base, kept[-1].info["step"], folder.name, changed))
+    if outdated:
+        same_base, _, name, changed = max(outdated)
+        advice = f". To carry on instead, add resume_from={name}" if same_base else ""
+        log.warning(
+            "starting over, because %s changed since %s%s", " and ".join(changed), name, advice
+        )

@@ -12,7 +12,7 @@ def rollout(step: Step) -> None:
     before = player.sampler.tokens_computed
     with step.timed("rollout"):
         step.episodes = player.play(
-            training_problems(step.run.env, config.rollout.groups, config.seed, step.number),
+            training_problems(step.run.env, step.groups, config.seed, step.number),
             config.rollout.group_size,
             config.rollout.temperature,
             seed=derive_seed(config.seed, step.number),

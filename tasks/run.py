@@ -35,7 +35,8 @@ class Run(Generic[Config]):
         self.last_task_run: UUID | None = None
         self._artifacts: set[str] = set()
         self._began = time.monotonic()
-        self._seconds_inherited = 0.0
+        self._made: set[str] = set()
+        self._cached_seconds: dict[str, float] = {}
 
     def __iter__(self) -> Iterator[tuple[str, Any]]:
         """What Prefect shows of a run that is a flow's parameter."""
@@ -68,6 +69,7 @@ class Run(Generic[Config]):
     def launch(self, flow: Flow[Any, Any]) -> None:
         with services(self.config.home, self.folder.name):
             flow.with_options(flow_run_name=lambda: self.folder.name)(self)
+        self.interrupt.check()  # A signal too late for this run still stops a multirun.
 
     def note(self, stage: str, artifact: Artifact, cached: bool, seconds: float) -> None:
         """Enter a stage in the summary. One that is passed again, after a rollback, counts once."""
@@ -77,7 +79,10 @@ class Run(Generic[Config]):
         if not cached or all((s["name"], s["digest"]) != (stage, artifact.digest) for s in stages):
             entry = {"name": stage, "digest": artifact.digest, "cached": cached}
             stages.append(entry | {"seconds": round(seconds, 3)})
-            self._seconds_inherited += artifact.info["seconds"] if cached else 0
+        if not cached:
+            self._made.add(artifact.digest)
+        elif artifact.digest not in self._made:
+            self._cached_seconds[artifact.digest] = artifact.info["seconds"]
         self.track(artifact)
 
     def track(self, artifact: Artifact) -> None:
@@ -92,7 +97,7 @@ class Run(Generic[Config]):
             if score is not None
             for part, value in zip(_PARTS, (score["mean"], *score["ci95"]), strict=True)
         }
-        self.tracker.log_metrics([(0, point)])
+        self.tracker.log_results(point)
 
     def conclude(self, *results: Artifact) -> None:
         """Each digest covers its parents', so this one covers all that led to the results."""
@@ -100,7 +105,11 @@ class Run(Generic[Config]):
 
     def seconds_spent(self) -> float:
         """Including the time that its cached stages once took."""
-        return time.monotonic() - self._began + self._seconds_inherited
+        return time.monotonic() - self._began + sum(self._cached_seconds.values())
+
+    def forget_cached_seconds(self) -> None:
+        """For a walk that starts again, and may not pass the same stages."""
+        self._cached_seconds.clear()
 
     def _begin(self) -> None:
         self.store.clear_scratch()

@@ -42,6 +42,17 @@ def services(home: Path, name: str) -> Iterator[None]:
                 EventsWorker.drain_all(timeout=10)
 
 
+def look_at(folder: RunFolder) -> RunFolder:
+    """Correct a dead run's records now, since a command may refuse it before it starts any flow."""
+    if folder.record()["running"]:
+        with folder.locked(wait=0) as dead:
+            pass
+        if dead:
+            with services(folder.home, folder.name):
+                pass
+    return folder
+
+
 def wait_until_recorded(task_run_id: UUID) -> None:
     """Task states reach Prefect's database through a queue, which a stopped server loses."""
     deadline = time.monotonic() + 15

@@ -21,9 +21,10 @@ class Step:
         self.run = run
         self.trainer = trainer
         self.number = trainer.progress.step + 1
+        self.groups = run.config.rollout.groups_at(self.number)
         self.episodes: list[Episode] = []
         self.turns = pl.DataFrame()
-        self.metrics: dict[str, float] = {"train/step": self.number}
+        self.metrics: dict[str, float] = {"train/step": self.number, "rollout/groups": self.groups}
 
     @contextmanager
     def timed(self, name: str) -> Iterator[None]:

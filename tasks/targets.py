@@ -47,6 +47,8 @@ def _checked(kind: type[Settings] | None, section: Section) -> Section:
         schema = _parameters(target)
     elif kind and inspect.isclass(target) and issubclass(target, kind):
         schema = target
+        if missing := sorted(target.__abstractmethods__):
+            raise _bad_target(f"{section['_target_']} does not define {', '.join(missing)}")
     else:
         wanted = f"a subclass of {kind.__name__}" if kind else "a function"
         raise _bad_target(f"{section['_target_']} is not {wanted}")

@@ -89,6 +89,15 @@ class Tracker:
             self._client.log_batch(self.run_id, metrics=new[start : start + 1000])
         self._logged.update((metric.key, metric.step) for metric in new)
 
+    def log_results(self, results: dict[str, float]) -> None:
+        """One point each, and one more if a rerun has measured another value."""
+        latest = self._client.get_run(self.run_id).data.metrics
+        self.log_metrics(
+            (sum(logged == name for logged, _ in self._logged), {name: value})
+            for name, value in results.items()
+            if latest.get(name) != value
+        )
+
     def log_artifact(self, artifact: Artifact, path: Path) -> None:
         """Its digest, parents and place. The files stay in the store."""
         record = artifact.model_dump() | {"path": str(path)}

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from components.episode import Episode, write_episodes
 from components.errors import NonFiniteError
+from components.files import write_json
 from components.interrupt import Interrupted
 from components.learning import guard
 from components.learning.examples import minibatches
@@ -33,12 +34,21 @@ def update(step: Step, rate_scale: float) -> None:
 
 
 # `until` is left out of the key, so that a longer run finds a shorter one's segments, however they
-# ended. `cut` is set, to `until`, only where the cached segment has gone past it.
-@stage("train", reads=lambda run: run.fingerprint, unkeyed=["until"], needs_files=False)
+# ended. `cut` is set only where the cached segment goes past the run's last step.
+@stage("train", reads=lambda run: run.fingerprint, unkeyed=["until", "redo"], needs_files=False)
 def train_segment(
-    run: TrainingRun, parent: Artifact, rate_scale: float, until: int, cut: int | None
+    run: TrainingRun,
+    parent: Artifact,
+    rate_scale: float,
+    cut: int | None,
+    until: int,
+    redo: Artifact | None,
 ) -> Artifact:
-    """A checkpoint or a collapse. Either way, the last step's episodes are kept."""
+    """A checkpoint or a collapse. Either way, the last step's episodes are kept.
+
+    `redo` is a segment whose weights were lost. Later records hang on its digest, so no clock and
+    no signal may end it anywhere but where it ended before.
+    """
     began = time.monotonic()
     trainer = run.trainer_at(parent)
     trainer.holds = None
@@ -47,30 +57,57 @@ def train_segment(
     episodes: list[Episode] = []
     ending: dict[str, Any] = {}
     try:
-        while not ending:
+        while True:
             attempted = trainer.progress.step + 1
             try:
                 episodes, metrics = _step(run, trainer, rate_scale)
             except Interrupted:
-                if not steps:
+                if redo or not steps:
                     raise
                 break
             steps.append(metrics)
-            ending = _ending(run, trainer, metrics, until, began, load_seconds)
+            ending = _verdict(run, trainer)
+            if not (ending or redo) and out_of_time(run, metrics, load_seconds):
+                ending = {"budget_minutes": run.config.budget_minutes}
+            overdue = time.monotonic() - began >= 60 * run.config.checkpoints.every_minutes
+            if ending or attempted >= until or (overdue and not redo):
+                break
         if "collapse" not in ending:
             trainer.measure_probe(episodes)
     except NonFiniteError as error:
         ending = {"collapse": str(error), "step": attempted}
 
-    info = _info(trainer, steps, rate_scale) | ending | {"load_seconds": load_seconds}
+    info = {
+        "step": trainer.progress.step,
+        "scheduled": trainer.progress.step % run.config.checkpoints.every_steps == 0,
+        "healthy_until": guard.healthy_until(trainer.progress.history),
+        "rate_scale": rate_scale,
+        "metrics": steps,
+        "load_seconds": load_seconds,
+        "peak_memory": peak_memory(),
+        **ending,
+    }
+    if redo:
+        info |= {key: redo.info[key] for key in ("scheduled", "budget_minutes") if key in redo.info}
+    return _store(run, parent, trainer, episodes, info)
+
+
+def _store(
+    run: TrainingRun,
+    parent: Artifact,
+    trainer: "Trainer",
+    episodes: list[Episode],
+    info: dict[str, Any],
+) -> Artifact:
+    """`info` is the segment's record, which outlives its weights."""
     sample = run.store.put(
         "episodes", [parent], lambda folder: write_episodes(episodes, folder / "episodes.parquet")
     )
     info["episodes"] = sample.model_dump(mode="json")
-    if "collapse" in ending:
+    if "collapse" in info:
         facts = {key: info[key] for key in ("collapse", "step", "rate_scale")}
-        return run.store.put_json("collapse", [parent, sample], facts).model_copy(
-            update={"info": info}
+        return run.store.put(
+            "collapse", [parent, sample], lambda to: write_json(to / "collapse.json", facts), info
         )
     checkpoint = run.store.put(
         "checkpoint", [parent], trainer.save, info, lambda made: run.folder.keep(run.store, made)
@@ -98,33 +135,9 @@ def _step(
         step.release()
 
 
-def _ending(
-    run: TrainingRun,
-    trainer: "Trainer",
-    metrics: dict[str, float],
-    until: int,
-    began: float,
-    load_seconds: float,
-) -> dict[str, Any]:
-    """Why the segment ends after this step, or nothing if it goes on."""
-    config, history = run.config, trainer.progress.history
-    if reason := guard.collapse(history, config.guard):
+def _verdict(run: TrainingRun, trainer: "Trainer") -> dict[str, Any]:
+    if reason := guard.collapse(trainer.progress.history, run.config.guard):
         return {"collapse": reason}
-    if reason := guard.early_stop(history, config.early_stop):
+    if reason := guard.early_stop(trainer.progress.history, run.config.early_stop):
         return {"early_stop": reason}
-    if out_of_time(run, metrics, load_seconds):
-        return {"budget_minutes": config.budget_minutes}
-    if len(history) >= until or time.monotonic() - began >= 60 * config.checkpoints.every_minutes:
-        return {"due": True}
     return {}
-
-
-def _info(trainer: "Trainer", steps: list[dict[str, float]], rate_scale: float) -> dict[str, Any]:
-    """The segment's record, which outlives its weights."""
-    return {
-        "step": trainer.progress.step,
-        "healthy_until": guard.healthy_until(trainer.progress.history),
-        "rate_scale": rate_scale,
-        "metrics": steps,
-        "peak_memory": peak_memory(),
-    }

@@ -6,7 +6,7 @@ import polars as pl
 from pydantic import Field, NonNegativeFloat
 
 from components.advantages.episode_level import Fnorm, checked, compared, grpo
-from components.turns import EPISODE, require_columns
+from components.turns import EPISODE, require_columns, rewards
 
 AnchorScope = Literal["batch", "group"]
 
@@ -71,7 +71,7 @@ def _onward_returns(turns: pl.DataFrame, gamma: float) -> pl.Series:
     """The discounted return from each turn on."""
     returns = [0.0] * len(turns)
     later: dict[tuple[object, object], float] = {}
-    rows = turns.select(*EPISODE, "turn", pl.col("reward").cast(pl.Float64)).with_row_index()
+    rows = turns.select(*EPISODE, "turn", rewards(turns)).with_row_index()
     for row, group, episode, _, reward in rows.sort("turn", descending=True).iter_rows():
         returns[row] = later[group, episode] = reward + gamma * later.get((group, episode), 0.0)
     return pl.Series(returns, dtype=pl.Float64)

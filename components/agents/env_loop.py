@@ -81,7 +81,9 @@ class EnvAgent:
                 text = texts[choices.index(completion.ids)]
             else:
                 text = self.chat.content(completion)
-            step = game.act(text)
+            # Some templates open the thinking themselves, so that the reply only closes it.
+            opened = not texts and prompt.text.rstrip().endswith("<think>")
+            step = game.act(f"<think>{text}" if opened else text)
             messages = (*messages, ("assistant", text))
             new = tuple({"role": r, "content": c} for r, c in messages[-2 if turns else 0 :])
             turns.append(Turn(new, prompt.ids, completion, step.reward, state, step.valid))

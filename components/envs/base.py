@@ -64,6 +64,10 @@ class Env(Settings):
         """Whether the difficulty schedule lets training use `problem` at `step`."""
         return True
 
+    def for_scoring(self) -> "Env":
+        """The same game, less whatever only shapes rewards and costs time."""
+        return self
+
     def read_problems(self, path: Path) -> list[Problem]:
         raise RollforgeError(f"bank={path}: {type(self).__name__} cannot read problems from files")
 

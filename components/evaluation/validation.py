@@ -4,6 +4,7 @@ import json
 import subprocess
 import tempfile
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from components.child import start_child
@@ -11,8 +12,9 @@ from components.errors import RollforgeError
 from components.interrupt import Interrupt
 from components.models.card import Card, read_card
 
-# On |export - trained| / (1 + |trained|). The export is fp32, whatever the policy computed in.
-_TOLERANCE = {"float32": 2e-3, "bfloat16": 0.25}
+# On the mean of |export - trained| / (1 + |trained|) over the probe's log-probs. The export is
+# fp32, whatever the policy computed in.
+_TOLERANCE = {"float32": 2e-4, "bfloat16": 0.03}
 
 
 def validate_export(export: Path, base: Path, interrupt: Interrupt) -> dict[str, Any]:
@@ -55,7 +57,7 @@ def write_receipt(card: Card, export: dict[str, Any], base: dict[str, Any]) -> d
 
 def _gap(found: list[list[float]], expected: list[list[float]]) -> float:
     rows = zip(found, expected, strict=True)
-    return max(abs(a - b) / (1 + abs(b)) for row in rows for a, b in zip(*row, strict=True))
+    return fmean(abs(a - b) / (1 + abs(b)) for row in rows for a, b in zip(*row, strict=True))
 
 
 def _inspect(folders: list[Path], ids: list[list[int]], interrupt: Interrupt) -> list[Any]:

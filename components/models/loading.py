@@ -5,7 +5,6 @@ from typing import Any
 
 import torch
 from peft import LoraConfig, get_peft_model
-from safetensors import SafetensorError
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from components.errors import RollforgeError
@@ -38,7 +37,7 @@ def load_model(folder: Path, dtype: torch.dtype) -> Any:
             trust_remote_code=False,
             output_loading_info=True,
         )
-    except (OSError, ValueError, KeyError, SafetensorError) as error:
+    except Exception as error:  # A damaged folder fails in as many ways as it has files.
         raise _unloadable(folder, "a causal language model", error) from error
     if missing := sorted(report["missing_keys"]):
         raise RollforgeError(f"{folder}: the weights lack {missing[0]}; is it a causal model?")
@@ -49,7 +48,7 @@ def load_model(folder: Path, dtype: torch.dtype) -> Any:
 def load_tokenizer(folder: Path, settings: ModelSettings) -> Any:
     try:
         tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except Exception as error:
         raise _unloadable(folder, "a tokenizer", error) from error
     if not tokenizer.encode("Up", add_special_tokens=False):
         raise RollforgeError(f"{folder}: the tokenizer's files are missing")
@@ -59,8 +58,8 @@ def load_tokenizer(folder: Path, settings: ModelSettings) -> Any:
 
 
 def add_adapter(model: Any, lora: Lora, seed: int) -> Any:
-    targets = lora.targets if isinstance(lora.targets, str) else list(lora.targets)
-    config = LoraConfig(r=lora.rank, lora_alpha=lora.alpha, target_modules=targets)  # type: ignore[arg-type]
+    targets = list(lora.targets) if lora.targets else "all-linear"
+    config = LoraConfig(r=lora.rank, lora_alpha=lora.alpha, target_modules=targets)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         try:

@@ -90,9 +90,10 @@ class Policy:
             weight, bias = weight[rows], None if bias is None else bias[rows]
         with self._autocast():
             logits = functional.linear(hidden, weight, bias).float()
-        # What Cohere, Granite and Gemma do after their heads.
-        if scale := getattr(self.config, "logit_scale", None):
-            logits = logits * scale
+        # What Cohere, Falcon, Granite and Gemma do after their heads.
+        for name in ("logit_scale", "lm_head_multiplier"):
+            if scale := getattr(self.config, name, None):
+                logits = logits * scale
         if divisor := getattr(self.config, "logits_scaling", None):
             logits = logits / divisor
         if cap := getattr(self.config, "final_logit_softcapping", None):

@@ -10,7 +10,7 @@ from components.settings import Settings
 class Lora(Settings):
     rank: PositiveInt = 16
     alpha: PositiveFloat = 32
-    targets: Literal["all-linear"] | tuple[str, ...] = "all-linear"
+    targets: tuple[str, ...] | None = Field(None, min_length=1)  # None: every linear layer.
 
 
 class Scratch(Settings):

@@ -5,13 +5,14 @@ from typing import Any
 
 from components.errors import RollforgeError
 from components.files import file_digest, json_digest
+from components.text_files import user_path
 
 _SUFFIXES = (".json", ".safetensors", ".jinja", ".txt", ".model", ".tiktoken")
 
 
 def locate(path: str, revision: str | None, key: str = "model.path") -> tuple[Path, str | None]:
     """The folder of a local or Hub model, downloaded if need be, and for the latter its commit."""
-    folder, commit = Path(path).expanduser(), None
+    folder, commit = user_path(path), None
     if not folder.is_dir():
         if path.startswith(("/", ".", "~")) or path.count("/") > 1 or folder.exists():
             raise RollforgeError(f"{key}={path}: no such folder")

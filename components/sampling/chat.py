@@ -48,6 +48,8 @@ class Chat:
             stop_ids.update([ids] if isinstance(ids, int) else ids or [])
         if not stop_ids:
             raise RollforgeError("model.path: the model names no end-of-sequence token")
+        if tokenizer.vocab_size > len(model.get_input_embeddings().weight):
+            raise RollforgeError("model.path: the tokenizer has more tokens than the model")
         return cls(tokenizer, frozenset(stop_ids), getattr(config, "max_position_embeddings", None))
 
     def prompt(self, messages: Messages, earlier: Rendered | None = None) -> Rendered:

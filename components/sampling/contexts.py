@@ -19,8 +19,8 @@ class Contexts(Protocol):
 
     def hidden(self, contexts: Sequence[Ids]) -> Tensor: ...
 
-    def reserve(self, tokens: int) -> None:
-        """Make room for up to this many new tokens."""
+    def reserve(self, prompts: Sequence[Ids], replies: int) -> None:
+        """Make room for these prompts, and for up to `replies` tokens after them."""
 
     def clear(self) -> None: ...
 
@@ -42,10 +42,15 @@ class SharedContexts:
         self._cache = _NodeCache(self._capacity)
         self._ready = 0
 
-    def reserve(self, tokens: int) -> None:
-        if len(self._tree) + tokens > self._cache.capacity:
+    def reserve(self, prompts: Sequence[Ids], replies: int) -> None:
+        def needed() -> int:
+            for prompt in prompts:
+                self._tree.add(prompt)
+            return len(self._tree) + replies
+
+        if needed() > self._cache.capacity:
             self.clear()
-            self._cache.capacity = max(self._capacity, tokens)
+            self._cache.capacity = max(self._capacity, needed())
 
     def hidden(self, contexts: Sequence[Ids]) -> Tensor:
         ends = [self._tree.add(context)[-1] for context in contexts]
@@ -101,7 +106,7 @@ class SeparateContexts:
     def clear(self) -> None:
         self._caches = {}
 
-    def reserve(self, tokens: int) -> None:
+    def reserve(self, prompts: Sequence[Ids], replies: int) -> None:
         self.clear()
 
     def hidden(self, contexts: Sequence[Ids]) -> Tensor:

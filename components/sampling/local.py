@@ -76,26 +76,27 @@ class TransformersSampler:
     @torch.no_grad()
     def generate(self, requests: Sequence[Request]) -> list[Completion]:
         replies = [_Reply(request) for request in requests]
-        for wave, tokens in self._waves(replies):
-            self._contexts.reserve(tokens)
+        for wave in self._waves(replies):
+            prompts = list(dict.fromkeys(reply.request.prompt for reply in wave))
+            self._contexts.reserve(prompts, sum(reply.longest for reply in wave))
             while wave := [reply for reply in wave if reply.advance_to_next_draw()]:
                 self._draw(wave)
         return [reply.completion() for reply in replies]
 
-    def _waves(self, replies: list["_Reply"]) -> Iterator[tuple[list["_Reply"], int]]:
-        """Runs of replies that fit in the cache together, with the most tokens that each needs."""
+    def _waves(self, replies: list["_Reply"]) -> Iterator[list["_Reply"]]:
+        """Runs of replies that fit in the cache together."""
         wave: list[_Reply] = []
         tokens = 0
         for reply in sorted(replies, key=lambda r: (r.request.prompt, r.request.seed)):
             prompt, last = reply.request.prompt, wave[-1].request.prompt if wave else ()
             shared = len(prompt) if prompt == last else shared_length(prompt, last)
             if wave and tokens + len(prompt) - shared + reply.longest > self._cache_tokens:
-                yield wave, tokens
+                yield wave
                 wave, tokens, shared = [], 0, 0
             wave.append(reply)
             tokens += len(prompt) - shared + reply.longest
         if wave:
-            yield wave, tokens
+            yield wave
 
     def _draw(self, replies: list["_Reply"]) -> None:
         """One more token for each reply. Equal contexts share a row of logits."""

@@ -1,8 +1,17 @@
 # @package _global_
+# Built from the seed, with no download. Sized for about ten minutes on two cores.
 model:
   scratch: { layers: 3, width: 64, heads: 4 }
 agent:
   instructions: false # It starts out unable to read them.
+rollout:
+  groups: 20
+  ramp: [{ until_step: 700, groups: 10 }]
+loss:
+  entropy: 0.05
 train:
+  steps: 1200
   lr: 1e-3
   token_budget: 256
+checkpoints:
+  every_steps: 100

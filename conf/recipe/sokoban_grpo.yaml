@@ -1,5 +1,4 @@
 # @package _global_
+# The batch, the rate and the number of steps depend on the model, and are in its file.
 defaults:
   - override /advantage: grpo
-loss:
-  entropy: 0.03

@@ -6,7 +6,7 @@ defaults:
   - override /filter: top_p
 
 agent: { context: history, max_new_tokens: 400 }
-rollout: { groups: 8, group_size: 16, temperature: 1.0 }
+rollout: { groups: 8, ramp: [], group_size: 16, temperature: 1.0 }
 loss:
   aggregation: seq-mean-token-mean
   entropy: 0.001

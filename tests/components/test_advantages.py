@@ -62,6 +62,12 @@ def test_equal_returns_give_exactly_zero(estimator, dtype):
     assert estimator(turns)["advantage"].to_list() == [0.0] * 16
 
 
+def test_equal_returns_of_float32_rewards_give_exactly_zero():
+    rewards = pl.Series([10.9, -0.1, 11.0], dtype=pl.Float32)
+    turns = pl.DataFrame({"group": 0, "episode": [0, 1, 1], "reward": rewards})
+    assert grpo(turns)["advantage"].to_list() == [0.0] * 3
+
+
 def test_returns_that_differ_only_by_the_order_of_summing_count_as_equal():
     rewards = [0.1, 0.2, 0.3, 0.3, 0.2, 0.1]
     turns = pl.DataFrame({"group": 0, "episode": [0, 0, 0, 1, 1, 1], "reward": rewards})

@@ -48,6 +48,12 @@ def test_an_evaluation_setting_reruns_only_evaluation(home):
     assert worked(home.train("d", *LONG, "evaluation.temperature=0")) == []
 
 
+def test_saving_more_or_less_often_retrains_nothing(home):
+    home.train("a")
+    for every in (1, 3):
+        assert worked(home.train(f"every-{every}", f"checkpoints.every_steps={every}")) == []
+
+
 def test_more_steps_continue_and_fewer_go_back(home):
     home.train("short", "train.steps=3")
     longer = home.train("longer", "train.steps=5")
@@ -135,4 +141,4 @@ def test_a_code_digest_follows_imports_at_any_depth(monkeypatch):
         return ("edited", ()) if module == "components.learning.losses" else real(module)
 
     monkeypatch.setattr(fingerprints, "_read", edited)
-    assert [old == new for old, new in zip(before, digests(), strict=True)] == [False, False, True]
+    assert [old == new for old, new in zip(before, digests(), strict=True)] == [False, True, True]

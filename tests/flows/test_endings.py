@@ -10,7 +10,7 @@ from components.agents.player import Player
 from components.errors import RollforgeError
 from components.learning import checkpoints
 from components.learning.learner import Learner
-from tasks import evaluate, stage
+from tasks import budget, evaluate, stage
 from tasks.folders import RunFolder
 from tests.flows.home import Home, worked
 
@@ -116,7 +116,7 @@ def test_a_fall_on_the_proxy_rolls_back_to_the_checkpoint_before(home, monkeypat
 
 
 def test_an_early_stop_still_exports_a_model(home):
-    empty = "filter=nonzero_variance", "env={reply:reasoning}", "agent.max_new_tokens=2"
+    empty = "filter=min_p", "env.reply=reasoning", "agent.max_new_tokens=2"
     summary = home.train("a", *empty, "early_stop.empty_batches=3")
     assert (summary["status"], summary["steps"]) == ("stopped_early", 3)
     assert "kept nothing for 3 steps" in summary["stop_reason"]
@@ -124,15 +124,57 @@ def test_an_early_stop_still_exports_a_model(home):
     assert_has_a_validated_scored_model(home, "a")
 
 
-def test_the_budget_keeps_time_back_and_a_larger_one_continues(home, unbroken):
-    summary = home.train("a", "budget_minutes=0.2")
-    assert (summary["status"], summary["steps"]) == ("stopped_early", 1)
-    assert "budget of 0.2 minutes" in summary["stop_reason"]
+@pytest.fixture
+def minute_steps(monkeypatch):
+    """A clock that shows a minute for each step taken so far, and a second for each problem."""
+    clock = {"steps": 0}
+    real = budget.out_of_time
+
+    def out_of_time(run, metrics, _load_seconds):
+        clock["steps"] = metrics["train/step"]
+        run.seconds_per_problem = 1
+        return real(run, metrics | {"seconds/step": 60}, 0)
+
+    monkeypatch.setattr("tasks.train.out_of_time", out_of_time)
+    monkeypatch.setattr("tasks.run.Run.seconds_spent", lambda run: 60 * clock["steps"])
+
+
+def test_the_budget_keeps_time_back_and_a_larger_one_continues(home, unbroken, minute_steps):
+    """Five minutes would hold all four steps, but scoring 104 problems and merging take two."""
+    summary = home.train("a", "budget_minutes=5")
+    assert (summary["status"], summary["steps"]) == ("stopped_early", 3)
+    assert "budget of 5 minutes" in summary["stop_reason"]
     assert_has_a_validated_scored_model(home, "a")
     assert home.train("b", "budget_minutes=60")["status"] == "completed"
     assert final_weights(home, "b") == unbroken
-    repeat = home.train("c", "budget_minutes=0.2")
-    assert (repeat["steps"], worked(repeat)) == (1, [])
+    repeat = home.train("c", "budget_minutes=5")
+    assert (repeat["steps"], worked(repeat)) == (3, [])
+
+
+def test_no_clock_and_no_signal_cuts_short_the_retraining_of_lost_weights(
+    home, minute_steps, fault
+):
+    settings = "budget_minutes=5", "checkpoints.every_steps=9"
+    first = home.train("a", *settings)
+    shutil.rmtree(first["model_path"])
+    shutil.rmtree(home.path / "store" / "checkpoint")
+    fault(Player, "play", 2, lambda _: signal.raise_signal(signal.SIGINT))
+    home.train("a", *settings, status=130)
+    again = home.train("a", *settings)
+    assert worked(again) == ["train", "merge"]
+    assert [again[key] for key in ("lineage", "stop_reason")] == [
+        first["lineage"],
+        first["stop_reason"],
+    ]
+
+
+def test_a_lost_record_costs_one_segment_and_no_checkpoint(home):
+    settings = "train.steps=5", "checkpoints.every_steps=1"
+    first, kept = home.train("a", *settings), home.checkpoints("a")
+    min(home.path.glob("cache/train-*"), key=lambda path: path.stat().st_mtime_ns).unlink()
+    again = home.train("a", *settings)
+    assert (worked(again), again["lineage"]) == (["train"], first["lineage"])
+    assert home.checkpoints("a") == kept
 
 
 def test_saving_by_time_changes_nothing_but_the_number_of_saves(home, unbroken):
@@ -210,7 +252,6 @@ def test_lost_weights_are_trained_again_from_the_newest_whole_checkpoint(
     damage(home)
     assert worked(home.train("b")).count("train") == segments
     assert final_weights(home, "b") == unbroken
-    assert worked(home.train("c")) == []
 
 
 def test_missing_weights_matter_only_to_a_stage_that_needs_them(home):

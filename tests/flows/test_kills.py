@@ -148,7 +148,7 @@ def test_any_command_corrects_the_records_of_a_dead_run_and_spares_a_live_one(ho
     process.kill()
     process.finish()
 
-    home.command("compare", "runs=[b]")
+    assert "has not finished" in home.command("replay", "source=a", status=1)
     summary = home.summary("a")
     assert (summary["status"], summary["evaluation"]["proxy"]) == ("failed", None)
     assert "the process died" in summary["stop_reason"]

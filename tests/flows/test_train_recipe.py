@@ -143,6 +143,20 @@ def test_a_group_on_the_command_line_beats_the_recipe():
     )
 
 
+def test_another_model_keeps_its_own_chat_template_unless_told_otherwise():
+    def template(*arguments):
+        return configure(["+recipe=sokoban_grpo", *arguments]).model.chat_template
+
+    assert (template(), template("model.path=a/b")) == ("plain", "model")
+    assert template("model.chat_template=plain", "model.path=a/b") == "plain"
+
+
+@pytest.mark.parametrize("name", ["1.10", "2024_01_15", "1e3", "true", "it's (é), [really]"])
+def test_names_and_paths_stay_as_they_were_typed(name):
+    config = configure(["+recipe=sokoban_grpo", f"run.name={name}", f"home={name}"])
+    assert config.run.name == config.home.name == name
+
+
 def test_the_reference_recipe_is_the_protocol():
     c = configure(["+recipe=sokoban_ragen"])
     assert (c.model.path, c.model.lora) == ("Qwen/Qwen2.5-3B-Instruct", None)
@@ -203,6 +217,9 @@ def test_only_the_reference_recipe_favours_garbage_or_stops_on_low_variance(reci
         (["model.path=/no/such model"], "model.path=/no/such model: no such folder"),
         (["model.device=cuda:99"], "model.device=cuda:99: torch sees"),
         (["run.name=../up"], "run.name=../up: must start with"),
+        (["home="], "home=: the value is empty"),
+        (["hydra.typo=1"], "hydra.typo=1"),
+        (["env._target_=components.envs.base.Env"], "does not define draw"),
         (["seed=0,1"], "add --multirun"),
         (["seed"], "seed: cannot read this argument"),
         (["seed=${nope}"], "nope"),
@@ -223,11 +240,19 @@ def test_a_model_that_the_hub_does_not_give_is_named(home, monkeypatch):
     assert "model.path=nobody/nothing: no such folder, and the Hugging Face Hub" in output
 
 
-def test_a_model_with_damaged_weights_fails_once_and_says_where(home, tmp_path):
-    weights = save_model(tmp_path / "cut") / "model.safetensors"
-    weights.write_bytes(weights.read_bytes()[:100])
-    summary = home.train("a", f"model.path={weights.parent}", status=1)
+@pytest.mark.parametrize(
+    ("file", "damage"),
+    [
+        ("model.safetensors", lambda data: data[:100]),
+        ("tokenizer.json", lambda data: data.replace(b'"BPE"', b'"PEB"')),
+        ("config.json", lambda data: data.replace(b'"hidden_size": 32', b'"hidden_size": 64')),
+    ],
+)
+def test_a_damaged_model_folder_fails_once_and_says_where(home, tmp_path, file, damage):
+    path = save_model(tmp_path / "damaged") / file
+    path.write_bytes(damage(path.read_bytes()))
+    summary = home.train("a", f"model.path={path.parent}", status=1)
     assert summary["status"] == "failed"
-    assert f"{weights.parent}: cannot load" in summary["stop_reason"]
+    assert f"{path.parent}: cannot load" in summary["stop_reason"]
     assert not (home.run("a") / ".complete").exists()
     assert home.mlflow_runs("a")[0].info.status == "FAILED"

@@ -52,7 +52,7 @@ class SokobanEnv(Env):
         return (
             f"{task} You cannot pull a box, or push one through a wall or another box. The moves "
             f"are Up, Down, Left and Right. You have {self.max_turns} turns, and may make up to "
-            f"{self.moves_per_turn} of them a turn, separated by ||. Think briefly, and reply in "
+            f"{self.moves_per_turn} moves a turn, separated by ||. Think briefly, and reply in "
             f"exactly this form: <think>your reasoning</think><answer>{example}</answer>"
         )
 
@@ -68,6 +68,9 @@ class SokobanEnv(Env):
     def admits(self, problem: Problem, step: int) -> bool:
         limits = [stage.max_solution for stage in self.schedule if step <= stage.until_step]
         return not limits or len(solve(_board(problem.text)) or ()) <= min(limits)
+
+    def for_scoring(self) -> "SokobanEnv":
+        return self.model_copy(update={"distance_shaping": 0.0})
 
     def start(self, problem: Problem) -> "SokobanGame":
         return SokobanGame(self, _board(problem.text))

@@ -16,6 +16,8 @@ _FLOOR, _TARGETS, _BOXES, _PLAYERS = "_- \xa0", "O√S.*+", "X√$*", "PS@+"
 _SYMBOLS = frozenset("#" + _FLOOR + _TARGETS + _BOXES + _PLAYERS)
 _WALLED_ROW = re.compile(r"[-_\s]*#(.*#)?[-_\s]*")
 _FIELD = re.compile(r"\s*[A-Za-z][\w ]*:")  # As in "Title: #3".
+_HEADING = re.compile(r"\s*#+ [A-Za-z][a-z]{2}[^#]*$")  # As in "## Level 1".
+_RUN_LENGTH = re.compile(r"\s*\d*#[-\d#@$.*+_() ]*(\|[-\d#@$.*+_() ]*){2,}")
 
 Line = tuple[int, str]  # (number, text)
 
@@ -46,17 +48,20 @@ def read_boards(path: Path) -> list[Board]:
 
 def parse_boards(text: str, source: str) -> list[Board]:
     """Every board in `text`. Blank lines, `;` comments and titles separate them."""
-    boards = [_board(lines, source) for lines in _blocks(text)]
+    boards = [_board(lines, source) for lines in _blocks(text, source)]
     if not boards:
         raise RollforgeError(f"{source}: no board found; a board is rows of symbols inside # walls")
     return boards
 
 
-def _blocks(text: str) -> Iterator[list[Line]]:
+def _blocks(text: str, source: str) -> Iterator[list[Line]]:
     block: list[Line] = []
     for number, line in enumerate(re.split(r"\r\n|\r|\n", text.lstrip("\ufeff")), start=1):
         row = line.split(";")[0].rstrip()
-        if _is_row(row):
+        if _RUN_LENGTH.fullmatch(row):
+            cause = "run-length boards are not read; write each row on a line of its own"
+            raise RollforgeError(f"{source}:{number}: {cause}")
+        if _is_row(row) or (block and row.lstrip().startswith("#") and not _HEADING.match(row)):
             block.append((number, row))
         elif block:
             yield block
@@ -67,7 +72,7 @@ def _blocks(text: str) -> Iterator[list[Line]]:
 
 def _is_row(line: str) -> bool:
     """Errs towards yes: a misspelt row must be reported, never skipped as a title."""
-    if _FIELD.match(line):
+    if _FIELD.match(line) or _HEADING.match(line):
         return False
     if _WALLED_ROW.fullmatch(line) or "##" in line:
         return True

@@ -90,6 +90,14 @@ def test_with_pad_equal_to_eos_each_turn_trains_one_terminator_and_no_observatio
     assert sum(pack.weights) == pytest.approx(1)
 
 
+def test_a_reply_need_not_open_thinking_that_the_template_has_opened():
+    tokenizer = byte_tokenizer()
+    reply = (*tokenizer.encode("hmm</think><answer>Up</answer>"), END)
+    assert not play_script(tokenizer, reply)[0][0].turns[0].valid
+    tokenizer.chat_template = DROPS_THINKING + "<think>\n"
+    assert play_script(tokenizer, reply)[0][0].turns[0].valid
+
+
 def test_a_template_without_a_system_role_gets_the_instructions_in_the_first_turn():
     tokenizer = byte_tokenizer()
     tokenizer.chat_template = NO_SYSTEM

@@ -32,6 +32,7 @@ def test_space_outside_the_walls_of_a_ragged_xsb_board_is_not_floor():
         f"{OURS}\n\n{XSB}\n",
         f"; 0\n{XSB}\n; 1\n{XSB}",
         f"My levels\n\nLevel #1\n{XSB}\nTitle: ## one ##\nAuthor: me\n\n\n2\n{OURS}\n\n",
+        f"## Level 1\n{OURS}\n## Level 2\n{OURS}",
         f"# Boards for Monday\n{OURS}\n-----\n{OURS}",
         f"{OURS}\n\n{XSB}".replace("\n", "\r\n"),
         f"{OURS}\n\n{XSB}".replace("\n", "\r"),
@@ -60,6 +61,8 @@ def test_files_as_people_save_them_give_the_same_boards(tmp_path, text, encoding
         ("#####\n#PXO_\n#####", "f:2: the outer wall has a gap in column 5"),
         ("#####\n#PXO#", "f:2: the outer wall has a gap"),
         ("######\n#PX#O#\n######", "f:2: the box or target in column 5 is walled off"),
+        ("######\n#@$. #\n#    x\n######", "f:3: unknown symbol 'x'"),
+        (f"{OURS}\n\n6#|#@-$.#|6#", "f:6: run-length boards are not read"),
         ("#" * 101, "f:1: the board is 1x101"),
     ],
 )

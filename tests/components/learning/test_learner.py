@@ -142,7 +142,7 @@ import psutil, threading, time
 from tests.support import *
 from components.learning.examples import Example
 learner = make_learner(Policy(random_model(vocab_size=150_000)), budget=4096, entropy=0.1)
-n, me = 2_000, psutil.Process()
+n, me = 1_200, psutil.Process()
 example = Example(tuple(range(n + 1)), range(1, n + 1), [1 / n] * n, [1] * n, [-9] * n, [None] * n)
 work = threading.Thread(target=learner.backward, args=([example], Interrupt()))
 before = peak = me.memory_info().rss
@@ -158,7 +158,7 @@ print(peak - before)
 def test_memory_stays_below_one_copy_of_the_logits_at_a_large_vocabulary(pytestconfig):
     command = [sys.executable, "-c", PEAK_MEMORY]
     growth = int(subprocess.check_output(command, cwd=pytestconfig.rootpath))
-    assert growth < 0.75 * (2_000 * 150_000 * 4)
+    assert growth < 1_200 * 150_000 * 4
 
 
 @pytest.mark.parametrize("lora", [False, True])

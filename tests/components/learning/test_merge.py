@@ -80,8 +80,9 @@ def test_other_models_export_faithfully_and_in_fp32(tmp_path, architecture, lora
         (lambda base, weight: weight * math.nan, "not finite"),
     ],
 )
-def test_a_spoilt_export_fails_validation(tmp_path, spoil, failure):
-    _, base, out = train_and_export(tmp_path)
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_a_spoilt_export_fails_validation(tmp_path, dtype, spoil, failure):
+    _, base, out = train_and_export(tmp_path, dtype=dtype, updates=10)
     before, after = (load_file(folder / "model.safetensors") for folder in (base, out))
     save_file({name: spoil(before[name], w).clone() for name, w in after.items()}, tmp_path / "new")
     Path(tmp_path / "new").replace(out / "model.safetensors")

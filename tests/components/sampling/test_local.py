@@ -77,8 +77,9 @@ def test_shared_and_unshared_draws_follow_the_models_distribution(packed):
     assert stats.chi2.sf(statistic, len(expected) - 1) > 0.001
 
 
-def test_each_distinct_token_is_computed_once_across_turns():
-    sampler = sampler_for(random_model())
+@pytest.mark.parametrize("cache_tokens", [4096, 160])
+def test_each_distinct_token_is_computed_once_across_turns(cache_tokens):
+    sampler = sampler_for(random_model(), cache_tokens=cache_tokens)
     requests = mixed_requests()
     first = sampler.generate(requests)
     later = [
