@@ -18,7 +18,7 @@ class Scratch(Settings):
 
     layers: PositiveInt = 3
     width: PositiveInt = 64
-    heads: PositiveInt = 4
+    heads: PositiveInt = 8
 
     @model_validator(mode="after")
     def _check(self) -> Self:

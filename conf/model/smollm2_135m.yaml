@@ -5,14 +5,14 @@ model:
   lora: { rank: 16, alpha: 32 }
   chat_template: plain
 rollout:
-  groups: 18
+  groups: 9
   # A trained policy visits few states and gets few boards wrong, so later batches can and must
   # be larger.
-  ramp: [{ until_step: 50, groups: 5 }, { until_step: 75, groups: 10 }]
+  ramp: [{ until_step: 60, groups: 6 }]
 loss:
-  entropy: 0.15
+  entropy: 0.15 # With much less, the policy freezes on the boards that it still fails.
 train:
-  steps: 125
+  steps: 150
   lr: 3e-4
 checkpoints:
   every_steps: 25

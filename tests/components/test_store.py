@@ -46,7 +46,7 @@ def test_a_write_that_fails_leaves_nothing(tmp_path):
 
 def test_clearing_scratch_removes_what_the_dead_left_and_spares_a_write_in_progress(tmp_path):
     store = Store(tmp_path)
-    (tmp_path / "scratch" / "dead").mkdir()
+    (tmp_path / "scratch" / "dead").mkdir(parents=True)
     (tmp_path / "scratch" / "dead.lock").touch()
 
     def write(folder):
