@@ -83,6 +83,12 @@ def test_an_exploratory_run_never_touches_the_held_out_bank(home):
     assert "not measured" in home.output
 
 
+def test_a_ramp_caps_the_groups_of_the_first_steps(home):
+    summary = home.train("a", "rollout.ramp=[{until_step:1,groups:1}]", "train.steps=2")
+    assert home.curve(summary, "rollout/groups") == [(1, 1), (2, 2)]
+    assert home.curve(summary, "filter/kept_share") == [(1, 1), (2, 1)]
+
+
 def test_gigpo_logs_its_anchors(home):
     summary = home.train("a", "advantage=gigpo", "train.steps=1")
     assert home.curve(summary, "gigpo/shared_anchor_groups")[0][1] >= 2
