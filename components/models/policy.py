@@ -120,5 +120,5 @@ class Policy:
 
     def agrees(self, a: Tensor, b: Tensor) -> bool:
         """Equal but for this policy's rounding."""
-        tolerance = 1e-4 if self.dtype == torch.float32 else 5e-2
+        tolerance = 1e-3 if self.dtype == torch.float32 else 5e-2
         return a.shape == b.shape and bool((a - b).norm() <= tolerance * b.norm())

@@ -137,8 +137,10 @@ def why_not_packable(policy: Policy) -> str | None:
     if (getattr(config, "rope_parameters", None) or {}).get("rope_type") in ("dynamic", "longrope"):
         return "its position encoding depends on the length of the batch"
 
-    # The config does not tell everything, so try it.
-    contexts = [(1, 2, 3, 4, 5, 6), (1, 2, 7, 8, 9), (1, 2, 3, 10)]
+    # The config does not tell everything, so try it. Not on the first ids: those are special
+    # tokens, whose huge activations make rounding a thousand times larger.
+    shapes, size = [(1, 2, 3, 4, 5, 6), (1, 2, 7, 8, 9), (1, 2, 3, 10)], config.vocab_size
+    contexts = [tuple((size // 2 + offset) % size for offset in shape) for shape in shapes]
     plain = torch.stack([policy.forward(ids, use_cache=False)[0][-1] for ids in contexts])
     shared = SharedContexts(policy, 32, Interrupt())
     try:

@@ -8,6 +8,7 @@ import torch
 from scipy import stats
 
 from components.errors import NonFiniteError
+from components.models.loading import load_model
 from components.models.policy import Policy
 from components.sampling.base import Request
 from components.sampling.contexts import why_not_packable
@@ -39,6 +40,14 @@ def test_a_model_is_packed_only_if_that_is_exact(architecture):
     assert (why_not_packable(Policy(random_model(architecture))) is None) == (
         architecture in PACKABLE
     )
+
+
+@torch.no_grad()
+def test_the_rounding_of_a_real_model_is_not_taken_for_inexact_packing(smollm2, monkeypatch):
+    policy, errors = Policy(load_model(smollm2, torch.float32)), []
+    monkeypatch.setattr(policy, "agrees", lambda a, b: errors.append((a - b).norm() / b.norm()))
+    why_not_packable(policy)
+    assert errors[0] < 1e-5  # A hundredth of the tolerance, since training can make it larger.
 
 
 @torch.no_grad()
