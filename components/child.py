@@ -2,11 +2,16 @@
 
 import os
 import runpy
+import signal
 import subprocess
 import sys
 import threading
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+_PROGRAM = "--program"
 
 
 def start_child(
@@ -23,12 +28,27 @@ def start_child(
     )
 
 
+def start_program(
+    command: Sequence[str], env: dict[str, str], **options: Any
+) -> "subprocess.Popen[bytes]":
+    """Any program, under a child that ends with it, and takes all that it started along."""
+    return start_child(_PROGRAM, *command, env=env, **options)
+
+
+def kill_child(child: "subprocess.Popen[bytes]") -> None:
+    with child, suppress(ProcessLookupError, PermissionError):
+        os.killpg(child.pid, signal.SIGKILL)
+
+
 def _exit_with_parent() -> None:
     os.read(0, 1)  # Nothing is ever written: this returns when the parent's end closes.
-    os._exit(1)
+    os.killpg(os.getpid(), signal.SIGKILL)
 
 
 if __name__ == "__main__":
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     del sys.argv[0]
+    if sys.argv[0] == _PROGRAM:
+        subprocess.run(sys.argv[1:], stdin=subprocess.DEVNULL, check=False)
+        os.killpg(os.getpid(), signal.SIGKILL)
     runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)

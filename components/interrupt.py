@@ -1,10 +1,14 @@
 """Ctrl-C and SIGTERM as a request that long computations poll, to stop at a safe point."""
 
+import asyncio
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager
 from types import FrameType
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -27,6 +31,17 @@ class Interrupt:
     def check(self) -> None:
         if self.received is not None:
             raise Interrupted(self.received)
+
+    def run(self, work: Coroutine[Any, Any, Result]) -> Result:
+        """`asyncio.run`, but a stop cancels the work, whatever it is waiting for."""
+
+        async def watch() -> Result:
+            task = asyncio.create_task(work)
+            while not (await asyncio.wait([task], timeout=0.1))[0]:
+                self.check()
+            return task.result()
+
+        return asyncio.run(watch())
 
     @contextmanager
     def listening(self) -> Iterator[None]:

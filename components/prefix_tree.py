@@ -51,16 +51,13 @@ class PrefixTree:
     def is_chain(self) -> bool:
         return self.depths[-1] == len(self) - 1
 
-    def ancestry(self, start: int, stop: int) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
-        """The nodes that nodes `start:stop` attend to, and a mask with a column for each."""
+    def ancestry(self, start: int, stop: int) -> NDArray[np.bool_]:
+        """For each of nodes `start:stop`, which of nodes `:stop` are its ancestors, or itself."""
         parents = np.array(self._parents)
         lines = np.empty((max(self.depths[start:stop]) + 1, stop - start), dtype=np.int64)
         lines[0] = np.arange(start, stop)
         for up in range(1, len(lines)):
             lines[up] = parents[lines[up - 1]]
-        used = np.zeros(stop, dtype=np.bool_)
-        used[lines] = True
-        columns = np.cumsum(used) - 1
-        mask = np.zeros((stop - start, columns[-1] + 1), dtype=np.bool_)
-        mask[np.arange(stop - start), columns[lines]] = True
-        return np.flatnonzero(used), mask
+        mask = np.zeros((stop - start, stop), dtype=np.bool_)
+        mask[np.arange(stop - start), lines] = True
+        return mask

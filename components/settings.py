@@ -22,7 +22,8 @@ class Settings(BaseModel):
             if key not in cls.model_fields:
                 context = {"key": key, "hint": suggest(str(key), cls.model_fields)}
                 raise PydanticCustomError("key", "unknown setting; {hint}", context)
-            if isinstance(value, bool) and cls.model_fields[key].annotation not in (bool, Any):
+            takes_bool = cls.model_fields[key].annotation in (bool, bool | None, Any)
+            if isinstance(value, bool) and not takes_bool:
                 raise PydanticCustomError("key", "cannot be true or false", {"key": key})
         return data
 

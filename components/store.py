@@ -42,7 +42,7 @@ class Store:
         claim: Callable[[Artifact], None] | None = None,
     ) -> Artifact:
         """Store what `write` puts in a folder. `claim` runs before anyone can prune the result."""
-        with self._scratch_folder() as folder:
+        with self.scratch_folder() as folder:
             write(folder)
             digests = tuple(parent.digest for parent in parents)
             files = _file_digests(folder)
@@ -80,7 +80,7 @@ class Store:
 
     def remove(self, folder: Path) -> None:
         if folder.exists():
-            with self._scratch_folder() as doomed:
+            with self.scratch_folder() as doomed:
                 folder.rename(doomed / "removed")
 
     def clear_scratch(self) -> None:
@@ -95,7 +95,8 @@ class Store:
                 path.unlink(missing_ok=True)
 
     @contextmanager
-    def _scratch_folder(self) -> Iterator[Path]:
+    def scratch_folder(self) -> Iterator[Path]:
+        """It goes when the block ends or, if the process is killed, at the next command."""
         folder = self._scratch / uuid.uuid4().hex
         self._scratch.mkdir(parents=True, exist_ok=True)
         in_use = FileLock(folder.with_suffix(".lock"))

@@ -11,6 +11,7 @@ from typing import Any
 
 from prefect import flow
 
+from components.sampling.vllm.server import find_python
 from flows import display, overrides
 from flows.cli import command
 from tasks import rehearsal
@@ -60,6 +61,8 @@ def train_recipe(run: TrainingRun) -> None:
 
 
 def start(config: TrainConfig) -> dict[str, Any]:
+    if config.sampler.name == "vllm" and not config.sampler.urls:
+        find_python(config.sampler)  # Before the model is downloaded.
     name, source = config.run_name(config.recipe), find_source(config.model, config.seed)
     if config.rehearse:
         scope = f"rehearsal of {config.digest()} on {platform.node()}"  # Any setting may cost time.

@@ -20,7 +20,7 @@ from components.files import json_digest
 from components.learning.guard import EarlyStopSettings, GuardSettings
 from components.learning.settings import LossSettings, TrainSettings
 from components.models.settings import ModelSettings
-from components.sampling.base import SamplerSettings
+from components.sampling.settings import SamplerSettings
 from components.settings import Settings, explain
 from components.text_files import user_path
 from tasks.targets import EnvSection, FunctionSection, JudgeSection
@@ -51,6 +51,7 @@ class RolloutSettings(Settings):
     ramp: tuple[Ramp, ...] = ()  # Caps on `groups` in the first steps.
     group_size: int = Field(16, ge=2)
     temperature: PositiveFloat = 1.0
+    max_staleness: NonNegativeInt = 0  # Above 0, later rollouts overlap the update.
 
     def groups_at(self, step: int) -> int:
         return min([self.groups, *(cap.groups for cap in self.ramp if step <= cap.until_step)])
@@ -126,14 +127,22 @@ class TrainConfig(PlayConfig):
     def _check(self) -> Self:
         if self.resume_from and self.rehearse:
             raise ValueError("rehearse=true starts from the base; leave out resume_from")
+        sampler = self.sampler
+        if self.rollout.max_staleness and (sampler.name != "vllm" or sampler.sleep):
+            raise ValueError(
+                "rollout.max_staleness needs sampler=vllm, without sampler.sleep"
+            )
         return self
 
     def training_settings(self) -> dict[str, Any]:
         """Those that decide the weights at a given step. The rest may change without retraining."""
         own = {"seed", "rollout", "judge", "advantage", "filter", "loss", "guard", "early_stop"}
         settings = self.model_dump(mode="json", include=own) | self.play_settings()
-        settings["model"]["lora"] = self.model.model_dump(mode="json")["lora"]
-        free = {"token_budget", "steps"} if self.train.schedule == "constant" else {"token_budget"}
+        settings["model"] |= self.model.model_dump(mode="json", include={"lora", "four_bit"})
+        if self.sampler.name == "vllm":
+            settings["sampler"] = self.sampler.model_dump(include={"name", "context_tokens"})
+        free = {"token_budget", "checkpoint_activations", "offload_optimizer"}
+        free |= {"steps"} if self.train.schedule == "constant" else set()
         return settings | {"train": self.train.model_dump(mode="json", exclude=free)}
 
 

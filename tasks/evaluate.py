@@ -45,12 +45,13 @@ def store_bank(run: Run[Any], problems: Sequence[Problem]) -> Artifact:
 @stage("evaluation", reads=protocol, unkeyed=["folder"])
 def score_model(run: Run[Any], model: Artifact, folder: Path, bank: Artifact) -> Artifact:
     from components.agents.player import Player
+    from components.models.loading import load_tokenizer
     from components.models.policy import Policy
 
     c = run.config
-    policy = Policy.load_frozen(folder, c.model)
+    policy, tokenizer = Policy.load_frozen(folder, c.model), load_tokenizer(folder, c.model)
     player = Player(
-        folder, policy, c.model, c.sampler, build(c.env).for_scoring(), c.agent, run.interrupt
+        policy, tokenizer, c.sampler, build(c.env).for_scoring(), c.agent, run.interrupt
     )
     episodes = play_bank(run, player, bank)
     return store_scores(run, [model, bank], [float(e.success) for e in episodes], episodes, {})

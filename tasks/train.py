@@ -14,6 +14,7 @@ from components.store import Artifact
 from tasks.budget import out_of_time, peak_memory
 from tasks.filter import filter
 from tasks.judge import judge
+from tasks.overlap import Rollouts
 from tasks.rollout import rollout
 from tasks.stage import stage, step_task
 from tasks.step import Step
@@ -57,21 +58,22 @@ def train_segment(
     episodes: list[Episode] = []
     ending: dict[str, Any] = {}
     try:
-        while True:
-            attempted = trainer.progress.step + 1
-            try:
-                episodes, metrics = _step(run, trainer, rate_scale)
-            except Interrupted:
-                if redo or not steps:
-                    raise
-                break
-            steps.append(metrics)
-            ending = _verdict(run, trainer)
-            if not (ending or redo) and out_of_time(run, metrics, load_seconds):
-                ending = {"budget_minutes": run.config.budget_minutes}
-            overdue = time.monotonic() - began >= 60 * run.config.checkpoints.every_minutes
-            if ending or attempted >= until or (overdue and not redo):
-                break
+        with Rollouts(run, trainer.player, until) as rollouts:
+            while True:
+                attempted = trainer.progress.step + 1
+                try:
+                    episodes, metrics = _step(run, trainer, rollouts, rate_scale)
+                except Interrupted:
+                    if redo or not steps:
+                        raise
+                    break
+                steps.append(metrics)
+                ending = _verdict(run, trainer)
+                if not (ending or redo) and out_of_time(run, metrics, load_seconds):
+                    ending = {"budget_minutes": run.config.budget_minutes}
+                overdue = time.monotonic() - began >= 60 * run.config.checkpoints.every_minutes
+                if ending or attempted >= until or (overdue and not redo):
+                    break
         if "collapse" not in ending:
             trainer.measure_probe(episodes)
     except NonFiniteError as error:
@@ -117,13 +119,13 @@ def _store(
 
 
 def _step(
-    run: TrainingRun, trainer: "Trainer", rate_scale: float
+    run: TrainingRun, trainer: "Trainer", rollouts: Rollouts, rate_scale: float
 ) -> tuple[list[Episode], dict[str, float]]:
     run.interrupt.check()
     step = Step(run, trainer)
     try:
         with step.timed("step"):
-            rollout(step)
+            rollout(step, rollouts)
             judge(step)
             filter(step)
             update(step, rate_scale)

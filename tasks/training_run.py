@@ -1,7 +1,8 @@
 """A training run: its place among earlier runs, and the trainer that stays in memory."""
 
 import gc
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,10 +17,13 @@ from tasks.targets import build, module_of
 
 if TYPE_CHECKING:
     from components.learning.trainer import Trainer
+    from components.models.policy import Policy
+    from components.sampling.base import Engine
 
 _TRAINING_CODE = (
     "tasks.train",
     "tasks.training_run",
+    "tasks.overlap",
     "tasks.rollout",
     "tasks.judge",
     "tasks.filter",
@@ -65,6 +69,15 @@ class TrainingRun(Run[TrainConfig]):
         self.on_step: list[Callable[[int, dict[str, float]], None]] = []
         self.seconds_per_problem: float | None = None  # Of the latest proxy evaluation.
         self._trainer: Trainer | None = None
+        self._loaded = ExitStack()  # What lasts as long as the trainer.
+
+    @contextmanager
+    def opened(self) -> Iterator[None]:
+        with super().opened():
+            try:
+                yield
+            finally:
+                self.unload()
 
     def prepare(self) -> None:
         self.base, self.base_folder = prepare_base(self, self.source)
@@ -92,6 +105,7 @@ class TrainingRun(Run[TrainConfig]):
         return self.store.path(checkpoint)
 
     def unload(self) -> None:
+        self._loaded.close()
         if self._trainer is not None:
             self._trainer = None
             gc.collect()
@@ -100,10 +114,32 @@ class TrainingRun(Run[TrainConfig]):
         from components.agents.player import Player
         from components.learning.learner import Learner
         from components.learning.trainer import Trainer
+        from components.models.loading import load_tokenizer
         from components.models.policy import Policy
 
         c, folder = self.config, self.base_folder
-        policy = Policy.load(folder, c.model, c.seed)
-        player = Player(folder, policy, c.model, c.sampler, self.env, c.agent, self.interrupt)
-        learner = Learner(policy, c.train, c.loss, c.rollout.temperature, player.packed)
+        policy, tokenizer = Policy.load(folder, c.model, c.seed), load_tokenizer(folder, c.model)
+        server = self._vllm(policy, tokenizer) if c.sampler.name == "vllm" else None
+        player = Player(policy, tokenizer, c.sampler, self.env, c.agent, self.interrupt, server)
+        learner = Learner(policy, c.train, c.loss, c.rollout.temperature, player.packed, not server)
         return Trainer(player, learner, holds=self.start.digest)
+
+    def _vllm(self, policy: "Policy", tokenizer: Any) -> "Engine":
+        from components.models.loading import load_plain_base
+        from components.sampling.vllm.engine import VllmEngine
+
+        c, base = self.config, self.base_folder
+        scratch = self._loaded.enter_context(self.store.scratch_folder())
+        if c.model.four_bit and not c.sampler.urls:  # The server must round as the learner does.
+            base = scratch / "base"
+            load_plain_base(self.base_folder, c.model).save_pretrained(base)
+            tokenizer.save_pretrained(base)
+        probe = tuple(tokenizer.encode(self.env.instructions()))
+        engine = VllmEngine(policy, c.sampler, base, probe, scratch, self.folder.path)
+        self._loaded.callback(engine.close)
+        if engine.sleeps and c.rollout.max_staleness:
+            raise RollforgeError(
+                "rollout.max_staleness: vLLM would sleep while the learner has the GPU. Give it "
+                "another with sampler.gpus=[1], or set sampler.sleep=false if both fit on one"
+            )
+        return engine

@@ -12,10 +12,11 @@ from components.agents.player import Player
 from components.interrupt import Interrupt
 from components.learning.learner import Learner
 from components.learning.settings import LossSettings, TrainSettings
+from components.models.loading import load_tokenizer
 from components.models.policy import Policy
 from components.models.scratch import byte_tokenizer
 from components.models.settings import Lora, ModelSettings
-from components.sampling.base import SamplerSettings
+from components.sampling.settings import SamplerSettings
 
 END = 256
 
@@ -81,7 +82,7 @@ def make_player(folder, env, lora=False, dtype="float32", device="cpu", **agent)
     model = model_settings(folder, lora, dtype=dtype, device=device)
     policy = Policy.load(folder, model, seed=0)
     agent = AgentSettings(**{"instructions": False} | agent)
-    return Player(folder, policy, model, SamplerSettings(), env, agent, Interrupt())
+    return Player(policy, load_tokenizer(folder, model), SamplerSettings(), env, agent, Interrupt())
 
 
 def make_learner(policy, temperature=1.0, packed=True, budget=1024, **loss):

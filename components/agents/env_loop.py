@@ -29,7 +29,7 @@ class EnvAgent:
     chat: Chat
     sampler: Sampler
 
-    def rollout(
+    async def rollout(
         self,
         problems: Sequence[Problem],
         episodes: int,
@@ -38,17 +38,16 @@ class EnvAgent:
         policy_version: int = 0,
     ) -> list[Episode]:
         """A group of `episodes` for each problem, all in flight together."""
-
-        async def play_all() -> list[Episode]:
-            return await asyncio.gather(
-                *(
-                    self.play(problem, group, index, temperature, seed, policy_version)
-                    for group, problem in enumerate(problems)
-                    for index in range(episodes)
-                )
-            )
-
-        return asyncio.run(play_all())
+        games = [
+            asyncio.create_task(self.play(problem, group, index, temperature, seed, policy_version))
+            for group, problem in enumerate(problems)
+            for index in range(episodes)
+        ]
+        try:
+            return await asyncio.gather(*games)
+        finally:
+            for game in games:  # One failure ends them all.
+                game.cancel()
 
     async def play(
         self, problem: Problem, group: int, index: int, temperature: float, seed: int, version: int

@@ -1,53 +1,71 @@
 """A model in memory, with all that it needs to play an env."""
 
 import logging
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Coroutine, Sequence
+from typing import Any
 
 from components.agents.env_loop import AgentSettings, EnvAgent
 from components.envs.base import Env, Problem
 from components.episode import Episode
 from components.interrupt import Interrupt
-from components.models.loading import load_tokenizer
 from components.models.policy import Policy
-from components.models.settings import ModelSettings
-from components.sampling.base import SamplerSettings
+from components.sampling.base import Engine
 from components.sampling.chat import Chat
 from components.sampling.contexts import why_not_packable
 from components.sampling.local import TransformersSampler
+from components.sampling.settings import SamplerSettings
 
 log = logging.getLogger(__name__)
+
+Played = tuple[list[Episode], dict[str, float]]  # The second part is the sampler's metrics.
 
 
 class Player:
     def __init__(
         self,
-        folder: Path,
         policy: Policy,
-        model: ModelSettings,
+        tokenizer: Any,
         sampler: SamplerSettings,
         env: Env,
         agent: AgentSettings,
         interrupt: Interrupt,
+        server: Engine | None = None,
     ) -> None:
+        """Without a `server`, the transformers sampler plays."""
         self.policy = policy
         if obstacle := why_not_packable(policy):
             log.warning("this model takes the slower, unpacked path, because %s", obstacle)
         self.packed = obstacle is None
-        self.sampler = TransformersSampler(policy, self.packed, sampler.cache_tokens, interrupt)
-        chat = Chat.for_model(policy.model, load_tokenizer(folder, model))
-        self._agent = EnvAgent(env, agent, chat, self.sampler)
+        self.engine: Engine = server or TransformersSampler(
+            policy, self.packed, sampler.cache_tokens, interrupt
+        )
+        self.chat = Chat.for_model(policy.model, tokenizer)
+        if server:
+            limit = sampler.context_tokens
+            self.chat.max_length = min(limit, self.chat.max_length or limit)
+        self._env, self._agent, self._interrupt = env, agent, interrupt
 
     def play(
+        self, problems: Sequence[Problem], episodes: int, temperature: float, seed: int
+    ) -> list[Episode]:
+        return self._interrupt.run(self.prepare(problems, episodes, temperature, seed))[0]
+
+    def prepare(
         self,
         problems: Sequence[Problem],
         episodes: int,
         temperature: float,
         seed: int,
         policy_version: int = 0,
-    ) -> list[Episode]:
-        try:
-            return self._agent.rollout(problems, episodes, temperature, seed, policy_version)
-        finally:
-            # The weights are about to change, and no rollout may depend on what ran before it.
-            self.sampler.forget()
+    ) -> Coroutine[Any, Any, Played]:
+        """A rollout of today's weights. With a server, another thread may run it, and later."""
+        metrics: dict[str, float] = {}
+        serving = self.engine.serve(metrics)
+
+        async def rollout() -> Played:
+            async with serving as sampler:
+                agent = EnvAgent(self._env, self._agent, self.chat, sampler)
+                played = await agent.rollout(problems, episodes, temperature, seed, policy_version)
+            return played, metrics
+
+        return rollout()

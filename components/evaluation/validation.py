@@ -4,17 +4,12 @@ import json
 import subprocess
 import tempfile
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 from components.child import start_child
 from components.errors import RollforgeError
 from components.interrupt import Interrupt
-from components.models.card import Card, read_card
-
-# On the mean of |export - trained| / (1 + |trained|) over the probe's log-probs. The export is
-# fp32, whatever the policy computed in.
-_TOLERANCE = {"float32": 2e-4, "bfloat16": 0.03}
+from components.models.card import TOLERANCE, Card, logprob_gap, read_card
 
 
 def validate_export(export: Path, base: Path, interrupt: Interrupt) -> dict[str, Any]:
@@ -32,8 +27,8 @@ def validate_export(export: Path, base: Path, interrupt: Interrupt) -> dict[str,
 def write_receipt(card: Card, export: dict[str, Any], base: dict[str, Any]) -> dict[str, Any]:
     # Without a probe, no step was taken: the policy is the base.
     trained = card.probe.logprobs if card.probe else base["logprobs"]
-    tolerance = _TOLERANCE[card.probe.dtype if card.probe else "float32"]
-    gap, differs = _gap(export["logprobs"], trained), export["weights"] != base["weights"]
+    tolerance = TOLERANCE[card.probe.dtype if card.probe else "float32"]
+    gap, differs = logprob_gap(export["logprobs"], trained), export["weights"] != base["weights"]
     checks = {
         "its weights or outputs are not finite": export["finite"],
         f"its log-probs are {gap:.2g} from the trained policy's": gap <= tolerance,
@@ -50,14 +45,9 @@ def write_receipt(card: Card, export: dict[str, Any], base: dict[str, Any]) -> d
         "updates": card.updates,
         "probe_tokens": sum(map(len, trained)),
         "gap_to_trained": gap,
-        "base_gap_to_trained": _gap(base["logprobs"], trained),
+        "base_gap_to_trained": logprob_gap(base["logprobs"], trained),
         "tolerance": tolerance,
     }
-
-
-def _gap(found: list[list[float]], expected: list[list[float]]) -> float:
-    rows = zip(found, expected, strict=True)
-    return fmean(abs(a - b) / (1 + abs(b)) for row in rows for a, b in zip(*row, strict=True))
 
 
 def _inspect(folders: list[Path], ids: list[list[int]], interrupt: Interrupt) -> list[Any]:

@@ -6,6 +6,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from components.errors import RollforgeError
+from components.learning.memory import OffloadedAdamW
 
 Weights = dict[str, torch.nn.Parameter]
 
@@ -32,10 +33,8 @@ def load_weights(folder: Path, weights: Weights) -> None:
 
 def load_optimizer(folder: Path, weights: Weights, optimizer: torch.optim.Optimizer) -> None:
     """The moments come from the checkpoint; the settings stay those of `optimizer`."""
-    numbers = {name: number for number, name in enumerate(weights)}
-    state: dict[int, dict[str, torch.Tensor]] = {}
+    optimizer.state.clear()
     for key, value in load_file(folder / "optimizer.safetensors").items():
         name, _, part = key.rpartition("/")
-        state.setdefault(numbers[name], {})[part] = value.clone()
-    groups = optimizer.state_dict()["param_groups"]
-    optimizer.load_state_dict({"state": state, "param_groups": groups})
+        device = "cpu" if isinstance(optimizer, OffloadedAdamW) else weights[name].device
+        optimizer.state[weights[name]][part] = value.to(device, copy=True)

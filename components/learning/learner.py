@@ -2,7 +2,7 @@
 
 import copy
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor
@@ -11,6 +11,7 @@ from components.errors import NonFiniteError
 from components.interrupt import Interrupt
 from components.learning.examples import Example
 from components.learning.losses import clipped_loss, kl_estimate
+from components.learning.memory import OffloadedAdamW, checkpoint_activations
 from components.learning.packing import Pack, fold
 from components.learning.scoring import score_targets
 from components.learning.settings import LossSettings, TrainSettings
@@ -28,17 +29,23 @@ class Learner:
         loss: LossSettings,
         temperature: float,
         packed: bool,
+        own_episodes: bool = True,
     ) -> None:
+        """Without `own_episodes`, other code or older weights sampled, and the gap is corrected."""
         self.policy = policy
         self.weights = trainable(policy.model)
-        self.optimizer = torch.optim.AdamW(
+        self.optimizer = (OffloadedAdamW if train.offload_optimizer else torch.optim.AdamW)(
             self.weights.values(), train.lr, weight_decay=train.weight_decay, fused=True
         )
         self._train, self._loss, self._temperature = train, loss, temperature
         self._budget = train.token_budget if packed else 0
+        self._corrects = not own_episodes
         self._frozen: Policy | None = None
-        if loss.kl is not None and not hasattr(policy.model, "disable_adapter"):
-            self._frozen = Policy(copy.deepcopy(policy.model).requires_grad_(False), policy.dtype)
+        if loss.kl is not None and not policy.has_adapter:
+            frozen = copy.deepcopy(policy.model).requires_grad_(False)
+            self._frozen = Policy(frozen, policy.dtype)
+        if train.checkpoint_activations:
+            checkpoint_activations(policy.model)
 
     def update(
         self, minibatches: Sequence[Sequence[Example]], rate: float, interrupt: Interrupt
@@ -48,13 +55,17 @@ class Learner:
             group["lr"] = rate
         totals: Counter[str] = Counter()
         gap: dict[str, float] = {}
-        for number, examples in enumerate(minibatches):
+        folded = [list(fold(examples, self._budget)) for examples in minibatches]
+        if self._corrects:
+            self._score_before_update([pack for packs in folded[1:] for pack in packs], interrupt)
+        for number, packs in enumerate(folded):
             # After the first optimizer step, stopping would leave half an update.
-            sums = self.backward(examples, interrupt if number == 0 else Interrupt())
+            sums = self._accumulate(packs, interrupt if number == 0 else Interrupt())
             if number == 0:  # Later minibatches see weights that have moved on.
                 gap["train/sampler_gap"] = sums["gap"] / sums["targets"]
             totals.update(sums | {"grad_norm": self._step()})
         per_token = ["entropy", "clip_share"] + ["kl"] * (self._loss.kl is not None)
+        per_token += ["importance_weight", "importance_capped_share"] * self._corrects
         return {
             **gap,
             **{f"train/{name}": totals[name] / totals["targets"] for name in per_token},
@@ -66,32 +77,49 @@ class Learner:
 
     def backward(self, examples: Sequence[Example], interrupt: Interrupt) -> dict[str, float]:
         """Leave the gradient of the batch's loss in the weights, and return sums for logging."""
+        return self._accumulate(fold(examples, self._budget), interrupt)
+
+    @torch.no_grad()
+    def _score_before_update(self, packs: Iterable[Pack], interrupt: Interrupt) -> None:
+        for pack in packs:
+            interrupt.check()
+            pack.start_logprobs = score_targets(self.policy, pack, self._temperature)[0].tolist()
+
+    def _accumulate(self, packs: Iterable[Pack], interrupt: Interrupt) -> dict[str, float]:
         self.optimizer.zero_grad()
         sums: Counter[str] = Counter()
-        for pack in fold(examples, self._budget):
+        for pack in packs:
             interrupt.check()
             sums.update(self._backward(pack))
         return dict(sums)
 
     def _backward(self, pack: Pack) -> dict[str, float]:
         settings = self._loss
-        weights, advantages, old_logprobs = (
+        weights, advantages, sampled = (
             self.policy.tensor(values, torch.float32)
             for values in (pack.weights, pack.advantages, pack.old_logprobs)
         )
         reference = None if settings.kl is None else self._reference_logprobs(pack)
         logprobs, entropies = score_targets(self.policy, pack, self._temperature)
         kl = torch.zeros_like(logprobs) if reference is None else kl_estimate(logprobs, reference)
-        losses = clipped_loss(logprobs, old_logprobs, advantages, settings)
+        # The ratio is clipped around `start`. What lies between that and the sampler is a weight.
+        start = sampled
+        if pack.start_logprobs is not None:
+            start = self.policy.tensor(pack.start_logprobs, torch.float32)
+        elif self._corrects:
+            start = logprobs.detach()
+        importance = (start - sampled).exp().clamp(max=settings.importance_cap)
+        losses = importance * clipped_loss(logprobs, start, advantages, settings)
         loss = (weights * (losses - settings.entropy * entropies + (settings.kl or 0) * kl)).sum()
         loss.backward()
-        log_ratio = logprobs.detach() - old_logprobs
-        ratio = log_ratio.exp()
+        ratio = (logprobs.detach() - start).exp()
         return {
             "loss": loss.item(),
             "entropy": entropies.sum().item(),
             "kl": kl.sum().item(),
-            "gap": log_ratio.abs().sum().item(),
+            "gap": (logprobs.detach() - sampled).abs().sum().item(),
+            "importance_weight": importance.sum().item(),
+            "importance_capped_share": int((importance >= settings.importance_cap).sum()),
             "clip_share": int(
                 ((ratio < 1 - settings.clip_low) | (ratio > 1 + settings.clip_high)).sum()
             ),

@@ -16,7 +16,7 @@ def export(
     base: Path, checkpoint: Path | None, model: ModelSettings, settings: dict[str, Any], to: Path
 ) -> None:
     """Merges once, in fp32, into a fresh copy: bf16 would round a small update away."""
-    network = loading.load_model(base, torch.float32)
+    network = loading.load_plain_base(base, model).to(torch.float32)
     progress = Progress()
     if checkpoint is not None:
         progress = Progress.read(checkpoint)

@@ -19,6 +19,7 @@ class Pack:
     advantages: list[float] = field(default_factory=list)
     old_logprobs: list[float] = field(default_factory=list)
     allowed: list[Ids | None] = field(default_factory=list)
+    start_logprobs: list[float] | None = None  # The learner's own, from before the update.
 
     def add(self, context: Ids, examples: list[Example]) -> None:
         path = self.tree.add(context)

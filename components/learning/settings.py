@@ -17,6 +17,7 @@ class LossSettings(Settings):
     dual_clip: float | None = Field(3.0, gt=1)
     entropy: NonNegativeFloat = 0.0
     kl: NonNegativeFloat | None = None  # 0 logs the KL without a loss; None does not compute it.
+    importance_cap: float = Field(2.0, ge=1)  # On the weight that corrects a server's episodes.
 
 
 class TrainSettings(Settings):
@@ -28,6 +29,8 @@ class TrainSettings(Settings):
     max_grad_norm: PositiveFloat = 1.0
     minibatch_episodes: PositiveInt | None = None  # None: one optimizer step for the whole batch.
     token_budget: PositiveInt = 1024
+    checkpoint_activations: bool = False
+    offload_optimizer: bool = False
 
     def rate(self, step: int) -> float:
         """The learning rate of `step`, counted from 1."""

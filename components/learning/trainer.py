@@ -3,17 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import torch
-
 from components.agents.player import Player
-from components.episode import Episode, Ids
-from components.errors import NonFiniteError
+from components.episode import Episode
 from components.learning import checkpoints
-from components.learning.examples import Example
 from components.learning.learner import Learner
-from components.learning.packing import fold
 from components.learning.progress import Progress
-from components.learning.scoring import score_targets
 from components.models.card import Probe
 
 _PROBE_TOKENS = 512
@@ -40,19 +34,10 @@ class Trainer:
         sequences = [(t.prompt_ids + t.completion.ids)[-_PROBE_TOKENS:] for t in turns]
         self.progress.probe = Probe(
             ids=[list(ids) for ids in sequences],
-            logprobs=[self._logprobs(ids) for ids in sequences],
-            dtype=str(self.player.policy.dtype).removeprefix("torch."),
+            logprobs=[self.player.policy.sequence_logprobs(ids) for ids in sequences],
+            dtype=self.player.policy.dtype_name,
         )
 
     def save(self, folder: Path) -> None:
         checkpoints.save_tensors(folder, self.learner.weights, self.learner.optimizer)
         self.progress.write(folder)
-
-    @torch.no_grad()
-    def _logprobs(self, ids: Ids) -> list[float]:
-        zeros = [0.0] * (len(ids) - 1)
-        example = Example(ids, range(1, len(ids)), zeros, zeros, zeros, [None] * len(zeros))
-        logprobs, _ = score_targets(self.player.policy, next(fold([example], 0)), 1.0)
-        if not logprobs.isfinite().all():
-            raise NonFiniteError("the policy's logits are not finite")
-        return logprobs.tolist()

@@ -1,6 +1,7 @@
 """`rollforge.json`: what an export says about its own training."""
 
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -9,6 +10,8 @@ from components.files import DamagedFile, read_json, write_json
 from components.settings import explain
 
 NAME = "rollforge.json"
+# The largest `logprob_gap` that is put down to rounding, by the dtype that a policy computes in.
+TOLERANCE = {"float32": 2e-4, "bfloat16": 0.03}
 
 
 class Probe(BaseModel):
@@ -28,6 +31,11 @@ class Card(BaseModel):
 
     def write(self, folder: Path) -> None:
         write_json(folder / NAME, self.model_dump())
+
+
+def logprob_gap(found: list[list[float]], expected: list[list[float]]) -> float:
+    rows = zip(found, expected, strict=True)
+    return fmean(abs(a - b) / (1 + abs(b)) for row in rows for a, b in zip(*row, strict=True))
 
 
 def read_card(folder: Path) -> Card | None:

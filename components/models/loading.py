@@ -8,6 +8,7 @@ from peft import LoraConfig, get_peft_model
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from components.errors import RollforgeError
+from components.models.quantization import four_bit_options
 from components.models.settings import Lora, ModelSettings
 from components.sampling.chat import PLAIN_TEMPLATE
 
@@ -28,7 +29,7 @@ def choose_dtype(settings: ModelSettings, device: torch.device) -> torch.dtype:
     return torch.bfloat16 if settings.dtype == "bfloat16" else torch.float32
 
 
-def load_model(folder: Path, dtype: torch.dtype) -> Any:
+def load_model(folder: Path, dtype: torch.dtype, **options: Any) -> Any:
     try:
         model, report = AutoModelForCausalLM.from_pretrained(
             folder,
@@ -36,6 +37,7 @@ def load_model(folder: Path, dtype: torch.dtype) -> Any:
             use_safetensors=True,
             trust_remote_code=False,
             output_loading_info=True,
+            **options,
         )
     except Exception as error:  # A damaged folder fails in as many ways as it has files.
         raise _unloadable(folder, "a causal language model", error) from error
@@ -43,6 +45,22 @@ def load_model(folder: Path, dtype: torch.dtype) -> Any:
         raise RollforgeError(f"{folder}: the weights lack {missing[0]}; is it a causal model?")
     # Dropout stays off in training too: the learner must see the policy that sampled.
     return model.eval()
+
+
+def load_base(folder: Path, settings: ModelSettings) -> Any:
+    """As the learner holds it, before any adapter is added."""
+    device = choose_device(settings)
+    dtype = choose_dtype(settings, device) if settings.lora else torch.float32
+    if settings.four_bit:
+        return load_model(folder, dtype, **four_bit_options(dtype, device))
+    return load_model(folder, dtype).to(device)
+
+
+def load_plain_base(folder: Path, settings: ModelSettings) -> Any:
+    """The base that was trained on, in ordinary weights: a 4-bit one keeps its rounding."""
+    if settings.four_bit:
+        return load_base(folder, settings).dequantize().cpu()
+    return load_model(folder, torch.float32)
 
 
 def load_tokenizer(folder: Path, settings: ModelSettings) -> Any:

@@ -5,12 +5,12 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from components.episode import Ids
-from components.errors import RollforgeError
-from components.models import loading
+from components.errors import NonFiniteError, RollforgeError
+from components.models import cpu_linear, loading
 from components.models.settings import ModelSettings
+from components.models.tree_attention import NodeCache, TreeView, accept_trees
 from components.prefix_tree import PrefixTree
 
 # The most logits held at once: 64 MB in fp32.
@@ -26,17 +26,19 @@ class Policy:
         self.config = model.config.get_text_config()
         self._head = model.get_output_embeddings()
         self.device: torch.device = self._head.weight.device
-        self.width: int = self._head.weight.shape[1]
+        self.has_adapter = hasattr(model, "disable_adapter")
+        self.dtype_name = str(dtype).removeprefix("torch.")
+        if self.device.type == "cpu":
+            cpu_linear.accelerate(model)
+        self.accepts_trees = accept_trees(model)
         self._check_head()
 
     @classmethod
     def load(cls, folder: Path, settings: ModelSettings, seed: int) -> "Policy":
-        device = loading.choose_device(settings)
-        dtype = loading.choose_dtype(settings, device)
-        model = loading.load_model(folder, dtype if settings.lora else torch.float32)
+        model = loading.load_base(folder, settings)
         if settings.lora:
             model = loading.add_adapter(model, settings.lora, seed)
-        return cls(model.to(device), dtype)
+        return cls(model, loading.choose_dtype(settings, model.device))
 
     @classmethod
     def load_frozen(cls, folder: Path, settings: ModelSettings) -> "Policy":
@@ -56,22 +58,31 @@ class Policy:
             output = self.model(input_ids=self.tensor([ids]), **inputs)
         return captured[0][0], output.get("cache")
 
-    def forward_tree(self, tree: PrefixTree, start: int, stop: int, cache: Any = None) -> Tensor:
+    def forward_tree(
+        self, tree: PrefixTree, start: int, stop: int, cache: NodeCache | None = None
+    ) -> Tensor:
         """The head's input at nodes `start:stop`. `cache` must hold their earlier ancestors."""
-        if cache is None and tree.is_chain():  # Causal attention needs no dense mask.
+        if cache is None and tree.is_chain():  # Causal attention needs no mask.
             return self.forward(tree.tokens, use_cache=False)[0]
-        visible, attends = tree.ancestry(start, stop)
-        if cache is not None:
-            cache.focus(start, stop, torch.from_numpy(visible).to(self.device))
-        mask = torch.zeros(attends.shape, dtype=self.dtype, device=self.device)
-        mask.masked_fill_(torch.from_numpy(~attends).to(self.device), torch.finfo(self.dtype).min)
         return self.forward(
             tree.tokens[start:stop],
             position_ids=self.tensor([tree.depths[start:stop]]),
-            attention_mask=mask[None, None],
-            cache=cache,
-            use_cache=cache is not None,
+            # Never read. Given a 4-D mask, transformers does not build a dense one.
+            attention_mask=self.tensor([[[[0]]]], self.dtype),
+            tree=TreeView(tree, start, stop, cache, self.device),
+            use_cache=False,
         )[0]
+
+    @torch.no_grad()
+    def sequence_logprobs(self, ids: Ids) -> list[float]:
+        """Of each token after the first, at temperature 1."""
+        size = self.rows_per_chunk(None)
+        hidden = self.forward(ids[:-1], use_cache=False)[0].split(size)
+        chunks = zip(hidden, self.tensor(ids[1:]).split(size), strict=True)
+        logprobs = torch.cat([self.logprobs(h, 1.0).gather(1, t[:, None]) for h, t in chunks])
+        if not logprobs.isfinite().all():
+            raise NonFiniteError("the policy's logits are not finite")
+        return logprobs.flatten().tolist()
 
     def logprobs(self, hidden: Tensor, temperature: float, allowed: Ids | None = None) -> Tensor:
         """The distribution that is both sampled and trained: over `allowed`, or every token."""
@@ -89,7 +100,7 @@ class Policy:
             rows = self.tensor(allowed)
             weight, bias = weight[rows], None if bias is None else bias[rows]
         with self._autocast():
-            logits = functional.linear(hidden, weight, bias).float()
+            logits = cpu_linear.linear(hidden, weight, bias).float()
         # What Cohere, Falcon, Granite and Gemma do after their heads.
         for name in ("logit_scale", "lm_head_multiplier"):
             if scale := getattr(self.config, name, None):

@@ -32,6 +32,7 @@ class ModelSettings(Settings):
     revision: str | None = None
     scratch: Scratch | None = None
     lora: Lora | None = None  # None trains all weights.
+    four_bit: bool = False  # Of the frozen base under a LoRA.
     chat_template: Literal["model", "plain"] = "model"
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     dtype: Literal["auto", "float32", "bfloat16"] = "auto"
@@ -40,4 +41,6 @@ class ModelSettings(Settings):
     def _check(self) -> Self:
         if self.path is None and self.scratch is None:
             raise ValueError("set model.path to a Hub id or a folder")
+        if self.four_bit and self.lora is None:
+            raise ValueError("model.four_bit needs model.lora: 4-bit weights cannot be trained")
         return self

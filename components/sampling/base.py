@@ -1,17 +1,10 @@
-"""What an agent needs of a sampler."""
+"""What an agent needs of a sampler, and what a player needs of the engine behind it."""
 
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
-from typing import Literal, Protocol
-
-from pydantic import PositiveInt
+from typing import Protocol
 
 from components.episode import Completion, Ids
-from components.settings import Settings
-
-
-class SamplerSettings(Settings):
-    name: Literal["transformers"] = "transformers"
-    cache_tokens: PositiveInt = 32_768
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,3 +21,10 @@ class Request:
 
 class Sampler(Protocol):
     async def sample(self, request: Request) -> Completion: ...
+
+
+class Engine(Protocol):
+    def serve(self, metrics: dict[str, float]) -> AbstractAsyncContextManager[Sampler]:
+        """A sampler of the policy as it is at this call. It leaves its figures in `metrics`."""
+
+    def close(self) -> None: ...

@@ -6,12 +6,14 @@ from typing import Any, Protocol
 
 import torch
 from torch import Tensor
-from transformers.cache_utils import Cache
 
 from components.episode import Ids
 from components.interrupt import Interrupt
 from components.models.policy import Policy
+from components.models.tree_attention import NodeCache
 from components.prefix_tree import PrefixTree
+
+_PASS_TOKENS = 1024  # New tokens in one forward pass.
 
 
 class Contexts(Protocol):
@@ -33,13 +35,11 @@ class SharedContexts:
         self._policy = policy
         self._capacity = capacity
         self._interrupt = interrupt
-        # New tokens in one forward pass. Past a few times the width, dense attention dominates.
-        self._chunk = min(512, 4 * policy.width)
         self.clear()
 
     def clear(self) -> None:
         self._tree = PrefixTree()
-        self._cache = _NodeCache(self._capacity)
+        self._cache = NodeCache(self._capacity)
         self._ready = 0
 
     def reserve(self, prompts: Sequence[Ids], replies: int) -> None:
@@ -56,42 +56,12 @@ class SharedContexts:
         ends = [self._tree.add(context)[-1] for context in contexts]
         while self._ready < len(self._tree):
             self._interrupt.check()
-            start, stop = self._ready, min(self._ready + self._chunk, len(self._tree))
+            start, stop = self._ready, min(self._ready + _PASS_TOKENS, len(self._tree))
             hidden = self._policy.forward_tree(self._tree, start, stop, self._cache)
-            self._cache.store("hidden", hidden)
+            self._cache.store("hidden", start, hidden)
             self._ready = stop
             self.computed += stop - start
         return self._cache.pools["hidden"][ends]
-
-
-class _NodeCache(Cache):
-    """Keys and values by tree node. A forward pass is handed only the nodes that it attends to."""
-
-    def __init__(self, capacity: int) -> None:
-        super().__init__(layers=[])
-        self.capacity = capacity
-        self.pools: dict[str, Tensor] = {}
-
-    def focus(self, start: int, stop: int, visible: Tensor) -> None:
-        self._start, self._stop, self._visible = start, stop, visible
-
-    def store(self, name: str, rows: Tensor) -> Tensor:
-        if name not in self.pools:
-            self.pools[name] = rows.new_empty(self.capacity, *rows.shape[1:])
-        self.pools[name][self._start : self._stop] = rows
-        return self.pools[name]
-
-    def update(
-        self, key_states: Tensor, value_states: Tensor, layer_idx: int, *args: Any, **kwargs: Any
-    ) -> tuple[Tensor, Tensor]:
-        def visible(name: str, states: Tensor) -> Tensor:
-            pool = self.store(f"{name}{layer_idx}", states[0].transpose(0, 1))
-            return pool.index_select(0, self._visible).transpose(0, 1)[None]
-
-        return visible("keys", key_states), visible("values", value_states)
-
-    def get_seq_length(self, layer_idx: int = 0) -> int:
-        return len(self._visible) - (self._stop - self._start)
 
 
 class SeparateContexts:
@@ -136,6 +106,8 @@ def why_not_packable(policy: Policy) -> str | None:
         return "it attends through a sliding window"
     if (getattr(config, "rope_parameters", None) or {}).get("rope_type") in ("dynamic", "longrope"):
         return "its position encoding depends on the length of the batch"
+    if not policy.accepts_trees:
+        return "its attention cannot be replaced"
 
     # The config does not tell everything, so try it. Not on the first ids: those are special
     # tokens, whose huge activations make rounding a thousand times larger.

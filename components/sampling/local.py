@@ -1,12 +1,11 @@
 """The transformers sampler."""
 
 import asyncio
-import random
+import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager
 
-import numpy as np
 import torch
 
 from components.episode import Completion, Ids
@@ -16,6 +15,7 @@ from components.models.policy import Policy
 from components.prefix_tree import shared_length
 from components.sampling.base import Request
 from components.sampling.contexts import Contexts, SeparateContexts, SharedContexts
+from components.sampling.reply import Reply, choose
 
 # Event-loop turns without a new request after which every episode is taken to be waiting.
 _QUIET_TURNS = 3
@@ -39,13 +39,25 @@ class TransformersSampler:
             else SeparateContexts(policy, interrupt)
         )
         self._waiting: list[tuple[Request, asyncio.Future[Completion]]] = []
+        self._seconds = 0.0
+
+    @asynccontextmanager
+    async def serve(self, metrics: dict[str, float]) -> AsyncIterator["TransformersSampler"]:
+        """It reads the live weights, which must not change until this ends."""
+        before, self._seconds = self.tokens_computed, 0.0
+        try:
+            yield self
+        finally:
+            self.close()  # No rollout may depend on what ran before it.
+        metrics["tokens/rollout_distinct"] = self.tokens_computed - before
+        metrics["seconds/sampler"] = self._seconds
 
     @property
     def tokens_computed(self) -> int:
         return self._contexts.computed
 
-    def forget(self) -> None:
-        """Drop all that was computed. Call it whenever the weights change."""
+    def close(self) -> None:
+        """Forget all that was computed."""
         self._contexts.clear()
         self._waiting = []
 
@@ -75,17 +87,20 @@ class TransformersSampler:
 
     @torch.no_grad()
     def generate(self, requests: Sequence[Request]) -> list[Completion]:
-        replies = [_Reply(request) for request in requests]
+        began = time.monotonic()
+        replies = [Reply(request) for request in requests]
         for wave in self._waves(replies):
             prompts = list(dict.fromkeys(reply.request.prompt for reply in wave))
             self._contexts.reserve(prompts, sum(reply.longest for reply in wave))
             while wave := [reply for reply in wave if reply.advance_to_next_draw()]:
                 self._draw(wave)
-        return [reply.completion() for reply in replies]
+        completions = [reply.completion() for reply in replies]
+        self._seconds += time.monotonic() - began
+        return completions
 
-    def _waves(self, replies: list["_Reply"]) -> Iterator[list["_Reply"]]:
+    def _waves(self, replies: list[Reply]) -> Iterator[list[Reply]]:
         """Runs of replies that fit in the cache together."""
-        wave: list[_Reply] = []
+        wave: list[Reply] = []
         tokens = 0
         for reply in sorted(replies, key=lambda r: (r.request.prompt, r.request.seed)):
             prompt, last = reply.request.prompt, wave[-1].request.prompt if wave else ()
@@ -98,10 +113,10 @@ class TransformersSampler:
         if wave:
             yield wave
 
-    def _draw(self, replies: list["_Reply"]) -> None:
+    def _draw(self, replies: list[Reply]) -> None:
         """One more token for each reply. Equal contexts share a row of logits."""
         rows: dict[Ids, int] = {}
-        kinds: dict[tuple[float, Ids | None], dict[int, list[_Reply]]] = defaultdict(dict)
+        kinds: dict[tuple[float, Ids | None], dict[int, list[Reply]]] = defaultdict(dict)
         for reply in replies:
             row = rows.setdefault(reply.request.prompt + reply.ids, len(rows))
             kinds[reply.request.temperature, reply.allowed()].setdefault(row, []).append(reply)
@@ -114,62 +129,4 @@ class TransformersSampler:
                 if table.isnan().any():
                     raise NonFiniteError("the policy's logits are not finite")
                 for row, logprobs in zip(chunk, table.cpu().numpy(), strict=True):
-                    _choose(by_row[row], logprobs, allowed)
-
-
-def _choose(replies: list["_Reply"], logprobs: np.ndarray, allowed: Ids | None) -> None:
-    if replies[0].request.temperature == 0:
-        picks = [int(logprobs.argmax())] * len(replies)
-    else:
-        cumulative = np.exp(logprobs, dtype=np.float64).cumsum()
-        points = np.array([reply.rng.random() for reply in replies]) * cumulative[-1]
-        picks = cumulative.searchsorted(points, side="right").tolist()
-    for reply, pick in zip(replies, picks, strict=True):
-        reply.append(pick if allowed is None else allowed[pick], float(logprobs[pick]))
-
-
-class _Reply:
-    """A completion in the making."""
-
-    def __init__(self, request: Request) -> None:
-        self.request = request
-        self.rng = random.Random(request.seed)
-        self.ids: Ids = ()
-        self._logprobs: list[float] = []
-        self._options = _next_tokens(request.choices) if request.choices else None
-        self.longest = max(map(len, request.choices)) if request.choices else request.max_tokens
-
-    def allowed(self) -> Ids | None:
-        return None if self._options is None else self._options[self.ids]
-
-    def append(self, token: int, logprob: float) -> None:
-        self.ids += (token,)
-        self._logprobs.append(logprob)
-
-    def advance_to_next_draw(self) -> bool:
-        """Take any forced tokens, which need no model. False once the reply is finished."""
-        if self._options is None:
-            return not self._stopped() and len(self.ids) < self.request.max_tokens
-        while len(allowed := self._options.get(self.ids, ())) == 1:
-            self.append(allowed[0], 0.0)
-        return bool(allowed)
-
-    def completion(self) -> Completion:
-        allowed = None
-        if self._options is not None:
-            allowed = tuple(self._options[self.ids[:at]] for at in range(len(self.ids)))
-        reason = "stop" if self._stopped() else "length"
-        return Completion(self.ids, tuple(self._logprobs), reason, allowed)  # type: ignore[arg-type]
-
-    def _stopped(self) -> bool:
-        return bool(self.ids) and self.ids[-1] in self.request.stop_ids
-
-
-@lru_cache(maxsize=256)
-def _next_tokens(choices: tuple[Ids, ...]) -> dict[Ids, Ids]:
-    """For each start of a choice, the tokens that can follow it."""
-    options: dict[Ids, set[int]] = defaultdict(set)
-    for choice in choices:
-        for at, token in enumerate(choice):
-            options[choice[:at]].add(token)
-    return {start: tuple(sorted(tokens)) for start, tokens in options.items()}
+                    choose(by_row[row], logprobs, allowed)

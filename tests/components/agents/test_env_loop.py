@@ -1,3 +1,4 @@
+import asyncio
 import json
 import statistics
 
@@ -50,7 +51,7 @@ def play_script(tokenizer, ids, max_length=None, **agent):
     sampler = Scripted(ids)
     chat = Chat(tokenizer, frozenset([tokenizer.eos_token_id]), max_length)
     agent = EnvAgent(FREE_TEXT, AgentSettings(context="history", **agent), chat, sampler)
-    return agent.rollout(PROBLEMS[:1], 1, 1.0, seed=0), sampler
+    return asyncio.run(agent.rollout(PROBLEMS[:1], 1, 1.0, seed=0)), sampler
 
 
 def examples_of(episodes):

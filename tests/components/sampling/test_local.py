@@ -126,7 +126,7 @@ def test_after_forgetting_new_weights_give_what_a_cold_sampler_gives():
     sampler = sampler_for(model)
     before = sampler.generate(mixed_requests())
     model.model.layers[0].self_attn.v_proj.weight.mul_(2)
-    sampler.forget()
+    sampler.close()
     assert (
         sampler.generate(mixed_requests())
         == sampler_for(model).generate(mixed_requests())

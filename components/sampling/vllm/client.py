@@ -1,0 +1,166 @@
+"""The routes of one vLLM server, as of vLLM 0.32."""
+
+import asyncio
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import aiohttp
+
+from components.episode import Completion, Ids
+from components.errors import RollforgeError
+from components.sampling.base import Request
+from components.sampling.settings import SamplerSettings
+
+# Sent with every request, or the server would fill them in from the model's generation config.
+_NEUTRAL = {
+    "n": 1,
+    "top_p": 1.0,
+    "top_k": 0,
+    "min_p": 0.0,
+    "repetition_penalty": 1.0,
+    "presence_penalty": 0.0,
+    "frequency_penalty": 0.0,
+    "min_tokens": 0,
+    "stop": [],
+    "ignore_eos": True,  # Only the request's own stop ids end a reply.
+    "watermarking": False,
+    "add_special_tokens": False,
+    "return_token_ids": True,
+    "return_tokens_as_token_ids": True,
+}
+_BUSY = (408, 429, 500, 502, 503, 504)
+_FIRST_PAUSE = 0.5
+_HINTS = {
+    "/v1/load_lora_adapter": (
+        "It needs --enable-lora, a large enough --max-lora-rank and "
+        "VLLM_ALLOW_RUNTIME_LORA_UPDATING=True, and must see this run's home at the same path"
+    ),
+    "/collective_rpc": (
+        "It needs VLLM_SERVER_DEV_MODE=1, and must see this run's home at the same path"
+    ),
+    "/sleep": "It needs VLLM_SERVER_DEV_MODE=1 and --enable-sleep-mode",
+    "/wake_up": "It needs VLLM_SERVER_DEV_MODE=1 and --enable-sleep-mode",
+}
+
+
+class ServerLost(ConnectionError):
+    """The server stopped answering, and retries did not help."""
+
+
+class VllmClient:
+    def __init__(
+        self, session: aiohttp.ClientSession, url: str, key: str | None, settings: SamplerSettings
+    ) -> None:
+        self.url = url.rstrip("/").removesuffix("/v1")
+        self.model = ""  # The name that requests ask for: the base's, or an adapter's.
+        self._session, self._settings = session, settings
+        self._headers = {"Authorization": f"Bearer {key}"} if key else {}
+        self._slots = asyncio.Semaphore(settings.in_flight)
+
+    async def models(self) -> list[dict[str, Any]]:
+        """The base model, and then its adapters."""
+        return list((await self._call("/v1/models"))["data"])
+
+    async def generate(self, request: Request) -> Completion:
+        choice = await self._complete(
+            request.prompt,
+            temperature=request.temperature,
+            seed=request.seed % 2**63,
+            max_tokens=request.max_tokens,
+            stop_token_ids=sorted(request.stop_ids),
+            logprobs=0,
+        )
+        ids, logprobs = tuple(choice["token_ids"]), tuple(choice["logprobs"]["token_logprobs"])
+        return Completion(ids, logprobs, "stop" if ids[-1] in request.stop_ids else "length")
+
+    async def next_logprobs(self, context: Ids, temperature: float, allowed: Ids) -> list[float]:
+        """The distribution of the next token, over `allowed` alone."""
+        choice = await self._complete(
+            context, temperature=temperature, allowed_token_ids=allowed, logprobs=len(allowed)
+        )
+        (table,) = choice["logprobs"]["top_logprobs"]
+        return [table.get(f"token_id:{token}", -float("inf")) for token in allowed]
+
+    async def sequence_logprobs(self, ids: Ids) -> list[float]:
+        rows = (await self._complete(ids, prompt_logprobs=0))["prompt_logprobs"]
+        return [row[str(token)]["logprob"] for token, row in zip(ids[1:], rows[1:], strict=True)]
+
+    async def load_adapter(self, name: str, folder: Path) -> None:
+        # In place, so that a retry of a load whose answer was lost is not refused.
+        body = {"lora_name": name, "lora_path": str(folder), "load_inplace": True}
+        await self._call("/v1/load_lora_adapter", body)
+        self.model = name
+
+    async def unload_adapter(self, name: str) -> None:
+        if any(model["id"] == name for model in await self.models()):
+            await self._call("/v1/unload_lora_adapter", {"lora_name": name})
+
+    async def load_weights(self, folder: Path) -> None:
+        body = {"method": "reload_weights", "kwargs": {"weights_path": str(folder)}}
+        await self._call("/collective_rpc", body)
+        if not (await self._call("/reset_prefix_cache?reset_running_requests=true", {}))["success"]:
+            raise ServerLost(f"vLLM at {self.url} could not drop the old weights' prefix cache")
+
+    async def sleep(self) -> None:
+        """Level 1 parks the weights in host memory. Level 2 would discard them."""
+        await self._call("/sleep?level=1", {})
+
+    async def wake(self) -> None:
+        await self._call("/wake_up", {})
+
+    async def _complete(self, prompt: Sequence[int], **fields: Any) -> dict[str, Any]:
+        defaults = {"model": self.model, "prompt": prompt, "temperature": 1.0, "max_tokens": 1}
+        (choice,) = (await self._call("/v1/completions", _NEUTRAL | defaults | fields))["choices"]
+        if choice["finish_reason"] not in ("stop", "length"):
+            raise ServerLost(f"vLLM at {self.url} ended a request with {choice['finish_reason']}")
+        return dict(choice)
+
+    async def _call(self, route: str, body: dict[str, Any] | None = None) -> Any:
+        """A GET, or with a body a POST. Every one of ours is safe to repeat."""
+        fault = ""
+        async with self._slots:
+            for attempt in range(self._settings.retries + 1):
+                await asyncio.sleep(attempt and _FIRST_PAUSE * 2 ** (attempt - 1))
+                try:
+                    status, text = await self._send(route, body)
+                except TimeoutError:
+                    fault = f"no answer in {self._settings.timeout_seconds:g} seconds"
+                except aiohttp.ClientError as error:
+                    fault = str(error) or type(error).__name__
+                else:
+                    if status == 200:
+                        return _parsed(text)
+                    fault = f"{status} {_message(text)}"
+                    if status not in _BUSY:
+                        hint = _HINTS.get(route.partition("?")[0])
+                        hint = "Set VLLM_API_KEY" if status == 401 else hint
+                        cause = f"{fault}. {hint}" if hint else fault
+                        raise RollforgeError(f"vLLM at {self.url} refused {route}: {cause}")
+        raise ServerLost(f"vLLM at {self.url} failed on {route}: {fault}")
+
+    async def _send(self, route: str, body: dict[str, Any] | None) -> tuple[int, str]:
+        async with self._session.request(
+            "GET" if body is None else "POST",
+            self.url + route,
+            json=body,
+            headers=self._headers,
+            allow_redirects=False,
+            timeout=aiohttp.ClientTimeout(total=self._settings.timeout_seconds),
+        ) as response:
+            return response.status, await response.text(errors="replace")
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text  # The adapter routes answer in words.
+
+
+def _message(text: str) -> str:
+    try:
+        return str(json.loads(text)["error"]["message"])
+    except (ValueError, KeyError, TypeError):
+        return text.strip()[:200]

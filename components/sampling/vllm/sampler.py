@@ -1,0 +1,40 @@
+"""Requests into completions, on servers that hold the policy."""
+
+import asyncio
+from collections.abc import Sequence
+
+import numpy as np
+
+from components.episode import Completion, Ids
+from components.sampling.base import Request
+from components.sampling.reply import Reply, choose
+from components.sampling.vllm.client import VllmClient
+
+_ROUTING_TOKENS = 256
+
+
+class VllmSampler:
+    def __init__(self, clients: Sequence[VllmClient]) -> None:
+        self._clients = clients
+        self._tables: dict[tuple[Ids, float, Ids], asyncio.Task[list[float]]] = {}
+        self.last: Ids = ()  # The latest prompt, with its reply.
+
+    async def sample(self, request: Request) -> Completion:
+        # Prompts that start alike go to one server, whose prefix cache holds that start.
+        client = self._clients[hash(request.prompt[:_ROUTING_TOKENS]) % len(self._clients)]
+        if request.choices:
+            completion = await self._choose(client, request)
+        else:
+            completion = await client.generate(request)
+        self.last = request.prompt + completion.ids
+        return completion
+
+    async def _choose(self, client: VllmClient, request: Request) -> Completion:
+        """The server is asked once for each distinct context, and the draw is made here."""
+        reply = Reply(request)
+        while reply.advance_to_next_draw():
+            key = request.prompt + reply.ids, request.temperature or 1.0, reply.allowed() or ()
+            if key not in self._tables:
+                self._tables[key] = asyncio.create_task(client.next_logprobs(*key))
+            choose([reply], np.array(await self._tables[key]), reply.allowed())
+        return reply.completion()

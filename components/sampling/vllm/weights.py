@@ -1,0 +1,70 @@
+"""The policy's weights on their way to a server, and the check that they arrived."""
+
+import math
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+
+from components.episode import Ids
+from components.errors import RollforgeError
+from components.models.card import TOLERANCE, logprob_gap
+from components.models.policy import Policy
+from components.sampling.vllm.client import VllmClient
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    folder: Path
+    is_adapter: bool
+    probe: Ids
+    logprobs: list[float]  # The learner's, on the probe.
+    tolerance: float
+
+    @classmethod
+    def take(cls, policy: Policy, under: Path, probe: Ids, tolerance: float | None) -> "Snapshot":
+        # vLLM keys its prefix cache by an adapter's name, so no name is ever used twice.
+        folder, model = under / f"rollforge-{uuid.uuid4().hex}", policy.model
+        logprobs = policy.sequence_logprobs(probe)
+        if policy.has_adapter:
+            model.save_pretrained(folder, save_embedding_layers=False)
+        else:
+            state = {name: t.to("cpu", policy.dtype) for name, t in model.state_dict().items()}
+            model.save_pretrained(folder, state_dict=state)
+        tolerance = tolerance or TOLERANCE[policy.dtype_name]
+        return cls(folder, policy.has_adapter, probe, logprobs, tolerance)
+
+    async def load(self, client: VllmClient) -> float:
+        """Returns how far the server's log-probs then are from the learner's."""
+        if self.is_adapter:
+            await client.load_adapter(self.folder.name, self.folder)
+        else:
+            await client.load_weights(self.folder)
+        gap = logprob_gap([await client.sequence_logprobs(self.probe)], [self.logprobs])
+        if not gap <= self.tolerance:
+            raise RollforgeError(
+                f"vLLM at {client.url} took the weights, but its log-probs are {gap:.2g} from the "
+                f"learner's, over sampler.probe_tolerance={self.tolerance:g}. Does it serve "
+                "another model or dtype, or ignore some of model.lora.targets?"
+            )
+        return gap
+
+    async def unload(self, client: VllmClient) -> None:
+        if self.is_adapter:
+            await client.unload_adapter(self.folder.name)
+
+
+async def check_server(client: VllmClient, probe: Ids, context: int) -> None:
+    """Point the client at the server's base model, and refuse settings that would skew a run."""
+    base = (await client.models())[0]
+    client.model = base["id"]
+    if (base.get("max_model_len") or context) < context:
+        raise RollforgeError(
+            f"vLLM at {client.url} holds {base['max_model_len']} tokens; raise its "
+            f"--max-model-len to {context}, or lower sampler.context_tokens"
+        )
+    logprobs = await client.next_logprobs(probe[:1], 1.0, (probe[0], probe[0] ^ 1))
+    if not math.isclose(sum(map(math.exp, logprobs)), 1, abs_tol=0.01):
+        raise RollforgeError(
+            f"vLLM at {client.url} gives log-probs from before the temperature and the choices; "
+            "start it with --logprobs-mode processed_logprobs"
+        )
