@@ -129,9 +129,7 @@ class TrainConfig(PlayConfig):
             raise ValueError("rehearse=true starts from the base; leave out resume_from")
         sampler = self.sampler
         if self.rollout.max_staleness and (sampler.name != "vllm" or sampler.sleep):
-            raise ValueError(
-                "rollout.max_staleness needs sampler=vllm, without sampler.sleep"
-            )
+            raise ValueError("rollout.max_staleness needs sampler=vllm, without sampler.sleep")
         return self
 
     def training_settings(self) -> dict[str, Any]:

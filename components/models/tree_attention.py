@@ -15,7 +15,7 @@ from components.prefix_tree import PrefixTree
 
 _NAME = "prefix_tree"
 # A GPU would rather waste arithmetic than launch many small kernels.
-_BLOCK_NODES = {"cpu": 128, "cuda": 1024}
+_BLOCK_NODES = {"cpu": 64, "cuda": 1024}
 # A block that sees this share of all earlier nodes masks the rest, which beats copying.
 _NEARLY_ALL = 0.7
 

@@ -1,0 +1,78 @@
+"""A workload through the player, judge, advantage and learner that every recipe uses."""
+
+from dataclasses import replace
+
+from components.advantages import grpo
+from components.agents.env_loop import AgentSettings
+from components.agents.player import Player
+from components.envs.base import Problem, Step
+from components.episode import turn_table
+from components.interrupt import Interrupt
+from components.learning.examples import minibatches
+from components.learning.learner import Learner
+from components.learning.settings import LossSettings, TrainSettings
+from components.models.loading import load_tokenizer
+from components.models.policy import Policy
+from components.models.settings import ModelSettings
+from components.sampling.settings import SamplerSettings
+from tests.benchmarks.workloads import LORA, RATE
+
+
+class Script:
+    """An env, and its game, whose observations ignore the replies."""
+
+    def __init__(self, workload, prompt=""):
+        self._workload, self._prompt, self._turn = workload, prompt, 0
+        self.max_turns = workload.turns
+
+    def instructions(self):
+        return ""
+
+    def choices(self):
+        return None
+
+    def start(self, problem):
+        return Script(self._workload, problem.text)
+
+    def observe(self):
+        return self._workload.observation(self._turn) if self._turn else self._prompt
+
+    def state(self):
+        return None
+
+    def act(self, reply):
+        self._turn += 1
+        return Step(0.0, done=False, success=False)
+
+
+class Ours:
+    def __init__(self, folder, workload, **train):
+        model = ModelSettings(
+            path=str(folder), lora=LORA, chat_template="plain", device="cpu", dtype="float32"
+        )
+        self.policy, self._workload = Policy.load(folder, model, seed=0), workload
+        agent = AgentSettings(
+            context="history", instructions=False, max_new_tokens=workload.reply_tokens
+        )
+        tokenizer, env = load_tokenizer(folder, model), Script(workload)
+        self._player = Player(self.policy, tokenizer, SamplerSettings(), env, agent, Interrupt())
+        self._player.chat.stop_ids = frozenset()
+        self.learner = Learner(self.policy, TrainSettings(**train), LossSettings(), 1.0, True)
+
+    def examples(self, seed):
+        """Plays a batch, and keeps its episodes."""
+        workload = self._workload
+        problems = [Problem(text, text) for text in workload.texts()]
+        played = self._player.play(problems, workload.group, 1.0, seed)
+        self.episodes = [replace(e, scores={"reward": workload.reward(e.index)}) for e in played]
+        turns = grpo(turn_table(self.episodes), epsilon=1e-4)  # TRL's epsilon.
+        assert (turns["advantage"] != 0).all()
+        return minibatches(self.episodes, turns, "token-mean", None, seed)[0]
+
+    def update(self, seed):
+        """Returns how many tokens the episodes hold, and how many have a loss."""
+        examples = self.examples(seed)
+        self.learner.update([examples], RATE, Interrupt())
+        last = [episode.turns[-1] for episode in self.episodes]
+        held = sum(len(turn.prompt_ids) + len(turn.completion.ids) for turn in last)
+        return held, sum(len(example.positions) for example in examples)
