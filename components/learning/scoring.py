@@ -1,6 +1,7 @@
 """The log-prob and entropy at each target of a pack, without ever holding all the logits."""
 
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,11 +17,7 @@ def score_targets(policy: Policy, pack: Pack, temperature: float) -> tuple[Tenso
     hidden = policy.forward_tree(pack.tree, 0, len(pack.tree))
 
     def head(rows: Tensor, allowed: Ids | None, row: Tensor, column: Tensor) -> Tensor:
-        logprobs = policy.logprobs(rows, temperature, allowed)
-        entropy = -(logprobs.exp() * logprobs).sum(dim=-1)
-        # The backward pass of index_select adds in a fixed order; that of indexing does not.
-        chosen = logprobs.flatten().index_select(0, row * logprobs.shape[1] + column)
-        return torch.stack([chosen, entropy.index_select(0, row)])
+        return _Scores.apply(policy.logits(rows, temperature, allowed), row, column)
 
     by_allowed: dict[Ids | None, list[int]] = defaultdict(list)
     for target, allowed in enumerate(pack.allowed):
@@ -43,3 +40,26 @@ def score_targets(policy: Policy, pack: Pack, temperature: float) -> tuple[Tenso
     restore = policy.tensor(np.concatenate(order).argsort())
     logprobs, entropies = torch.cat(parts, dim=1).index_select(1, restore)
     return logprobs, entropies
+
+
+class _Scores(torch.autograd.Function):
+    """A log-prob and an entropy for each (row, column). Autograd would copy the table ten times."""
+
+    @staticmethod
+    def forward(ctx: Any, logits: Tensor, row: Tensor, column: Tensor) -> Tensor:
+        logprobs = logits.log_softmax(dim=-1)
+        entropy = -logprobs.exp().mul_(logprobs).sum(dim=-1)
+        ctx.save_for_backward(logprobs, entropy, row, column)
+        return torch.stack([logprobs[row, column], entropy[row]])
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Any:
+        """d logprob_j = onehot_j - p, and d entropy = -p (log p + entropy)."""
+        logprobs, entropy, row, column = ctx.saved_tensors
+        # index_add_ adds in a fixed order on a CPU; indexing does not.
+        of_logprob, of_entropy = gradient.new_zeros(2, len(logprobs)).index_add_(1, row, gradient)
+        offset = of_logprob + of_entropy * entropy
+        result = torch.addcmul(-offset[:, None], logprobs, -of_entropy[:, None])
+        result *= logprobs.exp()
+        result.view(-1).index_add_(0, row * logprobs.shape[1] + column, gradient[0])
+        return result, None, None

@@ -29,9 +29,8 @@ def choose_dtype(settings: ModelSettings, device: torch.device) -> torch.dtype:
     elif device.type == "cuda":
         half = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        half = settings.dtype == "fastest" and torch.cpu.get_capabilities().get(
-            "avx512_bf16", False
-        )
+        native = torch.cpu.get_capabilities().get("avx512_bf16", False)
+        half = settings.dtype == "fastest" and native
     return torch.bfloat16 if half else torch.float32
 
 

@@ -8,13 +8,13 @@ from torch import Tensor
 
 from components.episode import Ids
 from components.errors import NonFiniteError, RollforgeError
-from components.models import cpu_linear, loading
+from components.models import allocator, cpu_linear, loading
 from components.models.settings import ModelSettings
 from components.models.tree_attention import NodeCache, TreeView, accept_trees
 from components.prefix_tree import PrefixTree
 
-# The most logits held at once: 64 MB in fp32.
-MAX_LOGITS = 2**24
+# The most logits held at once. On a CPU, they fit a block that the allocator reuses.
+MAX_LOGITS = {"cpu": allocator.LARGEST_KEPT // 4 - 1024, "cuda": 2**26}
 
 
 class Policy:
@@ -29,6 +29,7 @@ class Policy:
         self.has_adapter = hasattr(model, "disable_adapter")
         self.dtype_name = str(dtype).removeprefix("torch.")
         if self.device.type == "cpu":
+            allocator.keep_freed_memory()
             cpu_linear.accelerate(model)
         self.accepts_trees = accept_trees(model)
         self._check_head()
@@ -86,10 +87,14 @@ class Policy:
 
     def logprobs(self, hidden: Tensor, temperature: float, allowed: Ids | None = None) -> Tensor:
         """The distribution that is both sampled and trained: over `allowed`, or every token."""
-        return torch.log_softmax(self._logits(hidden, allowed) / temperature, dim=-1)
+        return self.logits(hidden, temperature, allowed).log_softmax(dim=-1)
+
+    def logits(self, hidden: Tensor, temperature: float, allowed: Ids | None) -> Tensor:
+        logits = self._logits(hidden, allowed)
+        return logits if temperature == 1 else logits / temperature
 
     def rows_per_chunk(self, allowed: Ids | None) -> int:
-        return max(1, MAX_LOGITS // len(allowed or self._head.weight))
+        return max(1, MAX_LOGITS[self.device.type] // len(allowed or self._head.weight))
 
     def tensor(self, values: Any, dtype: torch.dtype = torch.long) -> Tensor:
         return torch.tensor(values, dtype=dtype, device=self.device)

@@ -11,6 +11,7 @@ from importlib.metadata import version
 from pathlib import Path
 from statistics import median
 
+from components.models.allocator import keep_freed_memory
 from components.models.source import locate
 from tasks.budget import peak_memory
 from tests.benchmarks.workloads import WORKLOADS
@@ -36,6 +37,7 @@ def run_ours(pipe, folder, workload, repeats):
 def run_peer(pipe, folder, workload, repeats):
     from tests.benchmarks import peer
 
+    keep_freed_memory()  # As ours does.
     with tempfile.TemporaryDirectory() as output:
         trainer = peer.build_trainer(folder, workload, repeats, output)
 

@@ -97,12 +97,20 @@ def test_gigpo_logs_its_anchors(home):
 def test_the_reference_protocol_runs_through_every_stage(home, tmp_path):
     small = [f"model.path={save_model(tmp_path / 'qwen', 'qwen2')}", "agent.max_new_tokens=4"]
     small += ["rollout.groups=2", "rollout.group_size=2", "train.steps=2", SMALL[-1]]
+    small += ["sampler=transformers"]
     output = home.command("train_recipe", "+recipe=sokoban_ragen", "run.name=a", *small)
     summary = home.summary("a")
     assert "rank invalid output above honest failure" in output
     assert summary["validation"]["differs_from_base"]
     assert summary["evaluation"]["held_out"]["trained"]["n"] == 24
     assert home.curve(summary, "train/kl")[0] == (1, 0)
+
+
+def test_a_four_bit_base_is_exported_with_the_rounding_that_it_was_trained_on(home, tmp_path):
+    base = save_model(tmp_path / "base", hidden_size=64, head_dim=16)
+    lora = ["model.lora={rank:4}", "model.four_bit=true", "train.checkpoint_activations=true"]
+    receipt = home.train("a", f"model.path={base}", *lora, "train.lr=1e-5")["validation"]
+    assert receipt["gap_to_trained"] < 2e-4 < receipt["base_gap_to_trained"] / 10
 
 
 def test_the_default_recipe_trains_the_real_model(home, smollm2):
@@ -116,7 +124,7 @@ def test_the_default_recipe_trains_the_real_model(home, smollm2):
     )
     summary = home.summary("a")
     assert summary["validation"]["gap_to_trained"] < summary["validation"]["base_gap_to_trained"]
-    assert home.curve(summary, "train/sampler_gap")[0][1] < 1e-4
+    assert home.curve(summary, "train/sampler_gap")[0][1] < 0.1  # It may be in bf16.
 
 
 def test_a_rehearsal_stops_restores_exports_and_estimates(home):
@@ -213,6 +221,12 @@ def test_only_the_reference_recipe_favours_garbage_or_stops_on_low_variance(reci
         (["train.steps=-1"], "train.steps=-1: should be greater than 0"),
         (["train.steps=true"], "train.steps: cannot be true or false"),
         (["train.lr=nan"], "train.lr=nan: should be a finite number"),
+        (["sampler=vllm", "sampler.python=no/python"], "no such program. Run `make setup-vllm`"),
+        (["sampler=vllm", "sampler.urls=[localhost]"], "sampler.urls.0=localhost"),
+        (["sampler.gpus=[1]"], "need sampler=vllm"),
+        (["rollout.max_staleness=1"], "rollout.max_staleness needs sampler=vllm"),
+        (["model.four_bit=true"], "model.four_bit needs model.lora"),
+        (["train.cooldown={from_step:5,to_step:5}"], "to_step must come after from_step"),
         (["rollout.group_size=1"], "rollout.group_size=1"),
         (["rollout.temperature=0"], "rollout.temperature=0"),
         (["rollout.top_p=0.9"], "rollout.top_p is refused for training: it samples from another"),

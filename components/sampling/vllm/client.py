@@ -2,7 +2,8 @@
 
 import asyncio
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +62,10 @@ class VllmClient:
 
     async def models(self) -> list[dict[str, Any]]:
         """The base model, and then its adapters."""
-        return list((await self._call("/v1/models"))["data"])
+        answer = await self._call("/v1/models")
+        with self._reading():
+            base, *adapters = ({"id": model["id"], **model} for model in answer["data"])
+        return [base, *adapters]
 
     async def generate(self, request: Request) -> Completion:
         choice = await self._complete(
@@ -72,20 +76,24 @@ class VllmClient:
             stop_token_ids=sorted(request.stop_ids),
             logprobs=0,
         )
-        ids, logprobs = tuple(choice["token_ids"]), tuple(choice["logprobs"]["token_logprobs"])
-        return Completion(ids, logprobs, "stop" if ids[-1] in request.stop_ids else "length")
+        with self._reading():
+            ids, logprobs = tuple(choice["token_ids"]), tuple(choice["logprobs"]["token_logprobs"])
+            return Completion(ids, logprobs, "stop" if ids[-1] in request.stop_ids else "length")
 
     async def next_logprobs(self, context: Ids, temperature: float, allowed: Ids) -> list[float]:
         """The distribution of the next token, over `allowed` alone."""
         choice = await self._complete(
             context, temperature=temperature, allowed_token_ids=allowed, logprobs=len(allowed)
         )
-        (table,) = choice["logprobs"]["top_logprobs"]
-        return [table.get(f"token_id:{token}", -float("inf")) for token in allowed]
+        with self._reading():
+            (table,) = choice["logprobs"]["top_logprobs"]
+            return [table.get(f"token_id:{token}", -float("inf")) for token in allowed]
 
     async def sequence_logprobs(self, ids: Ids) -> list[float]:
-        rows = (await self._complete(ids, prompt_logprobs=0))["prompt_logprobs"]
-        return [row[str(token)]["logprob"] for token, row in zip(ids[1:], rows[1:], strict=True)]
+        choice = await self._complete(ids, prompt_logprobs=0)
+        with self._reading():
+            rows = zip(ids[1:], choice["prompt_logprobs"][1:], strict=True)
+            return [row[str(token)]["logprob"] for token, row in rows]
 
     async def load_adapter(self, name: str, folder: Path) -> None:
         # In place, so that a retry of a load whose answer was lost is not refused.
@@ -112,10 +120,20 @@ class VllmClient:
 
     async def _complete(self, prompt: Sequence[int], **fields: Any) -> dict[str, Any]:
         defaults = {"model": self.model, "prompt": prompt, "temperature": 1.0, "max_tokens": 1}
-        (choice,) = (await self._call("/v1/completions", _NEUTRAL | defaults | fields))["choices"]
-        if choice["finish_reason"] not in ("stop", "length"):
-            raise ServerLost(f"vLLM at {self.url} ended a request with {choice['finish_reason']}")
+        answer = await self._call("/v1/completions", _NEUTRAL | defaults | fields)
+        with self._reading():
+            (choice,) = answer["choices"]
+            reason = choice["finish_reason"]
+        if reason not in ("stop", "length"):
+            raise ServerLost(f"vLLM at {self.url} ended a request with {reason}")
         return dict(choice)
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            raise RollforgeError(f"{self.url} does not answer as vLLM 0.32 does") from error
 
     async def _call(self, route: str, body: dict[str, Any] | None = None) -> Any:
         """A GET, or with a body a POST. Every one of ours is safe to repeat."""

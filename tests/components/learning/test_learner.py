@@ -132,7 +132,7 @@ def test_a_chunked_head_gives_the_same_gradients(monkeypatch):
     learner = make_learner(Policy(random_model(vocab_size=150_000)), entropy=0.1)
     learner.backward(branching_examples(), Interrupt())
     expected = gradients(learner)
-    monkeypatch.setattr(policy_module, "MAX_LOGITS", 2 * 150_000)
+    monkeypatch.setitem(policy_module.MAX_LOGITS, "cpu", 2 * 150_000)
     learner.backward(branching_examples(), Interrupt())
     torch.testing.assert_close(gradients(learner), expected, atol=1e-5, rtol=1e-4)
 
@@ -206,3 +206,9 @@ def test_a_nan_or_an_interrupt_leaves_the_weights_as_they_were(fault):
 def test_the_rate_warms_up_and_then_follows_its_schedule(schedule, rates):
     train = TrainSettings(steps=6, lr=1, warmup_steps=2, schedule=schedule)
     assert [train.rate(step) for step in range(1, 7)] == close_to(rates)
+
+
+def test_a_cooldown_does_not_depend_on_the_number_of_steps():
+    for steps in (3, 100):
+        train = TrainSettings(steps=steps, lr=1, cooldown={"from_step": 2, "to_step": 5})
+        assert [train.rate(step) for step in range(1, 7)] == close_to([1, 1, 0.7, 0.4, 0.1, 0.1])

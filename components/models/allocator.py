@@ -1,0 +1,20 @@
+"""Keep freed host memory for the next tensor.
+
+glibc hands large blocks back to the kernel at once, so each pass would pay a page fault for every
+4 KB of its activations. In a virtual machine that costs as much as a third of the arithmetic.
+"""
+
+import ctypes
+import platform
+from functools import cache
+
+LARGEST_KEPT = 2**25  # Bytes. glibc maps larger blocks afresh, whatever it is told.
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # From malloc.h.
+
+
+@cache
+def keep_freed_memory() -> None:
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, LARGEST_KEPT)
+        mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)

@@ -1,0 +1,18 @@
+# @package _global_
+# On one 24 GB GPU.
+defaults:
+  - override /sampler: vllm
+
+model:
+  path: Qwen/Qwen2.5-3B-Instruct
+  lora: { rank: 32, alpha: 32 }
+rollout:
+  groups: 16
+train:
+  steps: 200
+  lr: 1e-5
+  warmup_steps: 5
+  token_budget: 4096
+  checkpoint_activations: true
+checkpoints:
+  every_steps: 10

@@ -1,0 +1,85 @@
+"""That the benchmarks compare like with like. Nothing here is timed."""
+
+import pytest
+import torch
+from transformers import TrainerCallback
+
+from components.interrupt import Interrupt
+from flows.train_recipe import configure
+from tests.benchmarks import gpu_memory, limit, peer
+from tests.benchmarks.ours import Ours
+from tests.benchmarks.workloads import Workload
+from tests.support import save_model
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("TRL_EXPERIMENTAL_SILENCE", "1")
+    return save_model(tmp_path / "model")
+
+
+def test_on_the_same_episodes_our_gradient_is_trls(folder, tmp_path):
+    workload = Workload(prompts=2, prompt_words=3, group=4, reply_tokens=5, peer_batch=2)
+    ours = Ours(folder, workload)
+    with torch.no_grad():
+        for weight in ours.learner.weights.values():
+            weight.normal_(std=0.05)
+    ours.learner.backward(ours.examples(seed=0), Interrupt())
+    turns = [episode.turns[0] for episode in ours.episodes]
+
+    def replay(prompts, trainer):
+        return {
+            "prompt_ids": [list(turn.prompt_ids) for turn in turns],
+            "completion_ids": [list(turn.completion.ids) for turn in turns],
+            "logprobs": None,
+        }
+
+    trainer, theirs = peer.build_trainer(folder, workload, 1, tmp_path, replay), {}
+    trainer.model.load_state_dict(ours.policy.model.state_dict())
+    trainer.args.max_grad_norm = 0
+
+    class Keep(TrainerCallback):
+        def on_pre_optimizer_step(self, *_, model, **__):
+            theirs.update(
+                {n: w.grad.clone() for n, w in model.named_parameters() if w.requires_grad}
+            )
+
+    trainer.add_callback(Keep())
+    trainer.train()
+    assert all(gradient.any() for gradient in theirs.values())
+    expected = {name: weight.grad for name, weight in ours.learner.weights.items()}
+    torch.testing.assert_close(theirs, expected, atol=1e-5, rtol=1e-3)
+
+
+@pytest.mark.parametrize("turns", [1, 3])
+def test_both_trainers_get_episodes_of_the_same_lengths(turns, folder, tmp_path):
+    workload = Workload(2, 3, 2, reply_tokens=4, turns=turns, observation_words=2, peer_batch=2)
+    found = []
+    trainer = peer.build_trainer(folder, workload, 1, tmp_path)
+    peer.train_in_turns(trainer, lambda: None, found.append)
+    assert found == [Ours(folder, workload).update(seed=0)]
+    assert found[0][1] == 2 * 2 * 4 * turns
+
+
+def test_the_limit_counts_a_shared_prompt_once(folder):
+    def flops(group):
+        ours = Ours(folder, Workload(1, 10, group, reply_tokens=1))
+        ours.examples(seed=0)
+        return limit.needed_flops(ours.policy, ours.episodes)
+
+    assert flops(2) == flops(8) > 0
+
+
+@pytest.mark.parametrize(("recipe", "card"), gpu_memory.CARDS.items())
+def test_the_full_size_recipes_fit_their_cards_by_calculation(recipe, card):
+    config = configure([f"+recipe={recipe}"])
+    found = gpu_memory.needs(config, card)
+    assert found["parameters"] == pytest.approx(3.09e9, rel=0.01)  # As its model card says.
+    assert max(found["training"], found["sampling"]) < 0.9 * card
+    assert found["cached_tokens"] > 16 * config.sampler.context_tokens
+    assert config.sampler.name == "vllm"
+
+
+def test_without_checkpointing_the_smaller_card_is_too_small():
+    config = configure(["+recipe=sokoban_grpo_3b", "train.checkpoint_activations=false"])
+    assert gpu_memory.needs(config, 24e9)["training"] > 24e9

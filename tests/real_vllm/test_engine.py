@@ -1,0 +1,130 @@
+import asyncio
+from contextlib import closing
+
+import httpx
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+
+from components.errors import RollforgeError
+from components.models.policy import Policy
+from components.models.settings import ModelSettings
+from components.sampling.base import Request
+from components.sampling.local import TransformersSampler
+from components.sampling.settings import SamplerSettings
+from components.sampling.vllm.engine import VllmEngine
+from tests.support import model_settings, plain_distribution, save_model
+
+# Longer than a block of vLLM's prefix cache, which is 128 tokens on a CPU.
+PROMPT = tuple(range(100, 250))
+CHOICES = ((110, 111, 2), (110, 112, 2), (114, 2))
+
+
+def request(seed=0, stop=(), choices=None, temperature=0.7):
+    return Request(PROMPT, seed, temperature, 4, frozenset(stop), choices)
+
+
+def sample(serving, *requests):
+    async def play():
+        async with serving as sampler:
+            return await asyncio.gather(*map(sampler.sample, requests))
+
+    return asyncio.run(play())
+
+
+@torch.no_grad()
+def learners(policy, completion):
+    return [
+        plain_distribution(policy.model, PROMPT + completion.ids[:at], 0.7)[token].item()
+        for at, token in enumerate(completion.ids)
+    ]
+
+
+@torch.no_grad()
+def train_a_little(policy, seed):
+    torch.manual_seed(seed)
+    for weight in policy.model.parameters():
+        if weight.requires_grad:
+            weight += 0.02 * torch.randn_like(weight)
+
+
+@pytest.fixture(scope="module")
+def policy(smollm2):
+    policy = Policy.load(smollm2, ModelSettings(path=str(smollm2), lora={}, device="cpu"), seed=0)
+    train_a_little(policy, 0)
+    return policy
+
+
+@pytest.fixture
+def connect(policy, server, smollm2, tmp_path):
+    def engine(**settings):
+        given = {"name": "vllm", "urls": [server.url], "context_tokens": 1024} | settings
+        return VllmEngine(policy, SamplerSettings(**given), smollm2, PROMPT[:9], tmp_path, tmp_path)
+
+    return engine
+
+
+def get(server, route):
+    headers = {"Authorization": f"Bearer {server.key}"}
+    return httpx.get(server.url + route, headers=headers, trust_env=False).json()
+
+
+def check_new_weights_after_a_warm_cache(engine, policy):
+    (first,) = sample(engine.serve({}), request())
+    assert first.logprobs == pytest.approx(learners(policy, first), abs=2e-3)
+    train_a_little(policy, 1)
+    assert first.logprobs != pytest.approx(learners(policy, first), abs=0.05)
+    (second,) = sample(engine.serve({}), request())
+    assert second.logprobs == pytest.approx(learners(policy, second), abs=2e-3)
+
+
+def test_a_new_adapter_reuses_nothing_of_the_old_one(connect, policy, server, tmp_path):
+    check_new_weights_after_a_warm_cache(connect(), policy)
+    assert [model["id"] for model in get(server, "/v1/models")["data"]] == ["base"]
+    assert not list(tmp_path.iterdir())
+
+
+def test_new_full_weights_reuse_nothing_of_the_old_ones(vllm_python, tmp_path):
+    folder = save_model(tmp_path / "model", hidden_size=128, head_dim=32, initializer_range=0.1)
+    policy = Policy.load(folder, model_settings(folder, device="cpu"), seed=0)
+    settings = SamplerSettings(name="vllm", python=vllm_python, context_tokens=512)
+    with closing(VllmEngine(policy, settings, folder, PROMPT[:9], tmp_path, tmp_path)) as engine:
+        check_new_weights_after_a_warm_cache(engine, policy)
+
+
+def test_an_adapter_that_loads_while_the_base_answers_is_caught(connect, tmp_path):
+    serving = connect().serve({})
+    (path,) = tmp_path.glob("*/adapter_model.safetensors")
+    save_file({name: 0 * tensor for name, tensor in load_file(path).items()}, path)
+    with pytest.raises(RollforgeError, match="took the weights, but its log-probs are"):
+        sample(serving, request())
+
+
+def test_choices_are_drawn_as_the_transformers_sampler_draws_them(connect, policy):
+    requests = [request(seed, (2,), CHOICES, temperature=3) for seed in range(40)]
+    served = sample(connect().serve({}), *requests)
+    local = TransformersSampler(policy, True, 4096).generate(requests)
+    assert [(c.ids, c.allowed) for c in served] == [(c.ids, c.allowed) for c in local]
+    assert len({c.ids for c in served}) > 1
+    for ours, theirs in zip(local, served, strict=True):
+        assert theirs.logprobs == pytest.approx(ours.logprobs, abs=1e-3)
+
+
+def test_a_reply_ends_with_whichever_stop_id_it_draws(connect):
+    engine = connect()
+    (free,) = sample(engine.serve({}), request())
+    (stopped,) = sample(engine.serve({}), request(stop=(2, free.ids[1])))
+    assert (len(free.ids), free.finish_reason) == (4, "length")
+    end = free.ids.index(free.ids[1]) + 1
+    assert (stopped.ids, stopped.finish_reason) == (free.ids[:end], "stop")
+
+
+def test_a_server_that_shares_the_gpu_sleeps_between_rollouts(connect, policy, server):
+    engine = connect(sleep=True)
+    try:
+        for _ in range(2):
+            (completion,) = sample(engine.serve({}), request())
+            assert get(server, "/is_sleeping") == {"is_sleeping": True}
+        assert completion.logprobs == pytest.approx(learners(policy, completion), abs=2e-3)
+    finally:
+        httpx.post(f"{server.url}/wake_up", trust_env=False)

@@ -1,0 +1,95 @@
+import threading
+import time
+
+import psutil
+
+from components.sampling.vllm.sampler import VllmSampler
+
+FEW = [
+    "rollout={groups:2,group_size:4}",
+    "filter=none",
+    "env.max_turns=2",
+    "evaluation={proxy_banks:1,proxy_size:2,held_out:false}",
+    "run.name=a",
+]
+
+
+def given(server):
+    return [f"sampler.urls=['{server.url}']", "sampler.context_tokens=1024", "model.dtype=float32"]
+
+
+def vllm_processes():
+    children = psutil.Process().children(recursive=True)
+    alive = [p for p in children if p.status() != psutil.STATUS_ZOMBIE]
+    return {p for p in alive if "vllm" in " ".join(p.cmdline()).lower()}
+
+
+def once_mid_rollout(monkeypatch, when, act):
+    """`act` as a request goes out, the first time that `when()` holds."""
+    sample, done = VllmSampler.sample, threading.Event()
+
+    async def watched(self, request):
+        if not done.is_set() and self.last and when():
+            done.set()
+            act()
+        return await sample(self, request)
+
+    monkeypatch.setattr(VllmSampler, "sample", watched)
+    return done
+
+
+def test_the_default_recipe_trains_through_a_killed_server_and_leaves_no_process(
+    home, vllm_python, monkeypatch
+):
+    others, ours = vllm_processes(), set()
+
+    def kill_the_engine():
+        ours.update(vllm_processes() - others)
+        (engine,) = (p for p in ours if "EngineCore" in " ".join(p.cmdline()))
+        engine.kill()
+
+    killed = once_mid_rollout(monkeypatch, lambda: home.checkpoints("a"), kill_the_engine)
+    sampler = ["sampler=vllm", f"sampler.python={vllm_python}", "sampler.context_tokens=256"]
+    steps = ["train.steps=4", "checkpoints.every_steps=2", "evaluation.held_out=false"]
+    home.command("train_recipe", "+recipe=sokoban_grpo", *FEW, *sampler, *steps)
+    summary = home.summary("a")
+    assert killed.is_set()
+    assert "starting it again" in home.output
+    assert (summary["steps"], summary["validation"]["differs_from_base"]) == (4, True)
+    assert [step for step, _ in home.curve(summary, "sampler/probe_gap")] == [1, 2, 3, 4]
+    assert all(0.9 < weight < 1.1 for _, weight in home.curve(summary, "train/importance_weight"))
+    assert psutil.wait_procs(ours, timeout=10)[1] == [] or all(
+        p.status() == psutil.STATUS_ZOMBIE for p in ours if p.is_running()
+    )
+    assert vllm_processes() == others
+    assert not list(home.path.glob("store/scratch/*"))
+
+
+def test_the_gpu_recipe_runs_small_with_its_rollouts_overlapped(home, server, smollm2):
+    small = [f"model.path={smollm2}", "agent.max_new_tokens=3", "loss.entropy=0.1", "train.steps=3"]
+    small += ["train.lr=1e-3", "train.warmup_steps=0", "rollout.max_staleness=1"]
+    home.command("train_recipe", "+recipe=sokoban_grpo_3b", *FEW, *given(server), *small)
+    summary = home.summary("a")
+    assert summary["validation"]["differs_from_base"]
+    assert home.curve(summary, "rollout/staleness") == [(1, 0), (2, 1), (3, 1)]
+    fresh, *stale = (gap for _, gap in home.curve(summary, "train/sampler_gap"))
+    assert fresh < 1e-3 < min(stale)
+
+
+def test_losing_a_given_server_fails_clearly_and_keeps_the_checkpoint(home, server, monkeypatch):
+    lost = []
+
+    def kill():
+        server.stop()
+        lost.append(time.monotonic())
+
+    once_mid_rollout(monkeypatch, lambda: home.checkpoints("a"), kill)
+    arguments = ["+recipe=sokoban_grpo", "sampler=vllm", *FEW, *given(server), "train.steps=3"]
+    home.command("train_recipe", *arguments, "checkpoints.every_steps=1", status=1)
+    assert f"error: vLLM at {server.url} failed on" in home.output
+    assert time.monotonic() - lost[0] < 300  # No request was left to its timeout.
+    assert (home.summary("a")["status"], list(home.checkpoints("a"))) == ("failed", [1])
+
+    local = ["+recipe=sokoban_grpo", *FEW, "run.name=b", "resume_from=a", "train.steps=2"]
+    home.command("train_recipe", *local)
+    assert home.summary("b")["steps"] == 2
