@@ -28,10 +28,15 @@ setup-vllm: .venv-vllm/.installed
 	.venv-vllm-cpu/bin/pip install --quiet --no-deps --requirement $<
 	touch $@
 
+# For one test alone: wherever PEFT finds bitsandbytes it imports it, and that calls the Hub.
+.venv/four-bit: .venv/.installed
+	$(BIN)/pip install --quiet --constraint constraints.txt --no-deps --upgrade --target $@ bitsandbytes
+	touch $@
+
 run: setup
 	$(BIN)/python -m flows.train_recipe +recipe=sokoban_grpo $(ARGS)
 
-test: setup
+test: setup .venv/four-bit
 	$(BIN)/pytest -q --ignore tests/real_vllm $(ARGS)
 
 test-vllm: setup $(TEST_VLLM)/.installed

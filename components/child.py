@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 _PROGRAM = "--program"
+_GRACE_SECONDS = 5
 
 
 def start_child(
@@ -19,25 +20,36 @@ def start_child(
 ) -> "subprocess.Popen[bytes]":
     """`python -m module`, in a session of its own, so that Ctrl-C reaches the parent alone."""
     search = [str(Path(__file__).parent.parent), os.environ.get("PYTHONPATH", "")]
-    return subprocess.Popen(
-        [sys.executable, "-P", "-m", "components.child", module, *arguments],
-        stdin=subprocess.PIPE,
-        start_new_session=True,
-        env={**os.environ, **(env or {}), "PYTHONPATH": os.pathsep.join(filter(None, search))},
-        **options,
-    )
+    path = {"PYTHONPATH": os.pathsep.join(filter(None, search))}
+    return _start([module, *arguments], (env or {}) | path, options)
 
 
 def start_program(
     command: Sequence[str], env: dict[str, str], **options: Any
 ) -> "subprocess.Popen[bytes]":
     """Any program, under a child that ends with it, and takes all that it started along."""
-    return start_child(_PROGRAM, *command, env=env, **options)
+    return _start([_PROGRAM, *command], env, options)
 
 
-def kill_child(child: "subprocess.Popen[bytes]") -> None:
+def stop_program(child: "subprocess.Popen[bytes]") -> None:
+    """It has a few seconds to remove its own sockets and shared memory."""
     with child, suppress(ProcessLookupError, PermissionError):
+        os.killpg(child.pid, signal.SIGTERM)
+        with suppress(subprocess.TimeoutExpired):
+            child.wait(_GRACE_SECONDS)
         os.killpg(child.pid, signal.SIGKILL)
+
+
+def _start(
+    arguments: list[str], env: dict[str, str], options: dict[str, Any]
+) -> "subprocess.Popen[bytes]":
+    return subprocess.Popen(
+        [sys.executable, "-P", __file__, *arguments],
+        stdin=subprocess.PIPE,
+        start_new_session=True,
+        env={**os.environ, **env},
+        **options,
+    )
 
 
 def _exit_with_parent() -> None:
@@ -49,6 +61,7 @@ if __name__ == "__main__":
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     del sys.argv[0]
     if sys.argv[0] == _PROGRAM:
+        signal.signal(signal.SIGTERM, lambda *_: None)  # The program gets its own copy.
         subprocess.run(sys.argv[1:], stdin=subprocess.DEVNULL, check=False)
         os.killpg(os.getpid(), signal.SIGKILL)
     runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)

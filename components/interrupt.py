@@ -37,7 +37,10 @@ class Interrupt:
 
         async def watch() -> Result:
             task = asyncio.create_task(work)
-            while not (await asyncio.wait([task], timeout=0.1))[0]:
+            while not (task.done() or self.received):
+                await asyncio.wait([task], timeout=0.1)
+            if task.cancel():
+                await asyncio.gather(task, return_exceptions=True)
                 self.check()
             return task.result()
 

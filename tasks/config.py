@@ -128,6 +128,8 @@ class TrainConfig(PlayConfig):
         if self.resume_from and self.rehearse:
             raise ValueError("rehearse=true starts from the base; leave out resume_from")
         sampler = self.sampler
+        if self.model.four_bit and sampler.urls:
+            raise ValueError("model.four_bit cannot use sampler.urls: their base is not rounded")
         if self.rollout.max_staleness and (sampler.name != "vllm" or sampler.sleep):
             raise ValueError("rollout.max_staleness needs sampler=vllm, without sampler.sleep")
         return self
@@ -171,7 +173,14 @@ def parse(kind: type[Config], values: dict[str, Any]) -> Config:
 
 
 def check_stored_targets(stored: dict[str, Any], source: str) -> None:
-    """A file from a run or a model may name our components, but never other code to import."""
+    """A file from a run or a model may name our components, but never other code to run."""
+    for key in ("python", "arguments", "urls"):  # A URL would be sent the user's VLLM_API_KEY.
+        value = stored["sampler"].get(key) if isinstance(stored.get("sampler"), dict) else None
+        if value and value != getattr(SamplerSettings(), key):
+            raise RollforgeError(
+                f"{source}: its sampler.{key} is {value}, and a program or server that a stored "
+                "file names is not used unless you add trust_code=true"
+            )
     packages = {"env": "envs", "judge": "judges", "advantage": "advantages", "filter": "filters"}
     for key, package in packages.items():
         target = stored[key].get("_target_") if isinstance(stored.get(key), dict) else None

@@ -32,8 +32,9 @@ def inherit(run: TrainingRun) -> None:
         raise RollforgeError(
             f"{given}: that run trained another base, {record['identity']['base']}"
         )
-    if (lora := record["config"]["model"]["lora"]) != now["model"]["lora"]:
-        raise RollforgeError(f"{given}: that run has model.lora={lora}, which cannot change")
+    for key in ("lora", "four_bit"):
+        if (value := record["config"]["model"][key]) != now["model"][key]:
+            raise RollforgeError(f"{given}: that run has model.{key}={value}, which cannot change")
     newest = checkpoints[-1]
     if newest.info["step"] > config.train.steps:
         raise RollforgeError(

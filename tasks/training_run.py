@@ -117,6 +117,7 @@ class TrainingRun(Run[TrainConfig]):
         from components.models.loading import load_tokenizer
         from components.models.policy import Policy
 
+        self.unload()  # Whatever a failed load left running.
         c, folder = self.config, self.base_folder
         policy, tokenizer = Policy.load(folder, c.model, c.seed), load_tokenizer(folder, c.model)
         server = self._vllm(policy, tokenizer) if c.sampler.name == "vllm" else None
@@ -130,11 +131,11 @@ class TrainingRun(Run[TrainConfig]):
 
         c, base = self.config, self.base_folder
         scratch = self._loaded.enter_context(self.store.scratch_folder())
-        if c.model.four_bit and not c.sampler.urls:  # The server must round as the learner does.
+        if c.model.four_bit:  # The server must round as the learner does.
             base = scratch / "base"
             load_plain_base(self.base_folder, c.model).save_pretrained(base)
             tokenizer.save_pretrained(base)
-        probe = tuple(tokenizer.encode(self.env.instructions()))
+        probe = tuple(tokenizer.encode("The first thing that a server is asked to score."))
         engine = VllmEngine(policy, c.sampler, base, probe, scratch, self.folder.path)
         self._loaded.callback(engine.close)
         if engine.sleeps and c.rollout.max_staleness:
@@ -142,4 +143,5 @@ class TrainingRun(Run[TrainConfig]):
                 "rollout.max_staleness: vLLM would sleep while the learner has the GPU. Give it "
                 "another with sampler.gpus=[1], or set sampler.sleep=false if both fit on one"
             )
+        self.interrupt.run(engine.start())  # Now, so that its time is not taken for a step's.
         return engine

@@ -74,7 +74,7 @@ class EnvAgent:
             draw = derive_seed(seed, problem.id, index, number)
             limit = min(room, self.settings.max_new_tokens)
             completion = await self.sampler.sample(
-                Request(prompt.ids, draw, temperature, limit, self.chat.stop_ids, choices)
+                Request(prompt.ids, draw, temperature, limit, self.chat.stop_ids, choices, group)
             )
             if texts and choices:  # Looked up, since decoding may change the spelling.
                 text = texts[choices.index(completion.ids)]

@@ -27,7 +27,7 @@ class OffloadedAdamW(torch.optim.AdamW):
     """Its moments live in host memory, and visit the device one weight at a time."""
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> None:
+    def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
             for weight in group["params"]:
                 if weight.grad is not None:

@@ -8,7 +8,7 @@ import ctypes
 import platform
 from functools import cache
 
-LARGEST_KEPT = 2**25  # Bytes. glibc maps larger blocks afresh, whatever it is told.
+_LARGEST_KEPT = 2**25  # Bytes. Larger blocks, such as logits, would fragment the heap.
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # From malloc.h.
 
 
@@ -16,5 +16,5 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # From malloc.h.
 def keep_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, LARGEST_KEPT)
+        mallopt(_M_MMAP_THRESHOLD, _LARGEST_KEPT)
         mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)

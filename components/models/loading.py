@@ -8,7 +8,7 @@ from peft import LoraConfig, get_peft_model
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from components.errors import RollforgeError
-from components.models.quantization import four_bit_options
+from components.models.quantization import four_bit_options, keep_trainable
 from components.models.settings import Lora, ModelSettings
 from components.sampling.chat import PLAIN_TEMPLATE
 
@@ -57,7 +57,7 @@ def load_base(folder: Path, settings: ModelSettings) -> Any:
     device = choose_device(settings)
     dtype = choose_dtype(settings, device) if settings.lora else torch.float32
     if settings.four_bit:
-        return load_model(folder, dtype, **four_bit_options(dtype, device))
+        return keep_trainable(load_model(folder, dtype, **four_bit_options(dtype, device)))
     return load_model(folder, dtype).to(device)
 
 

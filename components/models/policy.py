@@ -13,8 +13,8 @@ from components.models.settings import ModelSettings
 from components.models.tree_attention import NodeCache, TreeView, accept_trees
 from components.prefix_tree import PrefixTree
 
-# The most logits held at once. On a CPU, they fit a block that the allocator reuses.
-MAX_LOGITS = {"cpu": allocator.LARGEST_KEPT // 4 - 1024, "cuda": 2**26}
+# The most logits held at once: 64 MB and 256 MB in fp32.
+MAX_LOGITS = {"cpu": 2**24, "cuda": 2**26}
 
 
 class Policy:

@@ -17,3 +17,11 @@ def four_bit_options(dtype: torch.dtype, device: torch.device) -> dict[str, Any]
         load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=dtype
     )
     return {"quantization_config": config, "device_map": {"": device}}
+
+
+def keep_trainable(model: Any) -> Any:
+    """On some CPUs, a first pass with no gradient would repack the weights for inference alone."""
+    for module in model.modules():
+        if hasattr(module, "support_avx512bf16_for_cpu"):
+            module.support_avx512bf16_for_cpu = False
+    return model

@@ -23,15 +23,17 @@ _NEARLY_ALL = 0.7
 class NodeCache:
     """Rows by tree node, such as each layer's keys."""
 
-    def __init__(self, capacity: int) -> None:
-        self.capacity = capacity
+    def __init__(self) -> None:
         self.pools: dict[Hashable, Tensor] = {}
 
     def store(self, name: Hashable, start: int, rows: Tensor) -> Tensor:
-        if name not in self.pools:
-            self.pools[name] = rows.new_empty(self.capacity, *rows.shape[1:])
-        self.pools[name][start : start + len(rows)] = rows
-        return self.pools[name]
+        pool, stop = self.pools.get(name, rows[:0]), start + len(rows)
+        if stop > len(pool):
+            pool, earlier = rows.new_empty(stop + stop // 2, *rows.shape[1:]), pool[:start]
+            pool[:start] = earlier
+            self.pools[name] = pool
+        pool[start:stop] = rows
+        return pool
 
 
 class TreeView:

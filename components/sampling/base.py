@@ -17,6 +17,7 @@ class Request:
     max_tokens: int
     stop_ids: frozenset[int]
     choices: tuple[Ids, ...] | None = None  # Whole replies, each ending with a stop id.
+    group: int = 0  # Requests of one group share prefixes. It never changes a draw.
 
 
 class Sampler(Protocol):

@@ -39,18 +39,14 @@ class SharedContexts:
 
     def clear(self) -> None:
         self._tree = PrefixTree()
-        self._cache = NodeCache(self._capacity)
+        self._cache = NodeCache()
         self._ready = 0
 
     def reserve(self, prompts: Sequence[Ids], replies: int) -> None:
-        def needed() -> int:
-            for prompt in prompts:
-                self._tree.add(prompt)
-            return len(self._tree) + replies
-
-        if needed() > self._cache.capacity:
+        for prompt in prompts:
+            self._tree.add(prompt)
+        if len(self._tree) + replies > self._capacity:
             self.clear()
-            self._cache.capacity = max(self._capacity, needed())
 
     def hidden(self, contexts: Sequence[Ids]) -> Tensor:
         ends = [self._tree.add(context)[-1] for context in contexts]

@@ -26,7 +26,7 @@ class SamplerSettings(Settings):
     gpu_memory: float = Field(0.5, gt=0, le=1)
     arguments: tuple[str, ...] = ()
     start_seconds: PositiveFloat = 900
-    restarts: NonNegativeInt = 2
+    restarts: int = Field(2, ge=0, le=2)  # A task is retried twice.
 
     @model_validator(mode="after")
     def _check(self) -> Self:

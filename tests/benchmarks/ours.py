@@ -50,7 +50,7 @@ class Ours:
         model = ModelSettings(
             path=str(folder), lora=LORA, chat_template="plain", device="cpu", dtype="float32"
         )
-        self.policy, self._workload = Policy.load(folder, model, seed=0), workload
+        self.policy, self.workload = Policy.load(folder, model, seed=0), workload
         agent = AgentSettings(
             context="history", instructions=False, max_new_tokens=workload.reply_tokens
         )
@@ -61,7 +61,7 @@ class Ours:
 
     def examples(self, seed):
         """Plays a batch, and keeps its episodes."""
-        workload = self._workload
+        workload = self.workload
         problems = [Problem(text, text) for text in workload.texts()]
         played = self._player.play(problems, workload.group, 1.0, seed)
         self.episodes = [replace(e, scores={"reward": workload.reward(e.index)}) for e in played]

@@ -53,12 +53,12 @@ def test_on_the_same_episodes_our_gradient_is_trls(folder, tmp_path):
 
 @pytest.mark.parametrize("turns", [1, 3])
 def test_both_trainers_get_episodes_of_the_same_lengths(turns, folder, tmp_path):
-    workload = Workload(2, 3, 2, reply_tokens=4, turns=turns, observation_words=2, peer_batch=2)
+    workload = Workload(1, 3, 4, reply_tokens=4, turns=turns, observation_words=2, peer_batch=2)
     found = []
     trainer = peer.build_trainer(folder, workload, 1, tmp_path)
     peer.train_in_turns(trainer, lambda: None, found.append)
     assert found == [Ours(folder, workload).update(seed=0)]
-    assert found[0][1] == 2 * 2 * 4 * turns
+    assert found[0][1] == 4 * 4 * turns
 
 
 def test_the_limit_counts_a_shared_prompt_once(folder):

@@ -20,7 +20,7 @@ class Workload:
 
     def texts(self):
         """They differ from the first word on, so only a group's own episodes share anything."""
-        starts = sorted(set(_WORDS.split()))
+        starts = sorted({*_WORDS.split(), "go", "now"})
         return [f"{starts[n]} {_words(self.prompt_words - 1, n)}" for n in range(self.prompts)]
 
     def observation(self, turn):

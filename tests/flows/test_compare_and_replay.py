@@ -1,6 +1,11 @@
 import json
 
+import pytest
+
+from components.errors import RollforgeError
+from components.sampling.settings import SamplerSettings
 from tasks import training_run
+from tasks.config import check_stored_targets
 from tests.flows.home import SMALL, worked
 
 
@@ -70,3 +75,11 @@ def test_a_replay_is_refused_if_the_code_or_the_config_has_changed(home, monkeyp
     record["config"]["seed"] = 7
     path.write_text(json.dumps(record))
     assert "no longer matches its hash" in home.command("replay", "source=a", status=1)
+
+
+@pytest.mark.parametrize("key", ["python", "arguments", "urls"])
+def test_a_program_or_a_server_that_a_stored_run_names_needs_trust(key):
+    sampler = SamplerSettings().model_dump(mode="json")
+    check_stored_targets({"sampler": sampler}, "source=a")
+    with pytest.raises(RollforgeError, match=rf"its sampler\.{key} is .*trust_code=true"):
+        check_stored_targets({"sampler": sampler | {key: ["theirs"]}}, "source=a")

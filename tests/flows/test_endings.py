@@ -158,7 +158,7 @@ def test_no_clock_and_no_signal_cuts_short_the_retraining_of_lost_weights(
     first = home.train("a", *settings)
     shutil.rmtree(first["model_path"])
     shutil.rmtree(home.path / "store" / "checkpoint")
-    fault(Player, "play", 2, lambda _: signal.raise_signal(signal.SIGINT))
+    fault(Player, "prepare", 2, lambda _: signal.raise_signal(signal.SIGINT))
     home.train("a", *settings, status=130)
     again = home.train("a", *settings)
     assert worked(again) == ["train", "merge"]
@@ -186,7 +186,7 @@ def test_saving_by_time_changes_nothing_but_the_number_of_saves(home, unbroken):
 @pytest.mark.parametrize("received", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_saves_at_once_and_the_rerun_does_the_rest(home, unbroken, fault, received):
     fault(
-        Player, "play", 5, lambda _: signal.raise_signal(received)
+        Player, "prepare", 5, lambda _: signal.raise_signal(received)
     )  # In step 4; the proxy plays too.
     summary = home.train("a", status=128 + received)
     assert (summary["status"], summary["stop_reason"]) == (
@@ -203,7 +203,7 @@ def test_a_signal_saves_at_once_and_the_rerun_does_the_rest(home, unbroken, faul
     assert [step for step, _ in home.curve(summary, "rollout/return")] == [1, 2, 3, 4]
 
 
-@pytest.mark.parametrize(("owner", "name"), [(Player, "play"), (Learner, "update")])
+@pytest.mark.parametrize(("owner", "name"), [(Player, "prepare"), (Learner, "update")])
 def test_a_transient_fault_is_retried_and_changes_nothing(home, unbroken, fault, owner, name):
     fault(owner, name, 4, raising(ConnectionError("dropped")))
     home.train("a")
@@ -212,7 +212,7 @@ def test_a_transient_fault_is_retried_and_changes_nothing(home, unbroken, fault,
 
 
 def test_a_fault_of_the_config_is_not_retried(home, fault):
-    fault(Player, "play", 4, raising(RollforgeError("no such thing")))
+    fault(Player, "prepare", 4, raising(RollforgeError("no such thing")))
     summary = home.train("a", status=1)
     assert (summary["status"], summary["stop_reason"], summary["steps"]) == (
         "failed",

@@ -1,5 +1,6 @@
 import json
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from flows import overrides
 from flows.train_recipe import configure
 from tasks.targets import build
 from tests.flows.home import SMALL, worked
+from tests.flows.test_kills import Process
 from tests.support import save_model
 
 STEP_METRICS = [
@@ -106,10 +108,18 @@ def test_the_reference_protocol_runs_through_every_stage(home, tmp_path):
     assert home.curve(summary, "train/kl")[0] == (1, 0)
 
 
-def test_a_four_bit_base_is_exported_with_the_rounding_that_it_was_trained_on(home, tmp_path):
+def test_a_four_bit_base_is_exported_with_the_rounding_that_it_was_trained_on(
+    home, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("PYTHONPATH", f"{sys.prefix}/four-bit")  # `make test` installs it there.
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     base = save_model(tmp_path / "base", hidden_size=64, head_dim=16)
     lora = ["model.lora={rank:4}", "model.four_bit=true", "train.checkpoint_activations=true"]
-    receipt = home.train("a", f"model.path={base}", *lora, "train.lr=1e-5")["validation"]
+    settings = [f"model.path={base}", "train.lr=1e-5", "evaluation.held_out=false", "run.name=a"]
+    process = Process(home, *SMALL, *lora, *settings, share=True)
+    output = process.finish()
+    assert process.returncode == 0, output
+    receipt = home.summary("a")["validation"]
     assert receipt["gap_to_trained"] < 2e-4 < receipt["base_gap_to_trained"] / 10
 
 
@@ -124,7 +134,8 @@ def test_the_default_recipe_trains_the_real_model(home, smollm2):
     )
     summary = home.summary("a")
     assert summary["validation"]["gap_to_trained"] < summary["validation"]["base_gap_to_trained"]
-    assert home.curve(summary, "train/sampler_gap")[0][1] < 0.1  # It may be in bf16.
+    rounding = {2e-4: 1e-4, 0.03: 0.1}[summary["validation"]["tolerance"]]  # fp32, bf16
+    assert home.curve(summary, "train/sampler_gap")[0][1] < rounding
 
 
 def test_a_rehearsal_stops_restores_exports_and_estimates(home):

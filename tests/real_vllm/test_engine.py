@@ -92,11 +92,16 @@ def test_new_full_weights_reuse_nothing_of_the_old_ones(vllm_python, tmp_path):
         check_new_weights_after_a_warm_cache(engine, policy)
 
 
-def test_an_adapter_that_loads_while_the_base_answers_is_caught(connect, tmp_path):
-    serving = connect().serve({})
+@pytest.mark.parametrize(
+    ("share", "tolerance", "words"), [(0, 1, "its base answers"), (0.9, None, "its log-probs are")]
+)
+def test_an_adapter_that_loads_but_is_not_the_learners_is_caught(
+    share, tolerance, words, connect, tmp_path
+):
+    serving = connect(probe_tolerance=tolerance).serve({})
     (path,) = tmp_path.glob("*/adapter_model.safetensors")
-    save_file({name: 0 * tensor for name, tensor in load_file(path).items()}, path)
-    with pytest.raises(RollforgeError, match="took the weights, but its log-probs are"):
+    save_file({name: share * tensor for name, tensor in load_file(path).items()}, path)
+    with pytest.raises(RollforgeError, match=words):
         sample(serving, request())
 
 

@@ -58,9 +58,7 @@ def test_the_default_recipe_trains_through_a_killed_server_and_leaves_no_process
     assert (summary["steps"], summary["validation"]["differs_from_base"]) == (4, True)
     assert [step for step, _ in home.curve(summary, "sampler/probe_gap")] == [1, 2, 3, 4]
     assert all(0.9 < weight < 1.1 for _, weight in home.curve(summary, "train/importance_weight"))
-    assert psutil.wait_procs(ours, timeout=10)[1] == [] or all(
-        p.status() == psutil.STATUS_ZOMBIE for p in ours if p.is_running()
-    )
+    assert all(p.status() == psutil.STATUS_ZOMBIE for p in psutil.wait_procs(ours, timeout=3)[1])
     assert vllm_processes() == others
     assert not list(home.path.glob("store/scratch/*"))
 

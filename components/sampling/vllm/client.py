@@ -59,6 +59,7 @@ class VllmClient:
         self._session, self._settings = session, settings
         self._headers = {"Authorization": f"Bearer {key}"} if key else {}
         self._slots = asyncio.Semaphore(settings.in_flight)
+        self._answers = 0
 
     async def models(self) -> list[dict[str, Any]]:
         """The base model, and then its adapters."""
@@ -96,13 +97,17 @@ class VllmClient:
             return [row[str(token)]["logprob"] for token, row in rows]
 
     async def load_adapter(self, name: str, folder: Path) -> None:
-        # In place, so that a retry of a load whose answer was lost is not refused.
-        body = {"lora_name": name, "lora_path": str(folder), "load_inplace": True}
-        await self._call("/v1/load_lora_adapter", body)
+        # Never with load_inplace, which has vLLM read the files again for every token.
+        body = {"lora_name": name, "lora_path": str(folder)}
+        try:
+            await self._call("/v1/load_lora_adapter", body)
+        except RollforgeError:
+            if not await self._holds(name):  # Or it was a retry, of a load whose answer was lost.
+                raise
         self.model = name
 
     async def unload_adapter(self, name: str) -> None:
-        if any(model["id"] == name for model in await self.models()):
+        if await self._holds(name):
             await self._call("/v1/unload_lora_adapter", {"lora_name": name})
 
     async def load_weights(self, folder: Path) -> None:
@@ -117,6 +122,9 @@ class VllmClient:
 
     async def wake(self) -> None:
         await self._call("/wake_up", {})
+
+    async def _holds(self, name: str) -> bool:
+        return any(model["id"] == name for model in await self.models())
 
     async def _complete(self, prompt: Sequence[int], **fields: Any) -> dict[str, Any]:
         defaults = {"model": self.model, "prompt": prompt, "temperature": 1.0, "max_tokens": 1}
@@ -139,16 +147,20 @@ class VllmClient:
         """A GET, or with a body a POST. Every one of ours is safe to repeat."""
         fault = ""
         async with self._slots:
+            answers, timeouts = self._answers, 0
             for attempt in range(self._settings.retries + 1):
                 await asyncio.sleep(attempt and _FIRST_PAUSE * 2 ** (attempt - 1))
                 try:
                     status, text = await self._send(route, body)
                 except TimeoutError:
                     fault = f"no answer in {self._settings.timeout_seconds:g} seconds"
+                    if (timeouts := timeouts + 1) > 1 and self._answers == answers:
+                        break  # Nothing else has been answered either: it hangs.
                 except aiohttp.ClientError as error:
                     fault = str(error) or type(error).__name__
                 else:
                     if status == 200:
+                        self._answers += 1
                         return _parsed(text)
                     fault = f"{status} {_message(text)}"
                     if status not in _BUSY:

@@ -25,7 +25,7 @@ from components.sampling.vllm.weights import Snapshot, check_server
 log = logging.getLogger(__name__)
 
 _PROBE_TOKENS = 256
-_TIDY_SECONDS = 2
+_LOAD_SECONDS, _TIDY_SECONDS = 30, 2  # The longest that a stop waits for each.
 
 
 class VllmEngine:
@@ -55,6 +55,11 @@ class VllmEngine:
         snapshot = Snapshot.take(self._policy, self._scratch, self._probe, tolerance)
         return self._serving(snapshot, metrics)
 
+    async def start(self) -> None:
+        """Optional: `serve` starts whatever is not running."""
+        async with aiohttp.ClientSession() as session:
+            await self._connect(session)
+
     def close(self) -> None:
         for server in self._servers:
             server.stop()
@@ -66,12 +71,15 @@ class VllmEngine:
         try:
             async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as session:
                 clients = await self._connect(session)
+                began = time.monotonic()
+                loads = [asyncio.create_task(self._load(client, snapshot)) for client in clients]
                 try:
-                    began = time.monotonic()
-                    gaps = await asyncio.gather(*(self._load(c, snapshot) for c in clients))
+                    gaps = await asyncio.shield(asyncio.gather(*loads))
                     loaded = time.monotonic()
                     yield (sampler := VllmSampler(clients))
                 except BaseException:
+                    # A server that is still reading the snapshot must not lose its files.
+                    await asyncio.wait(loads, timeout=_LOAD_SECONDS)
                     with suppress(ServerLost, RollforgeError, TimeoutError):
                         await asyncio.wait_for(self._release(clients, snapshot), _TIDY_SECONDS)
                     raise

@@ -10,8 +10,6 @@ from components.sampling.base import Request
 from components.sampling.reply import Reply, choose
 from components.sampling.vllm.client import VllmClient
 
-_ROUTING_TOKENS = 256
-
 
 class VllmSampler:
     def __init__(self, clients: Sequence[VllmClient]) -> None:
@@ -20,8 +18,7 @@ class VllmSampler:
         self.last: Ids = ()  # The latest prompt, with its reply.
 
     async def sample(self, request: Request) -> Completion:
-        # Prompts that start alike go to one server, whose prefix cache holds that start.
-        client = self._clients[hash(request.prompt[:_ROUTING_TOKENS]) % len(self._clients)]
+        client = self._clients[request.group % len(self._clients)]  # It has their prefix cached.
         if request.choices:
             completion = await self._choose(client, request)
         else:

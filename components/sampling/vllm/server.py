@@ -13,7 +13,7 @@ from pathlib import Path
 
 import aiohttp
 
-from components.child import kill_child, start_program
+from components.child import start_program, stop_program
 from components.errors import RollforgeError
 from components.sampling.settings import SamplerSettings
 
@@ -83,12 +83,14 @@ class VllmServer:
         self.key = secrets.token_hex(16)
         self.log = log
         self._settings = settings
+        python = find_python(settings)
         self._command = [
-            *(find_python(settings), "-P", "-m", "vllm.entrypoints.launchers.api_server.entry"),
+            *(python, "-P", "-m", "vllm.entrypoints.launchers.api_server.entry"),
             *("--model", str(model), "--served-model-name", "base", *flags, *settings.arguments),
         ]
         defaults = {name: os.environ.get(name, value) for name, value in _ENVIRONMENT.items()}
-        self._environment = defaults | environment | {"VLLM_API_KEY": self.key}
+        path = os.pathsep.join([str(Path(python).parent), *os.get_exec_path()])  # For its ninja.
+        self._environment = defaults | environment | {"VLLM_API_KEY": self.key, "PATH": path}
         self._process: subprocess.Popen[bytes] | None = None
         self._ready = False
 
@@ -107,7 +109,7 @@ class VllmServer:
 
     def stop(self) -> None:
         if self._process is not None:
-            kill_child(self._process)
+            stop_program(self._process)
         self._process, self._ready = None, False
 
     def _launch(self) -> "subprocess.Popen[bytes]":

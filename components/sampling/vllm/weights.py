@@ -1,7 +1,9 @@
 """The policy's weights on their way to a server, and the check that they arrived."""
 
 import math
+import shutil
 import uuid
+import weakref
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,27 +21,38 @@ class Snapshot:
     probe: Ids
     logprobs: list[float]  # The learner's, on the probe.
     tolerance: float
+    unlike_base: bool  # An adapter that makes a difference on the probe.
 
     @classmethod
     def take(cls, policy: Policy, under: Path, probe: Ids, tolerance: float | None) -> "Snapshot":
         # vLLM keys its prefix cache by an adapter's name, so no name is ever used twice.
         folder, model = under / f"rollforge-{uuid.uuid4().hex}", policy.model
         logprobs = policy.sequence_logprobs(probe)
+        unlike_base = False
         if policy.has_adapter:
+            with model.disable_adapter():
+                unlike_base = logprob_gap([policy.sequence_logprobs(probe)], [logprobs]) > 1e-3
             model.save_pretrained(folder, save_embedding_layers=False)
         else:
             state = {name: t.to("cpu", policy.dtype) for name, t in model.state_dict().items()}
             model.save_pretrained(folder, state_dict=state)
         tolerance = tolerance or TOLERANCE[policy.dtype_name]
-        return cls(folder, policy.has_adapter, probe, logprobs, tolerance)
+        snapshot = cls(folder, policy.has_adapter, probe, logprobs, tolerance, unlike_base)
+        weakref.finalize(snapshot, shutil.rmtree, folder, True)  # Even if it is never served.
+        return snapshot
 
     async def load(self, client: VllmClient) -> float:
         """Returns how far the server's log-probs then are from the learner's."""
+        base = await client.sequence_logprobs(self.probe) if self.unlike_base else None
         if self.is_adapter:
             await client.load_adapter(self.folder.name, self.folder)
         else:
             await client.load_weights(self.folder)
-        gap = logprob_gap([await client.sequence_logprobs(self.probe)], [self.logprobs])
+        served = await client.sequence_logprobs(self.probe)
+        # In bf16 a young adapter is within the tolerance of its base, but it is never equal to it.
+        if base and logprob_gap([served], [base]) < 1e-5:
+            raise RollforgeError(f"vLLM at {client.url} took the adapter, but its base answers")
+        gap = logprob_gap([served], [self.logprobs])
         if not gap <= self.tolerance:
             raise RollforgeError(
                 f"vLLM at {client.url} took the weights, but its log-probs are {gap:.2g} from the "

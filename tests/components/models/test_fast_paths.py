@@ -55,7 +55,7 @@ def test_any_tree_in_any_blocks_gives_each_sequence_its_own_outputs(seed, monkey
     whole = policy.forward_tree(tree, 0, len(tree))[ends]
     torch.testing.assert_close(with_gradients(whole), with_gradients(plain), atol=1e-3, rtol=1e-3)
 
-    cache, cut = NodeCache(len(tree)), rng.randrange(1, len(tree))
+    cache, cut = NodeCache(), rng.randrange(1, len(tree))
     with torch.no_grad():
         parts = [policy.forward_tree(tree, *span, cache) for span in ((0, cut), (cut, len(tree)))]
     torch.testing.assert_close(torch.cat(parts)[ends], plain, atol=1e-4, rtol=1e-4)

@@ -12,6 +12,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
+from components.child import start_program
 from components.errors import RollforgeError
 from components.interrupt import Interrupt, Interrupted
 from components.sampling.base import Request
@@ -116,6 +117,18 @@ def test_a_failure_names_the_route_and_the_cause(status, error, words, attempts,
     assert len(seen) == attempts
 
 
+def test_a_server_that_hangs_is_given_up_after_two_timeouts():
+    seen = []
+
+    async def reply(number):
+        seen.append(number)
+        await asyncio.Event().wait()
+
+    with pytest.raises(ServerLost, match="no answer in 1 seconds"):
+        talk(reply, generate, timeout_seconds=1, retries=9)
+    assert seen == [1, 2]
+
+
 def test_an_aborted_reply_is_never_taken_for_a_finished_one():
     with pytest.raises(ServerLost, match="ended a request with abort"):
         talk(always(reason="abort"), generate)
@@ -212,6 +225,12 @@ def test_a_programs_own_children_die_with_a_parent_that_is_killed(pytestconfig):
         assert parent.stdout.read() == b""  # The pipe closes when its last holder has gone.
     alive = psutil.wait_procs([grandchild], timeout=3)[1]
     assert all(process.status() == psutil.STATUS_ZOMBIE for process in alive)
+
+
+def test_a_program_does_not_inherit_our_packages(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", "theirs")
+    with start_program(["printenv", "PYTHONPATH"], {}, stdout=subprocess.PIPE) as child:
+        assert child.stdout.read() == b"theirs\n"
 
 
 def test_flags_round_the_rank_up_and_gpus_follow_those_that_are_visible(monkeypatch):
