@@ -108,6 +108,7 @@ class TrainingRun(Run[TrainConfig]):
         self._loaded.close()
         if self._trainer is not None:
             self._trainer = None
+            gc.unfreeze()
             gc.collect()
 
     def _load(self) -> "Trainer":
@@ -123,6 +124,7 @@ class TrainingRun(Run[TrainConfig]):
         server = self._vllm(policy, tokenizer) if c.sampler.name == "vllm" else None
         player = Player(policy, tokenizer, c.sampler, self.env, c.agent, self.interrupt, server)
         learner = Learner(policy, c.train, c.loss, c.rollout.temperature, player.packed, not server)
+        gc.freeze()  # Or a tenth of a small model's step goes on scanning the libraries' objects.
         return Trainer(player, learner, holds=self.start.digest)
 
     def _vllm(self, policy: "Policy", tokenizer: Any) -> "Engine":
