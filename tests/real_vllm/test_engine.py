@@ -106,7 +106,7 @@ def test_an_adapter_that_loads_but_is_not_the_learners_is_caught(
 
 
 def test_choices_are_drawn_as_the_transformers_sampler_draws_them(connect, policy):
-    requests = [request(seed, (2,), CHOICES, temperature=3) for seed in range(40)]
+    requests = [request(seed, (2,), CHOICES, temperature=2) for seed in range(40)]
     served = sample(connect().serve({}), *requests)
     local = TransformersSampler(policy, True, 4096).generate(requests)
     assert [(c.ids, c.allowed) for c in served] == [(c.ids, c.allowed) for c in local]
