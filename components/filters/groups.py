@@ -23,26 +23,22 @@ def select_groups(
     value: Annotated[float, Field(ge=0, le=1)] = 0.9,
     metric: Literal["reward_std", "reward_mean"] = "reward_std",
     include_zero: bool = True,
-    keep_below: float | None = None,
 ) -> pl.DataFrame:
     """Rank groups by `metric` of their returns, ties in order of appearance, and keep the best.
 
     top_p keeps the shortest run whose softmax mass reaches `value`; top_k keeps that share of all
-    groups; min_p keeps scores of at least `value` times the best. A group with no return as high as
-    `keep_below` stays too, so that the entropy bonus reaches the problems that are never solved.
+    groups; min_p keeps scores of at least `value` times the best.
     """
     returns = pl.col("return")
     spread = pl.when(all_equal(returns)).then(0.0).otherwise(returns.std())
     score = (spread if metric == "reward_std" else returns.mean()).round(12)
-    by_group = episode_returns(turns).group_by("group", maintain_order=True)
-    groups = by_group.agg(score=score, best=returns.max())
+    groups = episode_returns(turns).group_by("group", maintain_order=True).agg(score=score)
     ranked = groups.filter(include_zero | (pl.col("score") != 0)).sort(
         "score", descending=True, maintain_order=True
     )
-    count = len(ranked) and _how_many(ranked["score"].to_numpy(), strategy, value, len(groups))
-    kept = ranked.head(count)
-    if keep_below is not None:
-        kept = kept.vstack(groups.filter(pl.col("best") < keep_below))
+    if ranked.is_empty():
+        return turns.clear()
+    kept = ranked.head(_how_many(ranked["score"].to_numpy(), strategy, value, len(groups)))
     return turns.join(kept, on="group", how="semi", maintain_order="left")
 
 

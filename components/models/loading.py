@@ -23,15 +23,10 @@ def choose_device(settings: ModelSettings) -> torch.device:
 
 
 def choose_dtype(settings: ModelSettings, device: torch.device) -> torch.dtype:
-    """`auto` is bf16 on a GPU that has it. `fastest` is bf16 on a CPU that has it, too."""
-    if settings.dtype in ("float32", "bfloat16"):
-        half = settings.dtype == "bfloat16"
-    elif device.type == "cuda":
-        half = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = torch.cpu.get_capabilities().get("avx512_bf16", False)
-        half = settings.dtype == "fastest" and native
-    return torch.bfloat16 if half else torch.float32
+    if settings.dtype == "auto":
+        fast = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.bfloat16 if fast else torch.float32
+    return torch.bfloat16 if settings.dtype == "bfloat16" else torch.float32
 
 
 def load_model(folder: Path, dtype: torch.dtype, **options: Any) -> Any:

@@ -35,7 +35,7 @@ class ModelSettings(Settings):
     four_bit: bool = False  # Of the frozen base under a LoRA.
     chat_template: Literal["model", "plain"] = "model"
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
-    dtype: Literal["auto", "fastest", "float32", "bfloat16"] = "auto"
+    dtype: Literal["auto", "float32", "bfloat16"] = "auto"
 
     @model_validator(mode="after")
     def _check(self) -> Self:

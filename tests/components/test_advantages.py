@@ -135,16 +135,3 @@ def test_a_reward_that_is_not_a_number_is_refused(function, reward):
 def test_a_misspelt_setting_is_refused():
     with pytest.raises(ValueError, match="'std' or 'none'"):
         grpo(random_turns(0), fnorm="stdev")
-
-
-def test_groups_that_never_reach_a_return_can_be_kept_beside_the_best():
-    rewards = {0: [10.0, -1.0], 1: [10.0, 10.0], 2: [-1.0, -1.0], 3: [10.0, 9.9]}
-    rows = [(g, 2 * g + e, 0, r) for g, both in rewards.items() for e, r in enumerate(both)]
-    turns = pl.DataFrame(rows, schema=["group", "episode", "turn", "reward"], orient="row")
-
-    def kept(table, **options):
-        rest = select_groups(table, "min_p", 0.25, include_zero=False, **options)
-        return rest["group"].to_list()
-
-    assert (kept(turns), kept(turns, keep_below=0)) == ([0, 0], [0, 0, 2, 2])
-    assert (kept(turns[2:6]), kept(turns[2:6], keep_below=0)) == ([], [2, 2])

@@ -134,8 +134,7 @@ def test_the_default_recipe_trains_the_real_model(home, smollm2):
     )
     summary = home.summary("a")
     assert summary["validation"]["gap_to_trained"] < summary["validation"]["base_gap_to_trained"]
-    rounding = {2e-4: 1e-4, 0.03: 0.1}[summary["validation"]["tolerance"]]  # fp32, bf16
-    assert home.curve(summary, "train/sampler_gap")[0][1] < rounding
+    assert home.curve(summary, "train/sampler_gap")[0][1] < 1e-4
 
 
 def test_a_rehearsal_stops_restores_exports_and_estimates(home):

@@ -1,18 +1,21 @@
 """What the policy is shown of a board. These state geometry, and never anything from a solver."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from components.envs.sokoban.board import MOVES, Board, Cell, shifted
 from components.envs.sokoban.notation import render
 
-_SIDES = {
-    "north": ((-1, -1), (-1, 0), (-1, 1)),
-    "south": ((1, -1), (1, 0), (1, 1)),
-    "west": ((-1, -1), (0, -1), (1, -1)),
-    "east": ((-1, 1), (0, 1), (1, 1)),
+_COMPASS = {
+    "N": (-1, 0),
+    "NE": (-1, 1),
+    "E": (0, 1),
+    "SE": (1, 1),
+    "S": (1, 0),
+    "SW": (1, -1),
+    "W": (0, -1),
+    "NW": (-1, -1),
 }
-_STEPS = {name: (offset,) for name, offset in MOVES.items()}
 _SYMBOLS = "# wall, _ floor, O target, X box, √ box on target, P player, S player on target."
 
 
@@ -30,30 +33,27 @@ def described(board: Board) -> str:
     """Terse, and with what changes least first: only the tokens after a shared prefix cost time.
 
     The ways to the target and to the box use the same words, and the last word asks for a move.
-    A small model learns markedly faster for it. A side of the box is clear if its three cells are
-    open: given the eight cells one by one, such a model never learns to walk round the box.
+    A small model learns markedly faster for it.
     """
     boxes = sorted(board.boxes)
     about_boxes = "\n".join(
-        f"Target {' or '.join(_way(box, target) for target in sorted(board.targets))}, "
-        f"clear {_open(board, box, _SIDES)},"
+        f"Around box: {_open(board, box, _COMPASS)}\n"
+        f"Target {' or '.join(_way(box, target) for target in sorted(board.targets))},"
         for box in boxes
     )
     ways = " ".join(f"box {_way(board.player, box)}" for box in boxes)
-    return f"{about_boxes} open {_open(board, board.player, _STEPS)} {ways} go"
+    return f"{about_boxes} open {_open(board, board.player, MOVES)} {ways} go"
 
 
 def _way(start: Cell, end: Cell) -> str:
     down, right = end[0] - start[0], end[1] - start[1]
-    ways = {"up": -down, "down": down, "left": -right, "right": right}
-    return " ".join(word for word, distance in ways.items() if distance > 0) or "here"
+    words = ["up"] * -down + ["down"] * down + ["left"] * -right + ["right"] * right
+    return " ".join(words) or "here"
 
 
-def _open(board: Board, cell: Cell, around: Mapping[str, Iterable[Cell]]) -> str:
-    def is_open(name: str) -> bool:
-        return all(board.is_open(shifted(cell, offset)) for offset in around[name])
-
-    return " ".join(filter(is_open, around)) or "none"
+def _open(board: Board, cell: Cell, around: dict[str, Cell]) -> str:
+    names = [name for name, offset in around.items() if board.is_open(shifted(cell, offset))]
+    return " ".join(names) or "none"
 
 
 class Observation(NamedTuple):

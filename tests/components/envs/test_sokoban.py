@@ -90,7 +90,7 @@ def test_a_deadlock_has_no_solution():
 
 def test_the_description_states_the_geometry():
     assert (
-        start().observe() == "Target down, clear west, open Up Down box right go"
+        start().observe() == "Around box: N S SW W NW\nTarget down down, open Up Down box right go"
     )
 
 
