@@ -46,7 +46,7 @@ class Script:
 
 
 class Ours:
-    def __init__(self, folder, workload, **train):
+    def __init__(self, folder, workload):
         model = ModelSettings(
             path=str(folder), lora=LORA, chat_template="plain", device="cpu", dtype="float32"
         )
@@ -57,7 +57,8 @@ class Ours:
         tokenizer, env = load_tokenizer(folder, model), Script(workload)
         self._player = Player(self.policy, tokenizer, SamplerSettings(), env, agent, Interrupt())
         self._player.chat.stop_ids = frozenset()
-        self.learner = Learner(self.policy, TrainSettings(**train), LossSettings(), 1.0, True)
+        train = TrainSettings(token_budget=workload.token_budget)
+        self.learner = Learner(self.policy, train, LossSettings(), 1.0, True)
 
     def examples(self, seed):
         """Plays a batch, and keeps its episodes."""

@@ -11,7 +11,8 @@ from tests.benchmarks.against_trl import MODEL
 from tests.benchmarks.ours import Ours
 from tests.benchmarks.workloads import Workload
 
-SMALL = Workload(prompts=2, prompt_words=40, group=8, reply_tokens=8)
+# The small batch fills the budget too, so a larger one should need no more memory to learn.
+SMALL = Workload(prompts=2, prompt_words=40, group=8, reply_tokens=8, token_budget=192)
 BATCHES = {
     "small": SMALL,
     "ten times the prompts": replace(SMALL, prompts=20),
@@ -20,8 +21,7 @@ BATCHES = {
 
 if __name__ == "__main__":
     folder, results = locate(MODEL, None)[0], {}
-    # The small batch fills this budget too, so a larger one should need no more to learn.
-    ours = Ours(folder, SMALL, token_budget=192)
+    ours = Ours(folder, SMALL)
     for name, ours.workload in BATCHES.items():
         seconds = []
         for seed in range(3):

@@ -16,7 +16,8 @@ class Workload:
     reply_tokens: int
     turns: int = 1
     observation_words: int = 0
-    peer_batch: int = 4  # Episodes in one of TRL's forward passes: the fastest that was found.
+    peer_batch: int = 2  # Episodes in one of TRL's training passes.
+    token_budget: int = 512  # Tokens in one of ours.
 
     def texts(self):
         """They differ from the first word on, so only a group's own episodes share anything."""
@@ -38,6 +39,8 @@ def _words(count, seed):
 WORKLOADS = {
     "shared_prompt": Workload(prompts=2, prompt_words=170, group=16, reply_tokens=16),
     # With the two tokens that close a reply, an observation has 60.
-    "multi_turn": Workload(1, 200, group=16, reply_tokens=16, turns=5, observation_words=58),
-    "no_sharing": Workload(prompts=8, prompt_words=8, group=2, reply_tokens=128),
+    "multi_turn": Workload(
+        1, 200, group=16, reply_tokens=16, turns=5, observation_words=58, token_budget=1024
+    ),
+    "no_sharing": Workload(prompts=8, prompt_words=8, group=2, reply_tokens=128, peer_batch=4),
 }
