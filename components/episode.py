@@ -1,5 +1,6 @@
 """Turns and episodes, as objects and as tables."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,11 +9,11 @@ from typing import Any, Literal
 import polars as pl
 
 from components.errors import RollforgeError
+from components.messages import Message, ToolSchema
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 had no tools, failures or `details`.
 
 Ids = tuple[int, ...]
-Message = dict[str, str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,14 +31,21 @@ class Completion:
         return [i for i in range(len(self.ids)) if not self.allowed or len(self.allowed[i]) > 1]
 
 
+NO_COMPLETION = Completion((), (), "stop")
+
+
 @dataclass(frozen=True, slots=True)
 class Turn:
-    messages: tuple[Message, ...]  # Those new in this turn, ending with the reply.
+    messages: tuple[Message, ...]  # Those new in this turn. Only the last turn's go past its reply.
     prompt_ids: Ids
     completion: Completion
     reward: float
     state: str | None = None  # Turns that began in the same situation share this key.
     valid: bool = True  # Whether the env understood the reply.
+
+    @classmethod
+    def without_ids(cls, messages: Sequence[Message], reward: float = 0.0) -> "Turn":
+        return cls(tuple(messages), (), NO_COMPLETION, reward)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,10 +55,21 @@ class Episode:
     index: int  # Within the group.
     turns: tuple[Turn, ...]
     success: bool
-    end_reason: str  # "done", "turn_limit" or "context_full"
+    end_reason: str  # Such as "done", "turn_limit" or "context_full".
     role: str = "policy"
     policy_version: int = 0
-    scores: dict[str, float | None] = field(default_factory=dict)  # None: the judge failed.
+    scores: dict[str, float | None] = field(default_factory=dict)  # None: the judge gave none.
+    failures: dict[str, str] = field(default_factory=dict)  # Why, where the judge failed.
+    has_outcome: bool = True  # False: nobody knows how it went, whatever `success` and rewards say.
+    task_type: str | None = None
+    tools: tuple[ToolSchema, ...] = ()
+    error: str | None = None  # More on `end_reason`.
+    tokens: int = 0  # Of every prompt and reply, if the agent counted them.
+    seconds: float | None = field(default=None, compare=False)
+
+    @property
+    def messages(self) -> list[Message]:
+        return [message for turn in self.turns for message in turn.messages]
 
     @property
     def env_return(self) -> float:
@@ -59,7 +78,7 @@ class Episode:
 
 _IDS = pl.List(pl.Int32)
 _TURN = {
-    "messages": pl.List(pl.Struct({"role": pl.String, "content": pl.String})),
+    "messages": pl.List(pl.Struct(dict.fromkeys(("role", "content", "details"), pl.String))),
     "prompt_ids": _IDS,
     "completion_ids": _IDS,
     "logprobs": pl.List(pl.Float64),
@@ -77,10 +96,16 @@ _SCALARS = {
     "end_reason": pl.String,
     "role": pl.String,
     "policy_version": pl.Int64,
+    "has_outcome": pl.Boolean,
+    "task_type": pl.String,
+    "error": pl.String,
+    "tokens": pl.Int64,
 }
 SCHEMA: dict[str, Any] = {
     **_SCALARS,
     "scores": pl.List(pl.Struct({"name": pl.String, "value": pl.Float64})),
+    "failures": pl.String,
+    "tools": pl.String,
     "turns": pl.List(pl.Struct(_TURN)),  # type: ignore[arg-type]
 }
 
@@ -111,10 +136,13 @@ def turn_table(episodes: Sequence[Episode]) -> pl.DataFrame:
 
 
 def write_episodes(episodes: Sequence[Episode], path: Path) -> None:
+    """Timings are left out, so that equal episodes have equal digests."""
     rows = [
         {
             **{name: getattr(episode, name) for name in _SCALARS},
             "scores": [{"name": name, "value": value} for name, value in episode.scores.items()],
+            "failures": json.dumps(episode.failures),
+            "tools": json.dumps(episode.tools),
             "turns": [_turn_row(turn) for turn in episode.turns],
         }
         for episode in episodes
@@ -125,11 +153,13 @@ def write_episodes(episodes: Sequence[Episode], path: Path) -> None:
 
 def read_episodes(path: Path) -> list[Episode]:
     version = pl.read_parquet_metadata(path).get("format_version")
-    if version != str(FORMAT_VERSION):
+    if version not in ("1", str(FORMAT_VERSION)):
         raise RollforgeError(f"{path}: episode format {version} is unknown; upgrade rollforge")
     return [
         Episode(
-            **{name: row[name] for name in _SCALARS},
+            **{name: row[name] for name in _SCALARS if name in row},
+            failures=json.loads(row.get("failures", "{}")),
+            tools=tuple(json.loads(row.get("tools", "[]"))),
             scores={score["name"]: score["value"] for score in row["scores"]},
             turns=tuple(map(_turn_from_row, row["turns"])),
         )
@@ -140,7 +170,7 @@ def read_episodes(path: Path) -> list[Episode]:
 def _turn_row(turn: Turn) -> dict[str, Any]:
     completion = turn.completion
     return {
-        "messages": list(turn.messages),
+        "messages": [_message_row(message) for message in turn.messages],
         "prompt_ids": list(turn.prompt_ids),
         "completion_ids": list(completion.ids),
         "logprobs": list(completion.logprobs),
@@ -152,6 +182,12 @@ def _turn_row(turn: Turn) -> dict[str, Any]:
     }
 
 
+def _message_row(message: Message) -> dict[str, Any]:
+    details = {key: value for key, value in message.items() if key not in ("role", "seconds")}
+    content = details.pop("content") if isinstance(details["content"], str) else None
+    return {"role": message["role"], "content": content, "details": json.dumps(details)}
+
+
 def _turn_from_row(row: dict[str, Any]) -> Turn:
     completion = Completion(
         tuple(row["completion_ids"]),
@@ -159,7 +195,9 @@ def _turn_from_row(row: dict[str, Any]) -> Turn:
         row["finish_reason"],
         row["allowed"] and tuple(map(tuple, row["allowed"])),
     )
-    prompt = tuple(row["prompt_ids"])
-    return Turn(
-        tuple(row["messages"]), prompt, completion, row["reward"], row["state"], row["valid"]
+    messages = tuple(
+        {"role": m["role"], "content": m["content"], **json.loads(m.get("details", "{}"))}
+        for m in row["messages"]
     )
+    prompt = tuple(row["prompt_ids"])
+    return Turn(messages, prompt, completion, row["reward"], row["state"], row["valid"])

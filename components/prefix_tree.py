@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from components.episode import Ids
 
 
-def shared_length(a: Ids, b: Ids) -> int:
+def shared_length(a: Ids | str, b: Ids | str) -> int:
     """The length of the common prefix, by bisection: slices compare much faster than items."""
     low, high = 0, min(len(a), len(b))
     while low < high:

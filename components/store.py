@@ -41,7 +41,10 @@ class Store:
         info: dict[str, Any] | None = None,
         claim: Callable[[Artifact], None] | None = None,
     ) -> Artifact:
-        """Store what `write` puts in a folder. `claim` runs before anyone can prune the result."""
+        """Store what `write` puts in a folder. `claim` runs before anyone can prune the result.
+
+        `write` may add to `info`.
+        """
         with self.scratch_folder() as folder:
             write(folder)
             digests = tuple(parent.digest for parent in parents)

@@ -29,7 +29,7 @@ def read_text(path: Path, max_bytes: int) -> str:
         raise RollforgeError(f"{path}: cannot read the file: {error.strerror}") from error
     if len(data) > max_bytes:
         raise RollforgeError(f"{path}: the file is over the limit of {max_bytes:,} bytes")
-    encoding = _encoding(data)
+    encoding = encoding_of(data)
     try:
         return data.decode(encoding).removeprefix("\ufeff")
     except UnicodeDecodeError as error:
@@ -38,7 +38,7 @@ def read_text(path: Path, max_bytes: int) -> str:
         raise RollforgeError(f"{path}:{line}: {cause}") from error
 
 
-def _encoding(data: bytes) -> str:
+def encoding_of(data: bytes) -> str:
     for mark, encoding in _MARKS.items():
         if data.startswith(mark):
             return encoding

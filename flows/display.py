@@ -11,7 +11,10 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
+from components.evaluation.banks import LOSS, METRIC
+from components.filters.logs import REASONS
 from components.store import Artifact
+from tasks.training_run import RecipeRun
 
 # No markup: names and paths are the user's text.
 _out = Console(markup=False, highlight=False, emoji=False)
@@ -54,8 +57,9 @@ def own_output_only() -> Iterator[None]:
 class TrainingBar:
     """A bar on a terminal and, there or in a log, a line for each checkpoint."""
 
-    def __init__(self, steps: int) -> None:
-        self._steps = steps
+    def __init__(self, run: RecipeRun[Any]) -> None:
+        self._run = run
+        run.on_step.append(self.step)
         self._seconds: list[float] = []
         self._progress = Progress(
             TextColumn("{task.description}"),
@@ -68,7 +72,7 @@ class TrainingBar:
             transient=True,
             disable=not _err.is_terminal,
         )
-        self._task = self._progress.add_task("training", total=steps, note="")
+        self._task = self._progress.add_task("training", total=None, note="")
 
     def __enter__(self) -> "TrainingBar":
         self._progress.start()
@@ -79,22 +83,29 @@ class TrainingBar:
 
     def step(self, step: int, metrics: dict[str, float]) -> None:
         self._seconds.append(metrics["seconds/step"])
-        note = f"solved {metrics['rollout/solve_rate']:.0%}{self._time_left(step)}"
-        self._progress.update(self._task, description="training", completed=step, note=note)
+        solved = metrics.get("rollout/solve_rate")
+        note = f"loss {metrics['train/loss']:.3f}" if solved is None else f"solved {solved:.0%}"
+        self._progress.update(
+            self._task,
+            description="training",
+            completed=step,
+            total=self._run.steps,
+            note=note + self._time_left(step),
+        )
 
     def segment(self, checkpoint: Artifact, proxy: Artifact | None) -> None:
         step = checkpoint.info["step"]
-        self._progress.update(self._task, completed=step)
-        scored = f", proxy {proxy.info['score']['mean']:.1%}" if proxy else ""
-        say(f"step {step}/{self._steps}{scored}{self._time_left(step)}")
+        self._progress.update(self._task, completed=step, total=self._run.steps)
+        scored = f", proxy {_figure(proxy.info['score'])}" if proxy else ""
+        say(f"step {step}/{self._run.steps}{scored}{self._time_left(step)}")
 
     def doing(self, what: str) -> None:
         self._progress.update(self._task, description=what, note="")
 
     def _time_left(self, step: int) -> str:
-        if not (recent := self._seconds[-20:]) or step >= self._steps:
+        if not (recent := self._seconds[-20:]) or step >= self._run.steps:
             return ""
-        left = timedelta(seconds=round((self._steps - step) * sum(recent) / len(recent)))
+        left = timedelta(seconds=round((self._run.steps - step) * sum(recent) / len(recent)))
         return f", {left} of training left"
 
 
@@ -111,11 +122,73 @@ def scores(rows: dict[str, dict[str, Any] | None]) -> None:
     def cells(score: dict[str, Any] | None) -> list[str]:
         if score is None:
             return ["not measured", "", ""]
-        low, high = score["ci95"]
-        return [f"{score['mean']:.1%}", f"{low:.1%} to {high:.1%}", str(score["n"])]
+        return [_figure(score), _interval(score), str(score["n"])]
 
-    columns = ["", "solved", "95% interval", "problems"]
+    metric = next((score["metric"] for score in rows.values() if score), METRIC)
+    names = ["solved", "problems"] if metric == METRIC else [metric.replace("_", " "), "logs"]
+    columns = ["", names[0], "95% interval", names[1]]
     table(columns, ([name, *cells(score)] for name, score in rows.items()))
+
+
+def benchmark(models: dict[str, dict[str, Any]]) -> None:
+    """Nothing, for an env whose tasks have no types."""
+    kinds = next((list(figures["by_type"]) for figures in models.values()), [])
+    rows = []
+    for kind in [*kinds, None] if kinds else ():
+        for model, figures in models.items():
+            own = figures["by_type"][kind] if kind else figures
+            success, cost = own["success"], [f"{own['steps']:.1f}", f"{own['seconds']:.2f}"]
+            rows.append(
+                [
+                    kind or "all",
+                    model,
+                    _figure(success),
+                    _interval(success),
+                    str(success["n"]),
+                    *cost,
+                ]
+            )
+    if rows:
+        table(["type", "model", "solved", "95% interval", "tasks", "steps", "seconds"], rows)
+
+
+def calls(models: dict[str, dict[str, Any]]) -> None:
+    rows = [
+        [name.replace("_", " "), model, _figure(score), _interval(score), str(score["n"])]
+        for name in ("next_call", "next_tool")
+        for model, found in models.items()
+        if (score := found[name])
+    ]
+    if rows:
+        table(["held-out", "model", "right", "95% interval", "calls"], rows)
+
+
+def funnel(summary: dict[str, Any]) -> None:
+    counts, judges = summary["counts"], summary["judges"]
+    left = counts["read"]
+    read = "synthetic logs" if summary.get("collected", {}).get("synthetic") else "read"
+    rows = [["unreadable", str(counts["unreadable"]), "", ""]] if counts["unreadable"] else []
+    rows.append([read, "", str(left), ""])
+    for reason, dropped in counts["dropped"].items():
+        left -= dropped
+        rows.append([reason.replace("_", " "), str(dropped), str(left), REASONS[reason]])
+    table(["", "dropped", "left", "to keep them, change"], [*rows, ["kept", "", str(left), ""]])
+    facts({"calls": f"{counts['tool_calls']} tool calls in all that was read"})
+    for pair in judges["agreement"]:
+        if pair["spearman"] is not None:
+            agreed = f"rank correlation {pair['spearman']:.2f} over {pair['n']} logs"
+            facts({"judges": f"{' and '.join(pair['judges'])}: {agreed}"})
+
+
+def _figure(score: dict[str, Any], value: float | None = None) -> str:
+    return format(
+        score["mean"] if value is None else value, ".3f" if score["metric"] == LOSS else ".1%"
+    )
+
+
+def _interval(score: dict[str, Any]) -> str:
+    low, high = (_figure(score, end) for end in score["ci95"])
+    return "none from one log" if score["n"] == 1 and low == high else f"{low} to {high}"
 
 
 def facts(rows: dict[str, object]) -> None:

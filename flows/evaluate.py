@@ -10,6 +10,8 @@ from typing import Any
 
 from prefect import flow
 
+from components.bad_records import sort_out
+from components.envs.base import Env
 from components.errors import RollforgeError
 from components.evaluation.banks import METRIC
 from components.evaluation.statistics import score
@@ -17,16 +19,16 @@ from components.files import json_digest
 from components.models.card import read_card
 from components.models.source import locate
 from components.settings import merged, suggest
+from components.targets import build
 from components.text_files import user_path
 from flows import display, overrides
 from flows.cli import command
+from flows.recipes import model_of_run
 from tasks.base import find_source, prepare_base
 from tasks.config import EvaluateConfig, check_stored_targets, parse
 from tasks.evaluate import make_bank, read_outcomes, score_model, score_random, store_bank
 from tasks.folders import RunFolder
 from tasks.run import Run
-from tasks.services import look_at
-from tasks.targets import build
 
 
 class EvaluationRun(Run[EvaluateConfig]):
@@ -34,7 +36,11 @@ class EvaluationRun(Run[EvaluateConfig]):
 
     def __init__(self, config: EvaluateConfig) -> None:
         bank = config.bank and user_path(config.bank)
-        self.problems = build(config.env).read_problems(bank) if bank else []
+        self.env = build(config.env)
+        found = self.env.read_problems(bank) if bank else []
+        self.problems, self.set_aside = sort_out(found, config.read.max_bad_share)
+        if bank and not self.problems:
+            raise RollforgeError(f"bank={bank}: the file holds no problem")
         self.source = find_source(config.model, key="source")
         identity = {
             "model": self.source.identity,
@@ -52,7 +58,7 @@ def evaluate(run: EvaluationRun) -> None:
         else:
             bank = make_bank(run, split="held_out", size=run.config.evaluation.held_out_size)
         scores = score_model(run, model=model, folder=folder, bank=bank)
-        random = score_random(run, bank=bank)
+        random = [score_random(run, bank=bank)] if isinstance(run.env, Env) else []
 
         card = read_card(folder)
         seen = set(card.seen if card else ())
@@ -61,26 +67,27 @@ def evaluate(run: EvaluationRun) -> None:
             "score": scores.info["score"],
             "unseen": score(METRIC, [value for problem, value in outcomes if problem not in seen]),
             "seen": score(METRIC, [value for problem, value in outcomes if problem in seen]),
-            "random": random.info["score"],
+            "random": random[0].info["score"] if random else None,
         }
         run.track_scores("bank", results)
         repeated = len(outcomes) - len(dict(outcomes))
         run.summary |= results | {"model_path": str(folder), "repeated_problems": repeated}
-        run.conclude(scores, random)
+        run.summary["benchmark"] = {"source": scores.info["benchmark"]}
+        run.summary["unreadable"] = [str(record) for record in run.set_aside]
+        run.conclude(scores, *random)
 
 
 def start(config: EvaluateConfig) -> dict[str, Any]:
     run = EvaluationRun(config)
     run.launch(evaluate)
     summary = run.summary
-    display.scores(
-        {
-            "all": summary["score"],
-            "never seen in training": summary["unseen"],
-            "seen in training": summary["seen"],
-            "random policy": summary["random"],
-        }
-    )
+    rows = {
+        "all": summary["score"],
+        "never seen in training": summary["unseen"],
+        "seen in training": summary["seen"],
+    }
+    display.scores(rows | ({"random policy": summary["random"]} if summary["random"] else {}))
+    display.benchmark(summary["benchmark"])
     repeats = (
         f"{summary['repeated_problems']} problems repeat another, so the intervals are too narrow"
     )
@@ -103,22 +110,28 @@ def configure(arguments: list[str]) -> EvaluateConfig:
     path = _model_path(user_path(str(given["home"])), source)
     if card := read_card(locate(path, model.get("revision"), "source")[0]):
         if given.get("trust_code") is not True:
-            check_stored_targets(card.settings, source)
+            own_env = "_target_" in (given.get("env") or {})
+            check_stored_targets(card.settings | ({"env": None} if own_env else {}), source)
         settings = card.settings
     else:
         recipe = overrides.load("config", ["+recipe=sokoban_grpo"])
-        template = recipe["model"]["chat_template"] if path == recipe["model"]["path"] else "model"
+        env = given.get("env") or {}
+        as_recipe = path == recipe["model"]["path"] and "sokoban" in env.get("_target_", "sokoban")
+        template = recipe["model"]["chat_template"] if as_recipe else "model"
         settings = {"env": recipe["env"], "model": {"chat_template": template}}
     chosen = {"env"} if "_target_" in (given.get("env") or {}) else set()
+    if not (chosen or settings.get("env")):
+        raise RollforgeError(
+            f"source={source}: it was trained on logs alone, so name the tasks to execute with "
+            "env=tools env.tasks=FILE env.tools=[...], or env=shop"
+        )
     trained = {key: settings[key] for key in {"env", "agent", "model"} - chosen if key in settings}
     return parse(EvaluateConfig, merged(merged(trained, given), {"model": {"path": path}}))
 
 
 def _model_path(home: Path, source: str) -> str:
-    if folder := RunFolder.find(home, source):
-        if not (look_at(folder).path / "model").exists():
-            raise RollforgeError(f"source={source}: that run has no model; finish it first")
-        return str(folder.path / "model")
+    if RunFolder.find(home, source):
+        return model_of_run(home, source, "source")
     if "/" not in source and not user_path(source).is_dir():
         hint = suggest(source, (folder.name for folder in RunFolder.all(home)))
         raise RollforgeError(f"source={source}: no such folder, or run in {home / 'runs'}; {hint}")

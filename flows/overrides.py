@@ -18,7 +18,11 @@ from components.settings import suggest
 
 CONF = Path(conf.__file__).parent
 
-_TEXT_KEYS = ("home", "run.name", "source", "bank", "resume_from", "model.path", "model.revision")
+_TEXT_KEYS = (
+    *("home", "run.name", "source", "bank", "input", "resume_from", "start_from"),
+    *("model.path", "model.revision", "env.tasks", "env.system_prompt", "read.tokenizer"),
+)
+_TEXT_ENDINGS = (".criteria", ".url", "endpoint.model")
 
 
 def options(group: str) -> list[str]:
@@ -42,7 +46,7 @@ def load(
     config_name: str, overrides: Sequence[str], groups: Sequence[str] | None = None
 ) -> dict[str, Any]:
     """`groups` are those that the command takes. None means all, and a recipe is then required."""
-    arguments = [_for_hydra(_parse(_as_text(text)), groups) for text in overrides]
+    arguments = [_for_hydra(_parse(_as_text(text)), config_name, groups) for text in overrides]
     recipes = [text.partition("=")[2] for text in arguments if text.startswith("+recipe=")]
     if groups is None and len(recipes) != 1:
         raise RollforgeError(f"name one recipe with +recipe=NAME: {', '.join(options('recipe'))}")
@@ -54,7 +58,7 @@ def load(
     return values | {"recipe": recipes[0]} if recipes else values
 
 
-def _for_hydra(override: Override, groups: Sequence[str] | None) -> str:
+def _for_hydra(override: Override, config_name: str, groups: Sequence[str] | None) -> str:
     """Hydra is told to accept any key: the typed config knows them all, and refuses the rest."""
     key, text = override.key_or_group, str(override.input_line)
     if override.is_sweep_override():
@@ -69,13 +73,16 @@ def _for_hydra(override: Override, groups: Sequence[str] | None) -> str:
         raise RollforgeError(f"{text}: this command takes no {key}")
     if (choice := str(override.value())) not in known:
         raise RollforgeError(f"{text}: unknown {key}; {suggest(choice, known)}")
-    return f"{'+' * (key == 'recipe' or groups is not None)}{key}={choice}"
+    is_new = key == "recipe" or config_name == "command"  # It has no defaults to replace.
+    return f"{'+' * is_new}{key}={choice}"
 
 
 def _as_text(text: str) -> str:
     """Left to Hydra, the name 1.10 would become 1.1, and a path with a space an error."""
     key, _, value = text.partition("=")
-    if key.lstrip("+") not in _TEXT_KEYS or value == "null" or value.startswith(("'", '"')):
+    is_text = key.lstrip("+") in _TEXT_KEYS or key.endswith(_TEXT_ENDINGS)
+    is_list = key == "input" and value.startswith("[") and value.endswith("]")
+    if not is_text or is_list or value == "null" or value.startswith(("'", '"')):
         return text
     if not value:
         raise RollforgeError(f"{text}: the value is empty")

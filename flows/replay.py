@@ -12,6 +12,7 @@ from components.files import json_digest
 from components.settings import merged
 from flows import display, overrides
 from flows.cli import command
+from flows.recipes import trains_on_logs
 from flows.train_recipe import show, train_recipe
 from tasks.base import find_source
 from tasks.config import ReplayConfig, TrainConfig, check_stored_targets, parse
@@ -29,6 +30,8 @@ def start(config: ReplayConfig) -> dict[str, Any]:
     stored, identity = record["config"], record["identity"]
     if "recipe" not in stored or stored.get("rehearse"):
         raise RollforgeError(f"{given}: only a training run can be replayed")
+    if trains_on_logs(stored):
+        raise RollforgeError(f"{given}: that run trained on logs; only online runs are replayed")
     if original is None or not folder.complete:
         raise RollforgeError(f"{given}: that run has not finished; run it again first")
     if json_digest(stored) != identity["config"]:

@@ -1,6 +1,7 @@
-"""Train a recipe, from rollouts to a validated, evaluated model.
+"""Train a recipe, from rollouts or logs to a validated, evaluated model.
 
 python -m flows.train_recipe +recipe=sokoban_grpo [model=tiny] [seed=1] [train.steps=50]
+python -m flows.train_recipe +recipe=from_logs input=FILE_DIR_OR_GLOB [start_from=RUN]
 """
 
 import logging
@@ -9,21 +10,29 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from prefect import flow
+from prefect import Flow, flow
 
+from components.envs.base import Env
+from components.evaluation.banks import read_bank
 from components.sampling.vllm.server import find_python
-from flows import display, overrides
+from components.store import Artifact
+from flows import display
 from flows.cli import command
+from flows.recipes import configure
 from tasks import rehearsal
-from tasks.base import find_source
-from tasks.budget import proxy_problems
+from tasks.base import Source, find_source
 from tasks.chain import Chain
-from tasks.config import TrainConfig, parse
-from tasks.evaluate import make_bank, score_held_out
+from tasks.config import TrainConfig, TuneConfig
+from tasks.curate import curate
+from tasks.evaluate import make_banks, score_held_out
+from tasks.examples import log_banks, make_examples, require_logs
 from tasks.merge import merge
-from tasks.results import report_held_out, report_model
+from tasks.online import online_steps
+from tasks.results import report_held_out, report_judges, report_model
 from tasks.resume import inherit
-from tasks.training_run import TrainingRun
+from tasks.rounds import find_logs, report_rounds, rounds
+from tasks.training_run import RecipeRun, TrainingRun
+from tasks.tuning_run import TuningRun, tuning_steps
 from tasks.validate import validate
 
 log = logging.getLogger("flows")
@@ -31,39 +40,77 @@ log = logging.getLogger("flows")
 
 @flow(name="train_recipe", validate_parameters=False)
 def train_recipe(run: TrainingRun) -> None:
-    evaluation = run.config.evaluation
-    with run.opened(), display.TrainingBar(run.config.train.steps) as bar:
+    with run.opened(), display.TrainingBar(run) as bar:
         run.prepare()
-        proxy_bank = make_bank(run, split="proxy", size=proxy_problems(run.config))
-        held_out_bank = None
-        if evaluation.held_out:
-            held_out_bank = make_bank(run, split="held_out", size=evaluation.held_out_size)
+        run.begin_training(run.config.train.steps)
+        banks = make_banks(run)
 
         # Each step is rollout -> judge -> filter -> update. The proxy picks among checkpoints.
-        run.on_step.append(bar.step)
-        chain = Chain(run, proxy_bank, bar.segment)
+        chain = Chain(run, online_steps, banks["proxy"], bar.segment)
         if run.rehearsing:
             rehearsal.rehearse_stop(run, chain)
-        proxy, model = chain.train(lambda best, proxy: (proxy, merge(run, checkpoint=best)))
-        run.unload()
-
-        bar.doing("validating")
-        receipt = validate(run, model=model)
-        report_model(run, model, receipt, proxy)
-
-        bar.doing("evaluating")
-        held_out = score_held_out(run, model, held_out_bank) if held_out_bank else {}
-        report_held_out(run, held_out)
-        run.conclude(receipt, proxy, *held_out.values())
+        results = _train_and_score(run, chain, banks, bar, first=run)
+        report_judges(run, chain.path)
         if run.rehearsing:
-            results = [proxy, model, receipt]
             run.summary["estimate"] = rehearsal.estimate(run, run.rehearsing, chain.path, results)
 
 
-def start(config: TrainConfig) -> dict[str, Any]:
-    if config.sampler.name == "vllm" and not config.sampler.urls:
+@flow(name="train_recipe", validate_parameters=False)
+def train_on_logs(run: TuningRun) -> None:
+    with run.opened(), display.TrainingBar(run) as bar:
+        run.prepare()
+        banks = make_banks(run) if run.env else {}
+        withheld = [p.id for bank in banks.values() for p in read_bank(run.store.path(bank))]
+
+        bar.doing("curating")
+        curated = curate(run, find_logs(run), withheld)  # read -> judge -> filter
+        run.judged = curated.judged
+        display.funnel(run.summary)
+        require_logs(curated)
+        if not run.env:
+            banks, withheld = log_banks(run, curated)
+        run.begin_tuning(make_examples(run, curated, withheld))
+
+        chain = Chain(run, tuning_steps, banks["proxy"], bar.segment)
+        _train_and_score(run, chain, banks, bar, first=[*run.earlier, run][0])
+        report_rounds(run)
+
+
+def _train_and_score(
+    run: RecipeRun[Any],
+    chain: Chain,
+    banks: dict[str, Artifact],
+    bar: display.TrainingBar,
+    first: RecipeRun[Any],
+) -> list[Artifact]:
+    """Train -> merge -> validate -> evaluate, against the base of the `first` round."""
+    proxy, model = chain.train(lambda best, proxy: (proxy, merge(run, checkpoint=best)))
+    run.unload()
+
+    bar.doing("validating")
+    receipt = validate(run, model=model)
+    report_model(run, model, receipt, proxy)
+
+    bar.doing("evaluating")
+    base, bank = (first.base, first.base_folder), banks.get("held_out")
+    held_out = score_held_out(run, model, base, bank) if bank else {}
+    report_held_out(run, held_out)
+    run.conclude(receipt, proxy, *held_out.values())
+    return [proxy, model, receipt]
+
+
+def start(config: TrainConfig | TuneConfig) -> dict[str, Any]:
+    if config.sampler.name == "vllm" and not config.sampler.urls and config.samples():
         find_python(config.sampler)  # Before the model is downloaded.
     name, source = config.run_name(config.recipe), find_source(config.model, config.seed)
+    if isinstance(config, TuneConfig):
+        for run in rounds(config, name, source, scope=None):
+            _launch(run, train_on_logs)
+        return run.summary
+    return _launch(_online_run(config, name, source), train_recipe)
+
+
+def _online_run(config: TrainConfig, name: str, source: Source) -> TrainingRun:
     if config.rehearse:
         scope = f"rehearsal of {config.digest()} on {platform.node()}"  # Any setting may cost time.
         run = TrainingRun(rehearsal.shortened(config), f"{name}-rehearsal", source, scope)
@@ -71,24 +118,25 @@ def start(config: TrainConfig) -> dict[str, Any]:
     else:
         run = TrainingRun(config, name, source, scope=None)
         inherit(run)
-    for warning in run.env.warnings():
+    return run
+
+
+def _launch(run: RecipeRun[Any], recipe: Flow[Any, None]) -> dict[str, Any]:
+    for warning in run.env.warnings() if run.env else ():
         log.warning(warning)
-    run.launch(train_recipe)
+    run.launch(recipe)
     show(run)
     return run.summary
 
 
-def show(run: TrainingRun) -> None:
+def show(run: RecipeRun[Any]) -> None:
     summary = run.summary
     proxy, held_out = summary["evaluation"]["proxy"], summary["evaluation"]["held_out"]
-    display.scores(
-        {
-            "held-out, trained": held_out["trained"],
-            "held-out, untrained": held_out["base"],
-            "held-out, random": held_out["random"],
-            f"proxy, step {summary['selected_step']}": proxy,
-        }
-    )
+    rows = {"held-out, trained": held_out["trained"], "held-out, untrained": held_out["base"]}
+    rows |= {"held-out, random": held_out["random"]} if isinstance(run.env, Env) else {}
+    display.scores(rows | {f"proxy, step {summary['selected_step']}": proxy})
+    display.benchmark(summary.get("benchmark", {}))
+    display.calls(summary.get("calls", {}))
     reason = f": {summary['stop_reason']}" if summary["stop_reason"] else ""
     stages = summary["stages"]
     display.facts(
@@ -109,13 +157,6 @@ def _describe(estimate: dict[str, Any]) -> str:
     )
     time = f"{estimate['steps']} steps in {estimate['minutes']:.0f} minutes"
     return f"{time}; memory {memory}; disk {disk}"
-
-
-def configure(arguments: list[str]) -> TrainConfig:
-    if any(argument.lstrip("+").startswith("model.path=") for argument in arguments):
-        # The template in the model's file was chosen for that model, not for this one.
-        arguments = ["model.chat_template=model", *arguments]
-    return parse(TrainConfig, overrides.load("config", arguments))
 
 
 def main(arguments: Sequence[str]) -> int:

@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 from components.store import Artifact
 from tasks.proxy import ProxyScores
 from tasks.resume import warn_if_starting_over
-from tasks.train import train_segment
-from tasks.training_run import MissingCheckpoint, TrainingRun
+from tasks.train import Stepper, train_segment
+from tasks.training_run import MissingCheckpoint, RecipeRun
 
 log = logging.getLogger(__name__)
 
@@ -26,13 +26,14 @@ def _step(checkpoint: Artifact) -> int:
 class Chain:
     def __init__(
         self,
-        run: TrainingRun,
+        run: RecipeRun[Any],
+        stepper: Stepper,
         bank: Artifact,
         on_segment: Callable[[Artifact, Artifact | None], None],
     ) -> None:
         """`on_segment` is told of each checkpoint, with its proxy score if it has one."""
         self._run, self._config, self._bank = run, run.config, bank
-        self._on_segment = on_segment
+        self._stepper, self._on_segment = stepper, on_segment
         self._roots = run.inherited or [run.start]
         self._lost: set[str] = set()
 
@@ -64,7 +65,7 @@ class Chain:
         self._run.summary |= {"stop_reason": None, "rollbacks": []}
         self.path = list(self._roots)
         self._proxy = ProxyScores(self._run, self._bank)
-        self._goal = self._config.train.steps
+        self._goal = self._run.steps
         self._scale = self.path[-1].info.get("rate_scale", 1.0)
         self._passed: set[str] = set()
         # Curves count every step taken, so that those rolled back stay in view.
@@ -106,6 +107,7 @@ class Chain:
     def _next_segment(self) -> tuple[Artifact, bool]:
         run, parent, every = self._run, self.path[-1], self._config.checkpoints.every_steps
         inputs: dict[str, Any] = {"parent": parent, "rate_scale": self._scale, "cut": None}
+        inputs["stepper"] = self._stepper
         known = train_segment.cached(run, **inputs)
         if known and _step(known) > self._goal:
             inputs["cut"] = self._goal
@@ -178,7 +180,8 @@ class Chain:
             self._passed.add(segment.digest)
             self._run.tracker.log_metrics(enumerate(segment.info["metrics"], start=self._tick + 1))
             self._tick += len(segment.info["metrics"])
-            self._run.track(Artifact(**segment.info["episodes"]))
+            if sample := segment.info.get("episodes"):
+                self._run.track(Artifact(**sample))
 
     def _report_head(self) -> None:
         head = self.path[-1]

@@ -4,6 +4,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from components.errors import RollforgeError
+from components.evaluation.banks import LOSS
 from components.evaluation.comparison import Entry
 from components.settings import flattened
 from components.store import Store
@@ -47,7 +48,7 @@ def read_entries(folders: list[RunFolder], split: str) -> tuple[str, list[Entry]
 
 def _is_training(folder: RunFolder) -> bool:
     config = folder.record()["config"]
-    return "recipe" in config and not config["rehearse"]
+    return "recipe" in config and not config.get("rehearse")
 
 
 def _finished(folder: RunFolder) -> dict[str, Any]:
@@ -55,6 +56,8 @@ def _finished(folder: RunFolder) -> dict[str, Any]:
     if summary is None or not folder.complete:
         reason = summary["stop_reason"] if summary else "it is still running"
         raise RollforgeError(f"{folder.name} has not finished, so it has no score: {reason}")
+    if summary["evaluation"]["proxy"]["metric"] == LOSS:
+        raise RollforgeError(f"{folder.name} was scored by its loss on logs, which is not compared")
     return summary
 
 

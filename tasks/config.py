@@ -1,29 +1,41 @@
 """The typed config of each command. A default that no YAML sets is the one written here."""
 
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
+    AfterValidator,
     Field,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
     ValidationError,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
 
+from components.agents.collector import CollectSettings
 from components.agents.env_loop import AgentSettings
+from components.bad_records import ReadSettings
+from components.envs.base import BaseEnv
+from components.envs.tools import ShopEnv, ToolEnv
 from components.errors import RollforgeError
 from components.evaluation.banks import EvaluationSettings
 from components.files import json_digest
+from components.filters.logs import LogFilters
+from components.judges.weighted import JudgeSection
 from components.learning.guard import EarlyStopSettings, GuardSettings
-from components.learning.settings import LossSettings, TrainSettings
+from components.learning.settings import LossSettings, TrainSettings, TuneSettings
 from components.models.settings import ModelSettings
 from components.sampling.settings import SamplerSettings
-from components.settings import Settings, explain
+from components.settings import Settings, explain, flattened, merged
+from components.targets import Section, checked, resolve, sections_in
 from components.text_files import user_path
-from tasks.targets import EnvSection, FunctionSection, JudgeSection
+
+EnvSection = Annotated[Section, AfterValidator(partial(checked, BaseEnv))]
+FunctionSection = Annotated[Section, AfterValidator(partial(checked, None))]
 
 
 class RunSettings(Settings):
@@ -91,35 +103,72 @@ class CommandConfig(Settings):
         return self.run.name or f"{stem}-{self.digest()[:8]}"
 
 
+def _is_a(env: Section | None, kind: type) -> bool:
+    return env is not None and issubclass(resolve(env)[0], kind)
+
+
 class PlayConfig(CommandConfig):
     """All that it takes for a model to play an env and be scored."""
 
+    env: EnvSection | None  # None only for logs, where there is nothing to execute.
     model: ModelSettings
     sampler: SamplerSettings = SamplerSettings()
-    env: EnvSection
     agent: AgentSettings = AgentSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
 
+    @field_validator("model")
+    @classmethod
+    def _shows_tools(cls, model: ModelSettings, info: ValidationInfo) -> ModelSettings:
+        env = info.data.get("env")
+        needed = env is None or _is_a(env, ToolEnv)
+        return model.model_copy(update={"tools": True}) if needed else model
+
     def play_settings(self) -> dict[str, Any]:
         """Those that change what given weights do."""
-        keys: Any = {"model": {"chat_template", "dtype"}, "env": True, "agent": True}
+        keys: Any = {"model": {"chat_template", "tools", "dtype"}, "env": True, "agent": True}
         return self.model_dump(mode="json", include=keys)
 
 
-class TrainConfig(PlayConfig):
+class RecipeConfig(PlayConfig):
+    """What training online and training on logs have in common."""
+
     recipe: str
     seed: NonNegativeInt = Field(0, lt=2**63)
     runner: RunnerSettings = RunnerSettings()
+    train: TrainSettings = TrainSettings()
+    checkpoints: CheckpointSettings = CheckpointSettings()
+    guard: GuardSettings = GuardSettings()
+    budget_minutes: PositiveFloat | None = None
+
+    @model_validator(mode="after")
+    def _check_base(self) -> Self:
+        if self.model.four_bit and self.sampler.urls:
+            raise ValueError("model.four_bit cannot use sampler.urls: their base is not rounded")
+        return self
+
+    def samples(self) -> bool:
+        """Whether `sampler` plays any episodes."""
+        return True
+
+    def training_settings(self) -> dict[str, Any]:
+        """Those that decide the weights at a given step. The rest may change without retraining."""
+        free = {"token_budget", "checkpoint_activations", "offload_optimizer"}
+        free |= {"steps"} if self.train.schedule == "constant" else set()
+        return {
+            "seed": self.seed,
+            "model": self.model.model_dump(mode="json", include={"lora", "four_bit", "dtype"}),
+            "train": self.train.model_dump(mode="json", exclude=free),
+        }
+
+
+class TrainConfig(RecipeConfig):
+    env: EnvSection
     rollout: RolloutSettings = RolloutSettings()
     judge: JudgeSection
     advantage: FunctionSection
     filter: FunctionSection
     loss: LossSettings = LossSettings()
-    train: TrainSettings = TrainSettings()
-    checkpoints: CheckpointSettings = CheckpointSettings()
-    guard: GuardSettings = GuardSettings()
     early_stop: EarlyStopSettings | None = None
-    budget_minutes: PositiveFloat | None = None
     resume_from: str | None = None
     rehearse: bool = False
 
@@ -128,27 +177,92 @@ class TrainConfig(PlayConfig):
         if self.resume_from and self.rehearse:
             raise ValueError("rehearse=true starts from the base; leave out resume_from")
         sampler = self.sampler
-        if self.model.four_bit and sampler.urls:
-            raise ValueError("model.four_bit cannot use sampler.urls: their base is not rounded")
         if self.rollout.max_staleness and (sampler.name != "vllm" or sampler.sleep):
             raise ValueError("rollout.max_staleness needs sampler=vllm, without sampler.sleep")
         return self
 
     def training_settings(self) -> dict[str, Any]:
-        """Those that decide the weights at a given step. The rest may change without retraining."""
-        own = {"seed", "rollout", "judge", "advantage", "filter", "loss", "guard", "early_stop"}
+        own = {"rollout", "judge", "advantage", "filter", "loss", "guard", "early_stop"}
         settings = self.model_dump(mode="json", include=own) | self.play_settings()
-        settings["model"] |= self.model.model_dump(mode="json", include={"lora", "four_bit"})
+        settings["judge"] = verdict_settings(self.judge)
         if self.sampler.name == "vllm":
             settings["sampler"] = self.sampler.model_dump(include={"name", "context_tokens"})
-        free = {"token_budget", "checkpoint_activations", "offload_optimizer"}
-        free |= {"steps"} if self.train.schedule == "constant" else set()
-        return settings | {"train": self.train.model_dump(mode="json", exclude=free)}
+        return merged(settings, super().training_settings())
+
+
+class LogsConfig(CommandConfig):
+    """Where logs come from, and which of them are kept."""
+
+    env: EnvSection | None = None
+    agent: AgentSettings = AgentSettings()
+    seed: NonNegativeInt = Field(0, lt=2**63)
+    input: str | tuple[str, ...] | None = Field(None, min_length=1)  # None: collect some.
+    read: ReadSettings = ReadSettings()
+    collect: CollectSettings = CollectSettings()
+    judge: JudgeSection | None = None
+    filter: LogFilters | None = None
+
+    @field_validator("filter", mode="before")
+    @classmethod
+    def _is_for_logs(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or "_target_" not in given:
+            return given
+        if given == {"_target_": "components.filters.keep_all"}:
+            return None
+        raise ValueError("logs take filter=logs, filter=lenient, or filter=none with no settings")
+
+    @model_validator(mode="after")
+    def _has_a_source(self) -> Self:
+        if self.input is not None:
+            return self
+        if not _is_a(self.env, ToolEnv):
+            raise ValueError("name your logs with input=FILE, a folder or a glob")
+        if self.collect.source == "scripted" and not _is_a(self.env, ShopEnv):
+            raise ValueError(
+                "the scripted agent knows only env=shop; set input=, or collect.source to model "
+                "or endpoint"
+            )
+        return self
+
+
+class CurateConfig(LogsConfig):
+    bank: str | None = Field(None, min_length=1)  # Logs of these tasks are dropped.
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.input is None and self.collect.source == "model":
+            raise ValueError("collect.source=model needs a recipe, which loads the model")
+        return self
+
+
+class TuneConfig(RecipeConfig, LogsConfig):
+    """A recipe that trains on logs."""
+
+    train: TuneSettings
+    rounds: PositiveInt = 1
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.rounds > 1 and not _is_a(self.env, ToolEnv):
+            raise ValueError("rounds above 1 collect new logs, and so need an env with tools")
+        return self
+
+    def samples(self) -> bool:
+        return self.rounds > 1 or (self.input is None and self.collect.source == "model")
+
+    def training_settings(self) -> dict[str, Any]:
+        """The examples decide the rest."""
+        settings = super().training_settings()
+        if self.train.warmup_share:
+            settings["train"]["steps"] = self.train.steps
+        return settings
 
 
 class EvaluateConfig(PlayConfig):
+    env: EnvSection
     source: str
     bank: str | None = Field(None, min_length=1)  # None: the held-out bank.
+    read: ReadSettings = ReadSettings()
     trust_code: bool = False
 
 
@@ -172,6 +286,15 @@ def parse(kind: type[Config], values: dict[str, Any]) -> Config:
         raise RollforgeError(explain(error)) from error
 
 
+def verdict_settings(judge: Any) -> Any:
+    """A judge's, less those that say only how patiently it asks. Changing them reruns nothing."""
+    if not isinstance(judge, dict):
+        return judge
+    patience = ("concurrency", "requests_per_minute", "timeout_seconds", "retries", "key_variable")
+    free = patience if "url" in judge else ("max_failure_share",)
+    return {key: verdict_settings(value) for key, value in judge.items() if key not in free}
+
+
 def check_stored_targets(stored: dict[str, Any], source: str) -> None:
     """A file from a run or a model may name our components, but never other code to run."""
     for key in ("python", "arguments", "urls"):  # A URL would be sent the user's VLLM_API_KEY.
@@ -181,13 +304,20 @@ def check_stored_targets(stored: dict[str, Any], source: str) -> None:
                 f"{source}: its sampler.{key} is {value}, and a program or server that a stored "
                 "file names is not used unless you add trust_code=true"
             )
+    advice = "unless you add trust_code=true"
+    for key, value in flattened(stored).items():
+        if key.endswith("endpoint.url"):  # It would be sent whichever variable the file names.
+            raise RollforgeError(f"{source}: its {key} is {value}, which is not asked {advice}")
     packages = {"env": "envs", "judge": "judges", "advantage": "advantages", "filter": "filters"}
     for key, package in packages.items():
-        target = stored[key].get("_target_") if isinstance(stored.get(key), dict) else None
-        parts = str(target).split(".")
-        ours = parts[:2] == ["components", package] and len(parts) <= 4
-        if target is not None and not (ours and all(p.isidentifier() for p in parts)):
-            raise RollforgeError(
-                f"{source}: its {key} is {target}, and code that a stored file names is not run "
-                "unless you add trust_code=true"
-            )
+        for section in sections_in(stored.get(key)):
+            target = section["_target_"]
+            parts = str(target).split(".")
+            ours = parts[:2] == ["components", package] and len(parts) <= 4
+            # Within an env, even a function of ours would be a tool that a model may call.
+            ours = ours and (section is stored[key] or key == "judge")
+            if not (ours and all(part.isidentifier() for part in parts)):
+                raise RollforgeError(
+                    f"{source}: its {key} is {target}, and code that a stored file names is not "
+                    f"run {advice}"
+                )

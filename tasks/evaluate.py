@@ -1,36 +1,60 @@
 """Banks, and the scores of policies on them."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from components.envs import splits
-from components.envs.base import Problem
+from components.envs.base import Env, Problem
 from components.episode import Episode, write_episodes
 from components.evaluation import banks
+from components.evaluation.benchmark import benchmark
 from components.evaluation.statistics import score
 from components.files import json_digest, read_json, write_json
 from components.store import Artifact, Store
-from tasks.fingerprints import code_digest
+from components.targets import build
+from tasks.budget import proxy_problems
+from tasks.fingerprints import code_digest, section_digest
 from tasks.run import Run
 from tasks.stage import stage
-from tasks.targets import build, module_of
-from tasks.training_run import TrainingRun
+from tasks.training_run import RecipeRun
 
 if TYPE_CHECKING:
     from components.agents.player import Player
+    from components.evaluation.held_out_logs import LogScorer
+
+log = logging.getLogger(__name__)
 
 
 def _env(run: Run[Any]) -> list[Any]:
-    return [run.config.env, code_digest(module_of(run.config.env))]
+    return [run.config.env, section_digest(run.config.env)]
 
 
 def protocol(run: Run[Any]) -> str:
     """All but the weights and the problems that decides a model's score."""
     code = code_digest("tasks.evaluate", "tasks.proxy")
+    config = run.config
+    logs = None if config.env else [config.train.max_tokens, config.evaluation.held_out_size]
     return json_digest(
-        [run.config.play_settings(), run.config.evaluation.temperature, _env(run), code]
+        [config.play_settings(), config.evaluation.temperature, _env(run), code, logs]
     )
+
+
+def metric(run: Run[Any]) -> str:
+    if run.config.env:
+        return banks.METRIC
+    return banks.LOSS if run.config.train.method == "sft" else banks.PREFERENCE
+
+
+def make_banks(run: RecipeRun[Any]) -> dict[str, Artifact]:
+    """The proxy bank and, unless it is to be left alone, the held-out one."""
+    evaluation = run.config.evaluation
+    sizes = {"proxy": proxy_problems(run.config)}
+    sizes |= {"held_out": evaluation.held_out_size} if evaluation.held_out else {}
+    made = {split: make_bank(run, split=split, size=size) for split, size in sizes.items()}
+    run.bank_sizes = {split: bank.info["size"] for split, bank in made.items()}
+    return made
 
 
 @stage("bank", code=["components.envs.splits", "components.evaluation.banks"], reads=_env)
@@ -39,7 +63,8 @@ def make_bank(run: Run[Any], split: splits.Split, size: int) -> Artifact:
 
 
 def store_bank(run: Run[Any], problems: Sequence[Problem]) -> Artifact:
-    return run.store.put("bank", [], lambda folder: banks.write_bank(problems, folder))
+    size = {"size": len(problems)}
+    return run.store.put("bank", [], lambda folder: banks.write_bank(problems, folder), size)
 
 
 @stage("evaluation", reads=protocol, unkeyed=["folder"])
@@ -50,11 +75,16 @@ def score_model(run: Run[Any], model: Artifact, folder: Path, bank: Artifact) ->
 
     c = run.config
     policy, tokenizer = Policy.load_frozen(folder, c.model), load_tokenizer(folder, c.model)
-    player = Player(
-        policy, tokenizer, c.sampler, build(c.env).for_scoring(), c.agent, run.interrupt
-    )
-    episodes = play_bank(run, player, bank)
-    return store_scores(run, [model, bank], [float(e.success) for e in episodes], episodes, {})
+    env = c.env and build(c.env).for_scoring()
+    player = Player(policy, tokenizer, c.sampler, env, c.agent, run.interrupt)
+    values, episodes = measure(run, player, bank)
+    if env:
+        info = {"benchmark": benchmark(episodes)}
+    else:
+        problems = banks.read_bank(run.store.path(bank))
+        calls = _log_scorer(run, player).next_calls(problems, c.evaluation.held_out_size)
+        info = {"calls": {name: score(name, hits) for name, hits in calls.items()}}
+    return store_scores(run, [model, bank], values, episodes, info)
 
 
 @stage("evaluation", code=["tasks.evaluate"], reads=_env)
@@ -65,13 +95,15 @@ def score_random(run: Run[Any], bank: Artifact) -> Artifact:
     return store_scores(run, [bank], solved, [], {})
 
 
-def score_held_out(run: TrainingRun, model: Artifact, bank: Artifact) -> dict[str, Artifact]:
-    """The export itself, beside the untrained model and a random policy."""
-    return {
+def score_held_out(
+    run: RecipeRun[Any], model: Artifact, base: tuple[Artifact, Path], bank: Artifact
+) -> dict[str, Artifact]:
+    """The export itself, beside the untrained model and, in a game, a random policy."""
+    scores = {
         "trained": score_model(run, model=model, folder=run.store.path(model), bank=bank),
-        "base": score_model(run, model=run.base, folder=run.base_folder, bank=bank),
-        "random": score_random(run, bank=bank),
+        "base": score_model(run, model=base[0], folder=base[1], bank=bank),
     }
+    return scores | ({"random": score_random(run, bank=bank)} if isinstance(run.env, Env) else {})
 
 
 def read_outcomes(store: Store, digest: str) -> list[tuple[str, float]]:
@@ -80,9 +112,21 @@ def read_outcomes(store: Store, digest: str) -> list[tuple[str, float]]:
     return [(problem, value) for problem, value in outcomes]
 
 
-def play_bank(run: Run[Any], player: "Player", bank: Artifact) -> list[Episode]:
+def measure(run: Run[Any], player: "Player", bank: Artifact) -> tuple[list[float], list[Episode]]:
+    """A number for each problem, and the episodes if any were played."""
     problems = banks.read_bank(run.store.path(bank))
-    return player.play(problems, 1, run.config.evaluation.temperature, banks.SEED)
+    if not run.config.env:
+        return _log_scorer(run, player).outcomes(problems), []
+    episodes = player.play(problems, 1, run.config.evaluation.temperature, banks.SEED)
+    if unchecked := [episode for episode in episodes if not episode.has_outcome]:
+        log.warning("a check failed, so its task counts as not done: %s", unchecked[0].error)
+    return [float(episode.success) for episode in episodes], episodes
+
+
+def _log_scorer(run: Run[Any], player: "Player") -> "LogScorer":
+    from components.evaluation.held_out_logs import LogScorer
+
+    return LogScorer(player, run.config.train, run.interrupt)
 
 
 def store_scores(
@@ -96,8 +140,8 @@ def store_scores(
     outcomes = [[problem.id, value] for problem, value in zip(problems, values, strict=True)]
 
     def write(folder: Path) -> None:
-        write_json(folder / "scores.json", {"metric": banks.METRIC, "outcomes": outcomes})
+        write_json(folder / "scores.json", {"metric": metric(run), "outcomes": outcomes})
         if episodes:
             write_episodes(episodes, folder / "episodes.parquet")
 
-    return run.store.put("scores", parents, write, info | {"score": score(banks.METRIC, values)})
+    return run.store.put("scores", parents, write, info | {"score": score(metric(run), values)})

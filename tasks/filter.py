@@ -1,8 +1,8 @@
 """Give each turn its advantage, and keep the groups worth training on."""
 
+from components.targets import build
 from tasks.stage import step_task
 from tasks.step import Step
-from tasks.targets import build
 
 
 @step_task(retry=False)

@@ -7,14 +7,31 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from components.files import json_digest
+from components.envs.base import BaseEnv
+from components.errors import RollforgeError
+from components.files import file_digest, json_digest
+from components.targets import Section, build, modules_of
 
-_LIBRARIES = ("numpy", "peft", "polars", "tokenizers", "torch", "transformers")
+_LIBRARIES = ("numpy", "peft", "polars", "rensa", "tokenizers", "torch", "transformers", "trl")
 
 
 @cache
 def library_versions() -> dict[str, str]:
     return {name: importlib.metadata.version(name) for name in _LIBRARIES}
+
+
+def section_digest(section: Section | None) -> str:
+    """Of the code that a section names and, for an env, of the files that it reads."""
+    made = build(section) if section else None
+    files = made.files() if isinstance(made, BaseEnv) else []
+    return json_digest([code_digest(*modules_of(section)), [*map(input_digest, files)]])
+
+
+def input_digest(path: Path) -> str:
+    try:
+        return file_digest(path)
+    except OSError as error:
+        raise RollforgeError(f"{path}: cannot read the file: {error.strerror}") from error
 
 
 def code_digest(*modules: str) -> str:

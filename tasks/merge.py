@@ -1,12 +1,14 @@
 """Export a checkpoint as a Hugging Face folder."""
 
+from typing import Any
+
 from components.store import Artifact
 from tasks.stage import stage
-from tasks.training_run import TrainingRun
+from tasks.training_run import RecipeRun
 
 
 @stage("merge", code=["tasks.merge"], reads=lambda run: run.config.play_settings())
-def merge(run: TrainingRun, checkpoint: Artifact) -> Artifact:
+def merge(run: RecipeRun[Any], checkpoint: Artifact) -> Artifact:
     from components.learning.merge import export
 
     weights, config = run.weights_of(checkpoint), run.config

@@ -4,25 +4,27 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
+from components.evaluation.banks import LOSS
 from components.files import json_digest
 from components.learning.guard import proxy_collapse
 from components.store import Artifact
 from tasks import evaluate
 from tasks.stage import stage
-from tasks.training_run import TrainingRun
+from tasks.training_run import RecipeRun
 
 
-def _protocol(run: TrainingRun, bank: Artifact) -> str:
+def _protocol(run: RecipeRun[Any], bank: Artifact) -> str:
     return json_digest([evaluate.protocol(run), bank.digest, run.config.evaluation.proxy_size])
 
 
 # Keyed by the checkpoint alone, unless `again` names the settings of a second scoring.
 @stage("proxy_evaluation", unkeyed=["bank"], needs_files=False)
 def score_proxy(
-    run: TrainingRun, checkpoint: Artifact, bank: Artifact, again: str | None
+    run: RecipeRun[Any], checkpoint: Artifact, bank: Artifact, again: str | None
 ) -> Artifact:
-    episodes = evaluate.play_bank(run, run.trainer_at(checkpoint).player, bank)
-    solved, size = [float(e.success) for e in episodes], run.config.evaluation.proxy_size
+    player = run.trainer_at(checkpoint).player
+    solved, episodes = evaluate.measure(run, player, bank)
+    size = run.config.evaluation.proxy_size
     banks = [fmean(solved[start : start + size]) for start in range(0, len(solved), size)]
     info = {"protocol": _protocol(run, bank), "banks": banks}
     return evaluate.store_scores(run, [checkpoint, bank], solved, episodes, info)
@@ -35,7 +37,7 @@ class ProxyScores:
     Selection goes by the current, which a pruned checkpoint may lack: nothing is retrained for it.
     """
 
-    def __init__(self, run: TrainingRun, bank: Artifact) -> None:
+    def __init__(self, run: RecipeRun[Any], bank: Artifact) -> None:
         self._run, self._bank, self._protocol = run, bank, _protocol(run, bank)
         self.first: dict[str, Artifact] = {}
         self.current: dict[str, Artifact] = {}
@@ -61,6 +63,8 @@ class ProxyScores:
     def fall(self, checkpoints: Sequence[Artifact]) -> str | None:
         """Whether the last of `checkpoints` has collapsed, against those scored the same way."""
         now = self.first[checkpoints[-1].digest].info
+        if now["score"]["metric"] == LOSS:  # A rise is overfitting, which selection deals with.
+            return None
         alike = {d: s for d, s in self.first.items() if s.info["protocol"] == now["protocol"]}
         best = _best(checkpoints, alike) or checkpoints[-1]
         return proxy_collapse(
@@ -81,4 +85,8 @@ class ProxyScores:
 def _best(checkpoints: Sequence[Artifact], scores: dict[str, Artifact]) -> Artifact | None:
     """The later wins a tie."""
     scored = [checkpoint for checkpoint in reversed(checkpoints) if checkpoint.digest in scores]
-    return max(scored, key=lambda c: scores[c.digest].info["score"]["mean"], default=None)
+    return max(scored, key=lambda c: _merit(scores[c.digest].info["score"]), default=None)
+
+
+def _merit(score: dict[str, Any]) -> float:
+    return float(-score["mean"] if score["metric"] == LOSS else score["mean"])

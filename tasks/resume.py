@@ -2,12 +2,14 @@
 
 import logging
 from contextlib import suppress
+from typing import Any
 
 from components.errors import RollforgeError
+from components.models.settings import ModelSettings
 from components.settings import changes, flattened
 from tasks.folders import RunFolder
 from tasks.services import look_at
-from tasks.training_run import TrainingRun, what_changed
+from tasks.training_run import RecipeRun, TrainingRun, what_changed
 
 log = logging.getLogger(__name__)
 
@@ -32,8 +34,11 @@ def inherit(run: TrainingRun) -> None:
         raise RollforgeError(
             f"{given}: that run trained another base, {record['identity']['base']}"
         )
+    if "method" in record["config"]["train"]:
+        raise RollforgeError(f"{given}: that run trained on logs; use start_from={folder.name}")
+    before = ModelSettings(**record["config"]["model"]).model_dump(mode="json")
     for key in ("lora", "four_bit"):
-        if (value := record["config"]["model"][key]) != now["model"][key]:
+        if (value := before[key]) != now["model"][key]:
             raise RollforgeError(f"{given}: that run has model.{key}={value}, which cannot change")
     newest = checkpoints[-1]
     if newest.info["step"] > config.train.steps:
@@ -51,7 +56,7 @@ def inherit(run: TrainingRun) -> None:
     }
 
 
-def warn_if_starting_over(run: TrainingRun) -> None:
+def warn_if_starting_over(run: RecipeRun[Any]) -> None:
     """Say so if an upgrade or an edit has outdated the checkpoints of a run like this one."""
     outdated = []
     for folder in RunFolder.all(run.config.home):
@@ -66,7 +71,8 @@ def warn_if_starting_over(run: TrainingRun) -> None:
                     outdated.append((same_base, kept[-1].info["step"], folder.name, changed))
     if outdated:
         same_base, _, name, changed = max(outdated)
-        advice = f". To carry on instead, add resume_from={name}" if same_base else ""
+        can_resume = same_base and isinstance(run, TrainingRun)
+        advice = f". To carry on instead, add resume_from={name}" if can_resume else ""
         log.warning(
             "starting over, because %s changed since %s%s", " and ".join(changed), name, advice
         )

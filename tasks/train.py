@@ -1,44 +1,49 @@
 """A segment: the cached unit of training, a few steps that end in a whole checkpoint."""
 
 import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from components.episode import Episode, write_episodes
+from components.episode import Episode, Ids, write_episodes
 from components.errors import NonFiniteError
 from components.files import write_json
 from components.interrupt import Interrupted
-from components.learning import guard
-from components.learning.examples import minibatches
-from components.seeds import derive_seed
 from components.store import Artifact
 from tasks.budget import out_of_time, peak_memory
-from tasks.filter import filter
-from tasks.judge import judge
-from tasks.overlap import Rollouts
-from tasks.rollout import rollout
-from tasks.stage import stage, step_task
-from tasks.step import Step
-from tasks.training_run import TrainingRun
+from tasks.stage import stage
+from tasks.training_run import RecipeRun
 
 if TYPE_CHECKING:
     from components.learning.trainer import Trainer
 
 
-@step_task(retry=False)
-def update(step: Step, rate_scale: float) -> None:
-    """An empty batch skips it. A failure is retried by the segment, which restores its parent."""
-    config, seed = step.run.config, derive_seed(step.run.config.seed, step.number)
-    with step.timed("update"):
-        size, rate = config.train.minibatch_episodes, rate_scale * config.train.rate(step.number)
-        if batches := minibatches(step.episodes, step.turns, config.loss.aggregation, size, seed):
-            step.metrics |= step.trainer.learner.update(batches, rate, step.run.interrupt)
+@dataclass
+class Taken:
+    """One step."""
+
+    metrics: dict[str, float]
+    sequences: list[Ids]  # Some that it trained on.
+    episodes: list[Episode] = field(default_factory=list)
+    verdict: dict[str, Any] = field(default_factory=dict)  # A reason to end the segment.
+
+
+# Given the run, its trainer and a segment's last step: what takes a step at a scale of the rate.
+Stepper = Callable[[Any, "Trainer", int], AbstractContextManager[Callable[[float], Taken]]]
 
 
 # `until` is left out of the key, so that a longer run finds a shorter one's segments, however they
 # ended. `cut` is set only where the cached segment goes past the run's last step.
-@stage("train", reads=lambda run: run.fingerprint, unkeyed=["until", "redo"], needs_files=False)
+@stage(
+    "train",
+    reads=lambda run: run.fingerprint,
+    unkeyed=["stepper", "until", "redo"],
+    needs_files=False,
+)
 def train_segment(
-    run: TrainingRun,
+    run: RecipeRun[Any],
+    stepper: Stepper,
     parent: Artifact,
     rate_scale: float,
     cut: int | None,
@@ -55,34 +60,37 @@ def train_segment(
     trainer.holds = None
     load_seconds = time.monotonic() - began
     steps: list[dict[str, float]] = []
-    episodes: list[Episode] = []
+    last = Taken({}, [])
     ending: dict[str, Any] = {}
     try:
-        with Rollouts(run, trainer.player, until) as rollouts:
+        with stepper(run, trainer, until) as take_step:
             while True:
                 attempted = trainer.progress.step + 1
                 try:
-                    episodes, metrics = _step(run, trainer, rollouts, rate_scale)
+                    run.interrupt.check()
+                    last = take_step(rate_scale)
                 except Interrupted:
                     if redo or not steps:
                         raise
                     break
-                steps.append(metrics)
-                ending = _verdict(run, trainer)
-                if not (ending or redo) and out_of_time(run, metrics, load_seconds):
+                steps.append(last.metrics)
+                for callback in run.on_step:
+                    callback(attempted, last.metrics)
+                ending = last.verdict
+                if not (ending or redo) and out_of_time(run, last.metrics, load_seconds):
                     ending = {"budget_minutes": run.config.budget_minutes}
                 overdue = time.monotonic() - began >= 60 * run.config.checkpoints.every_minutes
                 if ending or attempted >= until or (overdue and not redo):
                     break
         if "collapse" not in ending:
-            trainer.measure_probe(episodes)
+            trainer.measure_probe(last.sequences)
     except NonFiniteError as error:
         ending = {"collapse": str(error), "step": attempted}
 
     info = {
         "step": trainer.progress.step,
         "scheduled": trainer.progress.step % run.config.checkpoints.every_steps == 0,
-        "healthy_until": guard.healthy_until(trainer.progress.history),
+        "healthy_until": trainer.progress.healthy_until(),
         "rate_scale": rate_scale,
         "metrics": steps,
         "load_seconds": load_seconds,
@@ -91,55 +99,31 @@ def train_segment(
     }
     if redo:
         info |= {key: redo.info[key] for key in ("scheduled", "budget_minutes") if key in redo.info}
-    return _store(run, parent, trainer, episodes, info)
+    return _store(run, parent, trainer, last.episodes, info)
 
 
 def _store(
-    run: TrainingRun,
+    run: RecipeRun[Any],
     parent: Artifact,
     trainer: "Trainer",
     episodes: list[Episode],
     info: dict[str, Any],
 ) -> Artifact:
     """`info` is the segment's record, which outlives its weights."""
-    sample = run.store.put(
-        "episodes", [parent], lambda folder: write_episodes(episodes, folder / "episodes.parquet")
-    )
-    info["episodes"] = sample.model_dump(mode="json")
+    parents = [parent]
+    if episodes:
+        sample = run.store.put(
+            "episodes", [parent], lambda to: write_episodes(episodes, to / "episodes.parquet")
+        )
+        info["episodes"] = sample.model_dump(mode="json")
+        parents.append(sample)
     if "collapse" in info:
         facts = {key: info[key] for key in ("collapse", "step", "rate_scale")}
         return run.store.put(
-            "collapse", [parent, sample], lambda to: write_json(to / "collapse.json", facts), info
+            "collapse", parents, lambda to: write_json(to / "collapse.json", facts), info
         )
     checkpoint = run.store.put(
         "checkpoint", [parent], trainer.save, info, lambda made: run.folder.keep(run.store, made)
     )
     trainer.holds = checkpoint.digest
     return checkpoint
-
-
-def _step(
-    run: TrainingRun, trainer: "Trainer", rollouts: Rollouts, rate_scale: float
-) -> tuple[list[Episode], dict[str, float]]:
-    run.interrupt.check()
-    step = Step(run, trainer)
-    try:
-        with step.timed("step"):
-            rollout(step, rollouts)
-            judge(step)
-            filter(step)
-            update(step, rate_scale)
-        trainer.progress.add_step(step.episodes, step.metrics, run.config.guard)
-        for callback in run.on_step:
-            callback(step.number, step.metrics)
-        return step.episodes, step.metrics
-    finally:
-        step.release()
-
-
-def _verdict(run: TrainingRun, trainer: "Trainer") -> dict[str, Any]:
-    if reason := guard.collapse(trainer.progress.history, run.config.guard):
-        return {"collapse": reason}
-    if reason := guard.early_stop(trainer.progress.history, run.config.early_stop):
-        return {"early_stop": reason}
-    return {}

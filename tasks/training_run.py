@@ -1,33 +1,29 @@
 """A training run: its place among earlier runs, and the trainer that stays in memory."""
 
 import gc
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from components.errors import RollforgeError
 from components.files import json_digest
 from components.store import Artifact
+from components.targets import build
 from tasks.base import Source, prepare_base
-from tasks.config import TrainConfig
-from tasks.fingerprints import code_digest, library_versions
+from tasks.config import RecipeConfig, TrainConfig
+from tasks.fingerprints import code_digest, library_versions, section_digest
 from tasks.run import Run
-from tasks.targets import build, module_of
 
 if TYPE_CHECKING:
+    from components.agents.player import Player
     from components.learning.trainer import Trainer
     from components.models.policy import Policy
     from components.sampling.base import Engine
+    from components.sampling.vllm.engine import VllmEngine
 
-_TRAINING_CODE = (
-    "tasks.train",
-    "tasks.training_run",
-    "tasks.overlap",
-    "tasks.rollout",
-    "tasks.judge",
-    "tasks.filter",
-)
+_ONLINE_CODE = ("tasks.online", "tasks.overlap", "tasks.rollout", "tasks.judge", "tasks.filter")
 _CHANGES = {"code": "the code", "libraries": "a library's version", "base": "the base model"}
 
 
@@ -37,36 +33,36 @@ class MissingCheckpoint(RollforgeError):
         self.checkpoint = checkpoint
 
 
-def fingerprint(config: TrainConfig, source: Source) -> dict[str, Any]:
-    """All that decides the weights at a given step."""
-    sections = ("env", "judge", "advantage", "filter")
-    code = {name: code_digest(module_of(getattr(config, name))) for name in sections}
-    return {
-        "settings": json_digest(config.training_settings()),
-        "code": code | {"train": code_digest(*_TRAINING_CODE)},
-        "libraries": library_versions(),
-        "base": source.identity,
-    }
-
-
 def what_changed(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
     return [name for key, name in _CHANGES.items() if before[key] != now[key]]
 
 
-class TrainingRun(Run[TrainConfig]):
+Recipe = TypeVar("Recipe", bound=RecipeConfig)
+
+
+class RecipeRun(Run[Recipe], ABC):
     base: Artifact
     base_folder: Path
     start: Artifact  # Stands for the base as step 0, and has no weights of its own.
+    steps: int
 
-    def __init__(self, config: TrainConfig, name: str, source: Source, scope: str | None) -> None:
-        self.fingerprint = fingerprint(config, source)
+    def __init__(
+        self, config: Recipe, name: str, source: Source, scope: str | None, code: dict[str, str]
+    ) -> None:
+        # All that decides the weights at a given step.
+        self.fingerprint: dict[str, Any] = {
+            "settings": json_digest(config.training_settings()),
+            "code": code,
+            "libraries": library_versions(),
+            "base": source.identity,
+        }
         super().__init__(config, name, self.fingerprint | {"scope": scope})
         self.cache_scope = scope
         self.source = source
-        self.env = build(config.env)
+        self.env: Any = config.env and build(config.env)
         self.inherited: list[Artifact] = []  # Another run's checkpoints, to carry on from.
-        self.rehearsing: TrainConfig | None = None  # The full config, if this is its short form.
         self.on_step: list[Callable[[int, dict[str, float]], None]] = []
+        self.bank_sizes: dict[str, int] = {}
         self.seconds_per_problem: float | None = None  # Of the latest proxy evaluation.
         self._trainer: Trainer | None = None
         self._loaded = ExitStack()  # What lasts as long as the trainer.
@@ -81,8 +77,10 @@ class TrainingRun(Run[TrainConfig]):
 
     def prepare(self) -> None:
         self.base, self.base_folder = prepare_base(self, self.source)
+
+    def begin_training(self, steps: int, *data: Artifact) -> None:
         start = self.fingerprint | {"scope": self.cache_scope, "step": 0}
-        self.start = self.store.put_json("start", [self.base], start)
+        self.start, self.steps = self.store.put_json("start", [self.base, *data], start), steps
         self.track(self.start)
 
     def trainer_at(self, checkpoint: Artifact) -> "Trainer":
@@ -93,6 +91,7 @@ class TrainingRun(Run[TrainConfig]):
         if folder is None:
             self.unload()
         trainer = self._trainer = self._trainer or self._load()
+        gc.freeze()  # Or a tenth of a small model's step goes on scanning the libraries' objects.
         if folder is not None:
             trainer.restore(folder, checkpoint.digest)
         return trainer
@@ -111,21 +110,23 @@ class TrainingRun(Run[TrainConfig]):
             gc.unfreeze()
             gc.collect()
 
-    def _load(self) -> "Trainer":
+    def load_player(self, with_server: bool) -> "Player":
+        """The base with a fresh adapter. A vLLM server lasts until `unload`."""
         from components.agents.player import Player
-        from components.learning.learner import Learner
-        from components.learning.trainer import Trainer
         from components.models.loading import load_tokenizer
         from components.models.policy import Policy
 
         self.unload()  # Whatever a failed load left running.
         c, folder = self.config, self.base_folder
         policy, tokenizer = Policy.load(folder, c.model, c.seed), load_tokenizer(folder, c.model)
-        server = self._vllm(policy, tokenizer) if c.sampler.name == "vllm" else None
-        player = Player(policy, tokenizer, c.sampler, self.env, c.agent, self.interrupt, server)
-        learner = Learner(policy, c.train, c.loss, c.rollout.temperature, player.packed, not server)
-        gc.freeze()  # Or a tenth of a small model's step goes on scanning the libraries' objects.
-        return Trainer(player, learner, holds=self.start.digest)
+        server = self._vllm(policy, tokenizer) if with_server and c.sampler.name == "vllm" else None
+        return Player(policy, tokenizer, c.sampler, self.env, c.agent, self.interrupt, server)
+
+    @abstractmethod
+    def _load(self) -> "Trainer": ...
+
+    def _check_server(self, engine: "VllmEngine") -> None:
+        """Before it starts."""
 
     def _vllm(self, policy: "Policy", tokenizer: Any) -> "Engine":
         from components.models.loading import load_plain_base
@@ -140,10 +141,33 @@ class TrainingRun(Run[TrainConfig]):
         probe = tuple(tokenizer.encode("The first thing that a server is asked to score."))
         engine = VllmEngine(policy, c.sampler, base, probe, scratch, self.folder.path)
         self._loaded.callback(engine.close)
-        if engine.sleeps and c.rollout.max_staleness:
+        self._check_server(engine)
+        self.interrupt.run(engine.start())  # Now, so that its time is not taken for a step's.
+        return engine
+
+
+class TrainingRun(RecipeRun[TrainConfig]):
+    """One that learns from its own rollouts."""
+
+    def __init__(self, config: TrainConfig, name: str, source: Source, scope: str | None) -> None:
+        sections = ("env", "judge", "advantage", "filter")
+        code = {name: section_digest(getattr(config, name)) for name in sections}
+        code["train"] = code_digest("tasks.train", "tasks.training_run", *_ONLINE_CODE)
+        super().__init__(config, name, source, scope, code)
+        self.rehearsing: TrainConfig | None = None  # The full config, if this is its short form.
+
+    def _load(self) -> "Trainer":
+        from components.learning.learner import Learner
+        from components.learning.trainer import Trainer
+
+        c, player = self.config, self.load_player(with_server=True)
+        own = c.sampler.name != "vllm"
+        learner = Learner(player.policy, c.train, c.loss, c.rollout.temperature, player.packed, own)
+        return Trainer(player, learner, holds=self.start.digest)
+
+    def _check_server(self, engine: "VllmEngine") -> None:
+        if engine.sleeps and self.config.rollout.max_staleness:
             raise RollforgeError(
                 "rollout.max_staleness: vLLM would sleep while the learner has the GPU. Give it "
                 "another with sampler.gpus=[1], or set sampler.sleep=false if both fit on one"
             )
-        self.interrupt.run(engine.start())  # Now, so that its time is not taken for a step's.
-        return engine

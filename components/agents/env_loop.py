@@ -1,6 +1,5 @@
 """The agent that observes, replies and acts until its game ends."""
 
-import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -11,9 +10,10 @@ from components.envs.base import Env, Problem
 from components.episode import Episode, Turn
 from components.errors import RollforgeError
 from components.sampling.base import Request, Sampler
-from components.sampling.chat import Chat, Messages, Rendered
+from components.sampling.chat import Chat, Messages
 from components.seeds import derive_seed
 from components.settings import Settings
+from components.together import together
 
 
 class AgentSettings(Settings):
@@ -38,16 +38,11 @@ class EnvAgent:
         policy_version: int = 0,
     ) -> list[Episode]:
         """A group of `episodes` for each problem, all in flight together."""
-        games = [
-            asyncio.create_task(self.play(problem, group, index, temperature, seed, policy_version))
+        return await together(
+            self.play(problem, group, index, temperature, seed, policy_version)
             for group, problem in enumerate(problems)
             for index in range(episodes)
-        ]
-        try:
-            return await asyncio.gather(*games)
-        finally:
-            for game in games:  # One failure ends them all.
-                game.cancel()
+        )
 
     async def play(
         self, problem: Problem, group: int, index: int, temperature: float, seed: int, version: int
@@ -62,7 +57,7 @@ class EnvAgent:
         for number in range(self.env.max_turns):
             state, messages = game.state(), (*history, ("user", game.observe()))
             prompt = self.chat.prompt(messages, earlier)
-            room = self._room(prompt)
+            room = self.chat.room(prompt)
             if room < (max(map(len, choices)) if choices else 1):
                 if not turns:
                     raise RollforgeError(
@@ -95,6 +90,3 @@ class EnvAgent:
         return Episode(
             problem.id, group, index, tuple(turns), success, end_reason, policy_version=version
         )
-
-    def _room(self, prompt: Rendered) -> int:
-        return (self.chat.max_length or 10**9) - len(prompt.ids)

@@ -5,7 +5,9 @@ from collections.abc import Coroutine, Sequence
 from typing import Any
 
 from components.agents.env_loop import AgentSettings, EnvAgent
-from components.envs.base import Env, Problem
+from components.agents.tool_loop import ToolAgent
+from components.envs.base import BaseEnv, Problem
+from components.envs.tools import ToolEnv
 from components.episode import Episode
 from components.interrupt import Interrupt
 from components.models.policy import Policy
@@ -26,7 +28,7 @@ class Player:
         policy: Policy,
         tokenizer: Any,
         sampler: SamplerSettings,
-        env: Env,
+        env: BaseEnv | None,
         agent: AgentSettings,
         interrupt: Interrupt,
         server: Engine | None = None,
@@ -64,7 +66,8 @@ class Player:
 
         async def rollout() -> Played:
             async with serving as sampler:
-                agent = EnvAgent(self._env, self._agent, self.chat, sampler)
+                kind: Any = ToolAgent if isinstance(self._env, ToolEnv) else EnvAgent
+                agent = kind(self._env, self._agent, self.chat, sampler)
                 played = await agent.rollout(problems, episodes, temperature, seed, policy_version)
             return played, metrics
 

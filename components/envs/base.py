@@ -2,10 +2,12 @@
 
 import random
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, Self
 
+from components.bad_records import BadRecord
 from components.errors import RollforgeError
 from components.settings import Settings
 
@@ -36,7 +38,7 @@ class Game(Protocol):
     def act(self, reply: str) -> Step: ...
 
 
-class Env(Settings):
+class BaseEnv(Settings):
     """A family of problems. Its fields are its settings."""
 
     max_turns: int
@@ -49,6 +51,33 @@ class Env(Settings):
     def draw(self, rng: random.Random) -> Problem:
         """A random problem, of any split."""
 
+    def all_problems(self) -> list[Problem] | None:
+        """None if they are generated. From a list, a bank takes no more than there are."""
+        return None
+
+    def files(self) -> list[Path]:
+        """Those whose contents decide its problems."""
+        return []
+
+    def admits(self, problem: Problem, step: int) -> bool:
+        """Whether the difficulty schedule lets training use `problem` at `step`."""
+        return True
+
+    def for_scoring(self) -> Self:
+        """The same game, less whatever only shapes rewards and costs time."""
+        return self
+
+    def read_problems(self, path: Path) -> Sequence[Problem | BadRecord]:
+        raise RollforgeError(f"bank={path}: {type(self).__name__} cannot read problems from files")
+
+    def warnings(self) -> list[str]:
+        """What is allowed in these settings but likely to spoil training."""
+        return []
+
+
+class Env(BaseEnv):
+    """Its problems are games, played by observing and replying."""
+
     @abstractmethod
     def start(self, problem: Problem) -> Game: ...
 
@@ -59,18 +88,3 @@ class Env(Settings):
     def choices(self) -> tuple[str, ...] | None:
         """The only replies allowed, or None for free text."""
         return None
-
-    def admits(self, problem: Problem, step: int) -> bool:
-        """Whether the difficulty schedule lets training use `problem` at `step`."""
-        return True
-
-    def for_scoring(self) -> "Env":
-        """The same game, less whatever only shapes rewards and costs time."""
-        return self
-
-    def read_problems(self, path: Path) -> list[Problem]:
-        raise RollforgeError(f"bank={path}: {type(self).__name__} cannot read problems from files")
-
-    def warnings(self) -> list[str]:
-        """What is allowed in these settings but likely to spoil training."""
-        return []

@@ -4,7 +4,7 @@ import random
 from collections.abc import Callable
 from typing import Literal
 
-from components.envs.base import Env, Problem
+from components.envs.base import BaseEnv, Problem
 from components.errors import RollforgeError
 from components.seeds import derive_seed
 
@@ -22,7 +22,7 @@ def split_of(problem: Problem) -> Split:
     return "train" if bucket < 7 else "proxy" if bucket == 7 else "held_out"
 
 
-def training_problems(env: Env, count: int, seed: int, step: int) -> list[Problem]:
+def training_problems(env: BaseEnv, count: int, seed: int, step: int) -> list[Problem]:
     """Fresh, distinct problems for one step."""
     return _distinct(
         env,
@@ -33,7 +33,7 @@ def training_problems(env: Env, count: int, seed: int, step: int) -> list[Proble
     )
 
 
-def bank(env: Env, split: Split, size: int) -> list[Problem]:
+def bank(env: BaseEnv, split: Split, size: int) -> list[Problem]:
     """Distinct problems that depend on no seed. A smaller bank is the start of a larger one."""
     return _distinct(
         env,
@@ -45,8 +45,15 @@ def bank(env: Env, split: Split, size: int) -> list[Problem]:
 
 
 def _distinct(
-    env: Env, count: int, rng: random.Random, usable: Callable[[Problem], bool], wanted: str
+    env: BaseEnv, count: int, rng: random.Random, usable: Callable[[Problem], bool], wanted: str
 ) -> list[Problem]:
+    if (listed := env.all_problems()) is not None:
+        fitting = sorted({p.id: p for p in listed if usable(p)}.values(), key=lambda p: p.id)
+        if not fitting:
+            kind = wanted.partition(";")[0]
+            raise RollforgeError(f"the env's {len(listed)} problems hold no {kind}; add more")
+        rng.shuffle(fitting)
+        return fitting[:count]
     found: dict[str, Problem] = {}
     misses = 0
     while len(found) < count:

@@ -13,6 +13,8 @@ from components.seeds import derive_seed
 from components.settings import Settings
 
 METRIC = "solve_rate"
+# Where there is nothing to execute: after SFT, and after DPO.
+LOSS, PREFERENCE = "loss", "preference_accuracy"
 # Every policy meets the same random draws, which sharpens paired comparisons.
 SEED = derive_seed("evaluation")
 

@@ -1,6 +1,18 @@
 """Judges: a group of episodes in, named scores out."""
 
-from components.judges.base import Judge, judge_episodes
+from components.judges.base import Failure, Hearing, Judge, judge_episodes
 from components.judges.outcome import OutcomeJudge
+from components.judges.process import ProcessJudge
+from components.judges.rubric import RubricJudge
+from components.judges.weighted import WeightedJudge
 
-__all__ = ["Judge", "OutcomeJudge", "judge_episodes"]
+__all__ = [
+    "Failure",
+    "Hearing",
+    "Judge",
+    "OutcomeJudge",
+    "ProcessJudge",
+    "RubricJudge",
+    "WeightedJudge",
+    "judge_episodes",
+]

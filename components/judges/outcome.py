@@ -1,11 +1,42 @@
-"""The env's own verdict."""
+"""Was the task done? By the env's own verdict, the reward in a log, or keywords."""
 
-from collections.abc import Sequence
+from typing import Annotated, Self
 
+from pydantic import StringConstraints, model_validator
+
+from components.envs.tools.task import Task
 from components.episode import Episode
-from components.judges.base import Judge, Scores
+from components.judges.base import Group, Judge, Scores
+
+Phrase = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
 class OutcomeJudge(Judge):
-    def score(self, group: Sequence[Episode]) -> list[Scores]:
-        return [{"reward": e.env_return, "success": float(e.success)} for e in group]
+    range: tuple[float, float] | None = None  # Of the rewards, which are then mapped to [-1, 1].
+    keywords: tuple[Phrase, ...] = ()  # With these, the answer decides: it must hold each,
+    forbidden: tuple[Phrase, ...] = ()  # and none of these.
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.range and self.range[0] >= self.range[1]:
+            raise ValueError("range must be [lowest, highest]")
+        return self
+
+    def score(self, group: Group) -> list[Scores]:
+        return [self._score(episode) for episode in group]
+
+    def compares(self) -> bool:
+        return False
+
+    def _score(self, episode: Episode) -> Scores:
+        if self.keywords or self.forbidden:
+            criteria = Task("", keywords=self.keywords, forbidden=self.forbidden)
+            done = criteria.is_done(episode.messages)
+            return {"reward": 1.0 if done else -1.0, "success": float(done)}
+        if not episode.has_outcome:
+            return {"reward": None, "success": None}
+        if self.range is None:
+            return {"reward": episode.env_return, "success": float(episode.success)}
+        low, high = self.range
+        reward = min(1.0, max(-1.0, 2 * (episode.env_return - low) / (high - low) - 1))
+        return {"reward": reward, "success": float(reward > 0)}

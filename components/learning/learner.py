@@ -11,7 +11,7 @@ from components.errors import NonFiniteError
 from components.interrupt import Interrupt
 from components.learning.examples import Example
 from components.learning.losses import clipped_loss, kl_estimate
-from components.learning.memory import OffloadedAdamW, checkpoint_activations
+from components.learning.memory import checkpoint_activations, make_optimizer
 from components.learning.packing import Pack, fold
 from components.learning.scoring import score_targets
 from components.learning.settings import LossSettings, TrainSettings
@@ -34,9 +34,7 @@ class Learner:
         """Without `own_episodes`, other code or older weights sampled, and the gap is corrected."""
         self.policy = policy
         self.weights = trainable(policy.model)
-        self.optimizer = (OffloadedAdamW if train.offload_optimizer else torch.optim.AdamW)(
-            self.weights.values(), train.lr, weight_decay=train.weight_decay, fused=True
-        )
+        self.optimizer = make_optimizer(self.weights, train)
         self._train, self._loss, self._temperature = train, loss, temperature
         self._budget = train.token_budget if packed else 0
         self._corrects = not own_episodes

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from statistics import fmean
+from typing import Any
 
 import polars as pl
 
 from components.episode import Episode
+from components.judges.audit import agreement, independent
 from components.turns import episode_returns
 
 
@@ -25,3 +27,16 @@ def rollout_metrics(episodes: Sequence[Episode], table: pl.DataFrame) -> dict[st
         "rollout/truncated_share": fmean(t.completion.finish_reason == "length" for t in turns),
         "tokens/rollout_raw": sum(len(t.prompt_ids) + len(t.completion.ids) for t in turns),
     }
+
+
+def judge_metrics(episodes: Sequence[Episode]) -> dict[str, float]:
+    """Each score's mean, over the episodes that have it, and how far the judges agree."""
+    scores = pl.DataFrame([episode.scores for episode in episodes], infer_schema_length=None)
+    scores = scores.cast(pl.Float64)
+    means: dict[str, Any] = {f"judge/{name}": scores[name].mean() for name in scores.columns}
+    pairs = {
+        f"agreement/{'-'.join(pair['judges'])}": pair["spearman"]
+        for pair in agreement(independent(scores))
+    }
+    failed = {"judge/failed_share": fmean("reward" in e.failures for e in episodes)}
+    return {name: value for name, value in (means | pairs | failed).items() if value is not None}

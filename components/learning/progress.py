@@ -1,13 +1,13 @@
 """How far training has come: all of a checkpoint that is not a tensor."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from components.episode import Episode
 from components.files import read_json, write_json
-from components.learning.guard import GuardSettings, Vitals, examine
+from components.learning.guard import GuardSettings, Vitals, examine, healthy_until
 from components.models.card import Probe
 
 
@@ -15,13 +15,22 @@ class Progress(BaseModel):
     """There is no RNG state or data position to save: both follow from the seed and the step."""
 
     history: list[Vitals] = []
+    tuning_steps: int = 0  # Those on logs, which have no vitals.
     updates: int = 0
     seen: set[str] = set()
     probe: Probe | None = None
 
     @property
     def step(self) -> int:
-        return len(self.history)
+        return len(self.history) + self.tuning_steps
+
+    def healthy_until(self) -> int:
+        return healthy_until(self.history) + self.tuning_steps
+
+    def add_tuning_step(self, tasks: Iterable[str], metrics: dict[str, float]) -> None:
+        self.tuning_steps += 1
+        self.updates += metrics["train/grad_norm"] > 0
+        self.seen.update(tasks)
 
     def add_step(
         self, episodes: Sequence[Episode], metrics: dict[str, float], guard: GuardSettings

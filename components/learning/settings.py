@@ -74,3 +74,33 @@ class TrainSettings(Settings):
         if self.schedule == "linear":
             return self.lr * (1 - progress)
         return self.lr * (1 + math.cos(math.pi * progress)) / 2
+
+
+class TuneSettings(TrainSettings):
+    """Of training on logs."""
+
+    method: Literal["sft", "dpo"]
+    steps: PositiveInt | None = None  # type: ignore[assignment]  # None: by `epochs`.
+    epochs: PositiveFloat = 1
+    batch_size: PositiveInt = 8  # Windows or pairs in one step.
+    max_tokens: int = Field(4096, ge=32)  # Of a window.
+    warmup_share: float = Field(0.0, ge=0, lt=1)
+    weight_by_reward: bool = False
+    beta: PositiveFloat = 0.1
+    sft_weight: NonNegativeFloat = 0.0  # Of an SFT loss on the chosen side, added to DPO's.
+    min_margin: PositiveFloat = 0.1  # The least gap in reward that makes a pair.
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.minibatch_episodes:
+            raise ValueError("minibatch_episodes is for online training; set train.batch_size")
+        if self.weight_by_reward and self.method != "sft":
+            raise ValueError("weight_by_reward needs method=sft")
+        return self
+
+    def sized(self, examples: int) -> TrainSettings:
+        """The schedule for this many examples."""
+        steps = self.steps or math.ceil(self.epochs * examples / min(self.batch_size, examples))
+        warmup = max(self.warmup_steps, math.ceil(self.warmup_share * steps))
+        shared = self.model_dump(include=set(TrainSettings.model_fields))
+        return TrainSettings(**shared | {"steps": steps, "warmup_steps": warmup})

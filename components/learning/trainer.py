@@ -2,21 +2,25 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from components.agents.player import Player
-from components.episode import Episode
+from components.episode import Ids
 from components.learning import checkpoints
-from components.learning.learner import Learner
 from components.learning.progress import Progress
 from components.models.card import Probe
+
+if TYPE_CHECKING:
+    from components.learning.learner import Learner
+    from components.learning.tuner import Tuner
 
 _PROBE_TOKENS = 512
 
 
 class Trainer:
-    def __init__(self, player: Player, learner: Learner, holds: str) -> None:
+    def __init__(self, player: Player, learner: "Learner | Tuner", holds: str) -> None:
         self.player = player
-        self.learner = learner
+        self.learner: Any = learner
         self.progress = Progress()
         # The digest of the checkpoint in memory. None while the weights are no checkpoint's.
         self.holds: str | None = holds
@@ -28,10 +32,9 @@ class Trainer:
         self.progress = Progress.read(folder)
         self.holds = digest
 
-    def measure_probe(self, episodes: Sequence[Episode]) -> None:
-        """Note the live policy's log-probs on two real turns. The export must match them."""
-        turns = episodes[0].turns[-1], episodes[-1].turns[-1]
-        sequences = [(t.prompt_ids + t.completion.ids)[-_PROBE_TOKENS:] for t in turns]
+    def measure_probe(self, trained_on: Sequence[Ids]) -> None:
+        """Note the live policy's log-probs on two real sequences. The export must match them."""
+        sequences = [ids[-_PROBE_TOKENS:] for ids in (trained_on[0], trained_on[-1])]
         self.progress.probe = Probe(
             ids=[list(ids) for ids in sequences],
             logprobs=[self.player.policy.sequence_logprobs(ids) for ids in sequences],

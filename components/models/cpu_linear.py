@@ -51,6 +51,8 @@ def _adapted(module: Any, rows: Tensor) -> Tensor:
     base = module.base_layer
     if module.disable_adapters or module.merged:
         return base(rows)
+    if module.training and isinstance(module.lora_dropout["default"], torch.nn.Dropout):
+        return LoraLinear.forward(module, rows)
     weight = base.weight
     down, up = module.lora_A["default"].weight, module.lora_B["default"].weight
     flat, down, up = (tensor.to(weight.dtype) for tensor in (rows.flatten(0, -2), down, up))

@@ -5,12 +5,13 @@ from typing import Any
 
 import torch
 from peft import LoraConfig, get_peft_model
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, GenerationConfig
 
 from components.errors import RollforgeError
 from components.models.quantization import four_bit_options, keep_trainable
 from components.models.settings import Lora, ModelSettings
-from components.sampling.chat import PLAIN_TEMPLATE
+from components.sampling.chat import PLAIN_TEMPLATE, Chat
+from components.sampling.tool_template import give_tools
 
 
 def choose_device(settings: ModelSettings) -> torch.device:
@@ -72,12 +73,27 @@ def load_tokenizer(folder: Path, settings: ModelSettings) -> Any:
         raise RollforgeError(f"{folder}: the tokenizer's files are missing")
     if settings.chat_template == "plain" or not tokenizer.chat_template:
         tokenizer.chat_template = PLAIN_TEMPLATE
+    if settings.tools:
+        give_tools(tokenizer)
     return tokenizer
+
+
+def load_chat(folder: Path, settings: ModelSettings) -> Chat:
+    """Without loading any weights."""
+    try:
+        config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+        has_own = (folder / "generation_config.json").exists()
+        generation = GenerationConfig.from_pretrained(folder) if has_own else None
+    except Exception as error:
+        raise _unloadable(folder, "a model's config", error) from error
+    return Chat.for_configs(config, generation, load_tokenizer(folder, settings))
 
 
 def add_adapter(model: Any, lora: Lora, seed: int) -> Any:
     targets = list(lora.targets) if lora.targets else "all-linear"
-    config = LoraConfig(r=lora.rank, lora_alpha=lora.alpha, target_modules=targets)
+    config = LoraConfig(
+        r=lora.rank, lora_alpha=lora.alpha, lora_dropout=lora.dropout, target_modules=targets
+    )
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         try:

@@ -10,6 +10,7 @@ from components.settings import Settings
 class Lora(Settings):
     rank: PositiveInt = 16
     alpha: PositiveFloat = 32
+    dropout: float = Field(0.0, ge=0, lt=1)  # In SFT alone.
     targets: tuple[str, ...] | None = Field(None, min_length=1)  # None: every linear layer.
 
 
@@ -34,6 +35,7 @@ class ModelSettings(Settings):
     lora: Lora | None = None  # None trains all weights.
     four_bit: bool = False  # Of the frozen base under a LoRA.
     chat_template: Literal["model", "plain"] = "model"
+    tools: bool = False  # Make the template render them. Set for tool tasks and for logs.
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     dtype: Literal["auto", "float32", "bfloat16"] = "auto"
 

@@ -1,5 +1,6 @@
 """Messages into token ids, without ever re-encoding what was sampled."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -8,6 +9,7 @@ from jinja2 import TemplateError
 
 from components.episode import Completion, Ids
 from components.errors import RollforgeError
+from components.messages import Message, ToolSchema, arguments_of, make_call, text_of
 
 # No role markers: with short turns they would be half of the tokens that are not shared.
 PLAIN_TEMPLATE = (
@@ -19,6 +21,10 @@ PLAIN_TEMPLATE = (
 )
 
 Messages = tuple[tuple[str, str], ...]  # (role, content)
+
+
+class TemplateRefused(RollforgeError):
+    pass
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,28 +46,83 @@ class Chat:
 
     @classmethod
     def for_model(cls, model: Any, tokenizer: Any) -> "Chat":
+        if tokenizer.vocab_size > len(model.get_input_embeddings().weight):
+            raise RollforgeError("model.path: the tokenizer has more tokens than the model")
+        return cls.for_configs(model.config, model.generation_config, tokenizer)
+
+    @classmethod
+    def for_configs(cls, model_config: Any, generation_config: Any, tokenizer: Any) -> "Chat":
         """Stops on every id that the tokenizer or either of the model's configs calls an end."""
-        config = model.config.get_text_config()
+        config = model_config.get_text_config()
         stop_ids: set[int] = set()
-        for source in (tokenizer, config, model.generation_config):
+        for source in (tokenizer, config, generation_config):
             ids = getattr(source, "eos_token_id", None)
             stop_ids.update([ids] if isinstance(ids, int) else ids or [])
         if not stop_ids:
             raise RollforgeError("model.path: the model names no end-of-sequence token")
-        if tokenizer.vocab_size > len(model.get_input_embeddings().weight):
-            raise RollforgeError("model.path: the tokenizer has more tokens than the model")
         return cls(tokenizer, frozenset(stop_ids), getattr(config, "max_position_embeddings", None))
 
     def prompt(self, messages: Messages, earlier: Rendered | None = None) -> Rendered:
-        """The context for the next reply.
+        """The context for the next reply."""
+        return self.continued(self._template(messages), earlier)
 
-        Where the template only appends to `earlier`, its ids are kept as they were sampled. Where
-        it rewrites earlier turns, as those that drop thinking do, the template wins.
+    def continued(self, text: str, earlier: Rendered | None) -> Rendered:
+        """Where the template only appends to `earlier`, its ids are kept as they were sampled.
+
+        Where it rewrites earlier turns, as those that drop thinking do, the template wins.
         """
-        text = self._template(messages)
         if earlier is not None and text.startswith(earlier.text):
             return Rendered(text, earlier.ids + self.encode(text[len(earlier.text) :]))
         return Rendered(text, self.encode(text))
+
+    def render(
+        self, messages: Sequence[Message], tools: Sequence[ToolSchema] = (), open_reply: bool = True
+    ) -> str:
+        conversation = [_for_template(message) for message in messages]
+        options = {"tools": list(tools) or None, "add_generation_prompt": open_reply}
+        try:
+            return str(self.tokenizer.apply_chat_template(conversation, tokenize=False, **options))
+        except (TemplateError, TypeError) as error:
+            first, *rest = messages
+            if first["role"] == "system" and rest:  # Some templates refuse that role.
+                user = {"role": "user", "content": f"{text_of(first)}\n\n{text_of(rest[0])}"}
+                if rest[0]["role"] == "user":
+                    return self.render([user, *rest[1:]], tools, open_reply)
+            raise TemplateRefused(
+                f"the model's chat template failed: {error}; try model.chat_template=plain"
+            ) from error
+
+    def room(self, prompt: Rendered) -> int:
+        return (self.max_length or 10**9) - len(prompt.ids)
+
+    def parse(self, prompt: Ids, completion: Completion, tools: Sequence[ToolSchema]) -> Message:
+        """The reply with its calls, which have no ids yet. One that does not parse stays text."""
+        from trl.chat_template_utils import parse_response
+
+        plain = {"role": "assistant", "content": self.content(completion)}
+        if not (ids := list(_body(completion))):
+            return plain
+        try:
+            parsed = parse_response(self.tokenizer, ids, list(prompt), list(tools) or None)
+        except RecursionError:
+            return plain
+        functions = [call.get("function", call) for call in parsed.get("tool_calls") or ()]
+        if not (functions or parsed.get("reasoning_content")):
+            return plain
+        message: Message = {"role": "assistant", "content": parsed["content"].strip()}
+        if functions:
+            message["tool_calls"] = [make_call("", f["name"], f["arguments"]) for f in functions]
+        if thought := parsed.get("reasoning_content"):
+            message["reasoning_content"] = thought
+        return message
+
+    def through_terminator(self, reply: str) -> str:
+        """A rendered reply up to its end of turn, which is added if the template writes none."""
+        ends = [self._decode((stop,)) for stop in sorted(self.stop_ids)]
+        found = [reply.rindex(end) + len(end) for end in ends if end and end in reply]
+        return (
+            reply[: max(found)] if found else reply.rstrip() + (self.tokenizer.eos_token or ends[0])
+        )
 
     def content(self, completion: Completion) -> str:
         return self._decode(_body(completion)).removeprefix(self._lead)
@@ -82,26 +143,25 @@ class Chat:
         return " " if answered.startswith(f"{prompt} Answer") else ""
 
     def _apply_template(self, messages: Messages) -> str:
-        conversation = [{"role": role, "content": content} for role, content in messages]
-        try:
-            return str(
-                self.tokenizer.apply_chat_template(
-                    conversation, tokenize=False, add_generation_prompt=True
-                )
-            )
-        except TemplateError as error:
-            (role, system), *rest = messages
-            if role == "system" and rest:  # Some templates refuse that role.
-                return self._apply_template((("user", f"{system}\n\n{rest[0][1]}"), *rest[1:]))
-            raise RollforgeError(
-                f"the model's chat template failed: {error}; try model.chat_template=plain"
-            ) from error
+        return self.render([{"role": role, "content": content} for role, content in messages])
 
     def _encode(self, text: str) -> Ids:
         return tuple(self.tokenizer.encode(text, add_special_tokens=False))
 
     def _decode_exactly(self, ids: Ids) -> str:
         return str(self.tokenizer.decode(list(ids), clean_up_tokenization_spaces=False))
+
+
+def _for_template(message: Message) -> Message:
+    """Templates take text, and arguments as objects."""
+    result: Message = message | {"content": text_of(message)}
+    if calls := message.get("tool_calls"):
+        result["tool_calls"] = []
+        for call in calls:
+            arguments = arguments_of(call)
+            function = call["function"] | ({} if arguments is None else {"arguments": arguments})
+            result["tool_calls"].append(call | {"function": function})
+    return result
 
 
 def _body(completion: Completion) -> Ids:

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from components.episode import read_episodes
+from components.targets import build
 from flows import overrides
 from flows.train_recipe import configure
-from tasks.targets import build
 from tests.flows.home import SMALL, worked
 from tests.flows.test_kills import Process
 from tests.support import save_model

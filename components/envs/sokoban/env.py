@@ -7,6 +7,7 @@ from typing import Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
+from components.bad_records import BadRecord
 from components.envs.base import Env, Problem, Step
 from components.envs.sokoban.board import MOVES, Board
 from components.envs.sokoban.game import MOVE_COST, play
@@ -62,14 +63,14 @@ class SokobanEnv(Env):
     def draw(self, rng: random.Random) -> Problem:
         return _problem(generate(rng, self.size, self.boxes))
 
-    def read_problems(self, path: Path) -> list[Problem]:
-        return [_problem(board) for board in read_boards(path)]
+    def read_problems(self, path: Path) -> list[Problem | BadRecord]:
+        return [b if isinstance(b, BadRecord) else _problem(b) for b in read_boards(path)]
 
     def admits(self, problem: Problem, step: int) -> bool:
         limits = [stage.max_solution for stage in self.schedule if step <= stage.until_step]
         return not limits or len(solve(_board(problem.text)) or ()) <= min(limits)
 
-    def for_scoring(self) -> "SokobanEnv":
+    def for_scoring(self) -> Self:
         return self.model_copy(update={"distance_shaping": 0.0})
 
     def start(self, problem: Problem) -> "SokobanGame":

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from components.bad_records import BadRecord
 from components.envs.sokoban.board import MOVES, Board, Cell, reachable, shifted
 from components.errors import RollforgeError
 from components.text_files import read_text
@@ -20,6 +21,10 @@ _HEADING = re.compile(r"\s*#+ [A-Za-z][a-z]{2}[^#]*$")  # As in "## Level 1".
 _RUN_LENGTH = re.compile(r"\s*\d*#[-\d#@$.*+_() ]*(\|[-\d#@$.*+_() ]*){2,}")
 
 Line = tuple[int, str]  # (number, text)
+
+
+class _BadBoard(Exception):
+    """Its arguments are the board's row, and the cause."""
 
 
 def render(board: Board) -> str:
@@ -42,13 +47,27 @@ def parse_board(text: str) -> Board:
     return boards[0]
 
 
-def read_boards(path: Path) -> list[Board]:
-    return parse_boards(read_text(path, MAX_FILE_BYTES), str(path))
+def read_boards(path: Path) -> list[Board | BadRecord]:
+    return _boards(read_text(path, MAX_FILE_BYTES), str(path))
 
 
 def parse_boards(text: str, source: str) -> list[Board]:
     """Every board in `text`. Blank lines, `;` comments and titles separate them."""
-    boards = [_board(lines, source) for lines in _blocks(text, source)]
+    found = _boards(text, source)
+    if bad := [board for board in found if isinstance(board, BadRecord)]:
+        raise RollforgeError(str(bad[0]))
+    return [board for board in found if isinstance(board, Board)]
+
+
+def _boards(text: str, source: str) -> list[Board | BadRecord]:
+    boards: list[Board | BadRecord] = []
+    for lines in _blocks(text, source):
+        try:
+            boards.append(_board(lines))
+        except _BadBoard as fault:
+            row, cause = fault.args
+            rows = "\n".join(text for _, text in lines)
+            boards.append(BadRecord(f"{source}:{lines[row][0]}", cause, rows))
     if not boards:
         raise RollforgeError(f"{source}: no board found; a board is rows of symbols inside # walls")
     return boards
@@ -79,41 +98,38 @@ def _is_row(line: str) -> bool:
     return set(line) <= _SYMBOLS and any(symbol in "#" + _BOXES + _PLAYERS for symbol in line)
 
 
-def _board(lines: list[Line], source: str) -> Board:
-    def refuse(row: int, cause: str) -> RollforgeError:
-        return RollforgeError(f"{source}:{lines[row][0]}: {cause}")
-
+def _board(lines: list[Line]) -> Board:
     indent = min(len(text) - len(text.lstrip()) for _, text in lines)
     rows = [text[indent:] for _, text in lines]
     size = len(rows), max(map(len, rows))
     if max(size) > MAX_SIDE:
-        raise refuse(0, f"the board is {size[0]}x{size[1]}; the limit is {MAX_SIDE} a side")
+        raise _BadBoard(0, f"the board is {size[0]}x{size[1]}; the limit is {MAX_SIDE} a side")
     symbols = {(r, c): symbol for r, row in enumerate(rows) for c, symbol in enumerate(row)}
     for (r, c), symbol in symbols.items():
         if symbol not in _SYMBOLS:
             known = "use # _ O X √ P S, or XSB's # . $ * @ + and space"
-            raise refuse(r, f"unknown symbol {symbol!r} in column {indent + c + 1}; {known}")
+            raise _BadBoard(r, f"unknown symbol {symbol!r} in column {indent + c + 1}; {known}")
 
     def cells(kinds: str) -> frozenset[Cell]:
         return frozenset(cell for cell, symbol in symbols.items() if symbol in kinds)
 
     players, boxes, targets = cells(_PLAYERS), cells(_BOXES), cells(_TARGETS)
     if len(players) != 1:
-        raise refuse(0, f"the board has {len(players)} players; it needs exactly one (P or @)")
+        raise _BadBoard(0, f"the board has {len(players)} players; it needs exactly one (P or @)")
     if not boxes or len(boxes) != len(targets):
         counts = f"{len(boxes)} boxes and {len(targets)} targets"
-        raise refuse(0, f"the board has {counts}; it needs as many of each, and at least one")
+        raise _BadBoard(0, f"the board has {counts}; it needs as many of each, and at least one")
     if boxes == targets:
-        raise refuse(0, "the board is already solved: every box is on a target")
+        raise _BadBoard(0, "the board is already solved: every box is on a target")
     (player,) = players
     floor = frozenset(symbols) - cells("#")
     inside = reachable(player, floor)
     for cell in sorted(inside):
         if any(shifted(cell, direction) not in symbols for direction in MOVES.values()):
-            raise refuse(cell[0], f"the outer wall has a gap in column {indent + cell[1] + 1}")
+            raise _BadBoard(cell[0], f"the outer wall has a gap in column {indent + cell[1] + 1}")
     if stranded := sorted((boxes ^ targets) - inside):
         row, column = stranded[0]
-        raise refuse(row, f"the box or target in column {indent + column + 1} is walled off")
+        raise _BadBoard(row, f"the box or target in column {indent + column + 1} is walled off")
     # XSB pads the outside of the walls with the symbol for floor.
     return Board(size, floor - _outside(floor, size) | boxes | targets, targets, boxes, player)
 

@@ -30,7 +30,7 @@ def train_and_export(folder, architecture="llama", lora=True, dtype="float32", u
     for _ in range(updates):
         trainer.learner.update(batches, 1e-2, Interrupt())
     trainer.progress.updates = updates
-    trainer.measure_probe(episodes)
+    trainer.measure_probe([example.ids for example in batches[0]])
     checkpoint.mkdir()
     trainer.save(checkpoint)
     export(base, checkpoint, model_settings(base, lora), {}, out)

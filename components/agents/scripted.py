@@ -1,0 +1,76 @@
+"""A scripted agent for the shop, which makes mistakes and repeats itself. Its logs are synthetic.
+
+It stands in for a team's agent, so that learning from logs can be tried with no key and no GPU.
+"""
+
+import json
+import random
+from collections.abc import Generator, Sequence
+
+from components.agents.speakers import Said
+from components.envs.base import Problem
+from components.envs.tools.task import Task
+from components.messages import Message, ToolSchema, make_call
+
+MISTAKES = ("guess", "wrong_field", "wrong_sign", "wrong_answer", "repeat", "bad_json")
+
+Script = Generator[Message, str, None]  # Yields each reply, and is sent the tool's result.
+
+
+class ScriptedSpeaker:
+    def __init__(self, problem: Problem, mistake_share: float, seed: int) -> None:
+        task, rng = Task.of(problem), random.Random(seed)
+        unfit = {"wrong_field": "field", "wrong_sign": "sign"}
+        possible = [m for m in MISTAKES if m not in unfit or unfit[m] in task.data]
+        mistake = rng.choice(possible) if rng.random() < mistake_share else None
+        self._script = _script(task, mistake, rng)
+
+    async def reply(
+        self, messages: Sequence[Message], tools: Sequence[ToolSchema], seed: int
+    ) -> Said:
+        last = messages[-1]
+        return Said(
+            self._script.send(last["content"]) if "is_error" in last else next(self._script)
+        )
+
+
+def _script(task: Task, mistake: str | None, rng: random.Random) -> Script:
+    data = task.data
+    items, field, sign = data["items"], data.get("field"), data.get("sign")
+    if mistake == "wrong_field":
+        field = rng.choice([other for other in ("price", "weight", "stock") if other != field])
+    if mistake == "wrong_sign":
+        sign = rng.choice([other for other in "+-*" if other != sign])
+
+    def call(name: str, **arguments: str | None) -> Generator[Message, str, int]:
+        nonlocal mistake
+        text = json.dumps(arguments)
+        if mistake == "bad_json":
+            mistake = None
+            yield _calling(name, text.replace('"', "'"))
+        while mistake == "repeat":  # Until the turn limit.
+            yield _calling(name, text)
+        return int((yield _calling(name, text)))
+
+    numbers = list(data.get("numbers", ()))
+    if mistake == "guess":
+        answer = rng.choice(items) if task.type == "compare" else str(rng.randint(10, 999))
+    else:
+        for item in items:
+            numbers.append((yield from call("lookup", item=item, field=field)))
+        if task.type == "compare":
+            wants_least = "cheaper" in task.prompt or "lighter" in task.prompt
+            second = (numbers[1] < numbers[0]) == wants_least
+            answer = items[second != (mistake == "wrong_answer")]
+        else:
+            result = numbers[0]
+            if sign:
+                x, y = sorted(numbers, reverse=True) if task.type == "difference" else numbers
+                result = yield from call("calculate", expression=f"{x} {sign} {y}")
+            answer = str(result + rng.randint(1, 9) * (mistake == "wrong_answer"))
+    article = "the " * (task.type == "compare")
+    yield {"role": "assistant", "content": f"The answer is {article}{answer}."}
+
+
+def _calling(name: str, arguments: str) -> Message:
+    return {"role": "assistant", "content": "", "tool_calls": [make_call("", name, arguments)]}

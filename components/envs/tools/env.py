@@ -1,0 +1,42 @@
+"""What the tool agent needs of an environment."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+
+from pydantic import PositiveFloat, PositiveInt
+
+from components.bad_records import BadRecord
+from components.envs.base import BaseEnv, Problem
+from components.envs.tools.task import Task, read_tasks
+from components.envs.tools.toolbox import Function, Toolbox
+from components.messages import Message
+
+
+class ToolEnv(BaseEnv):
+    """Its problems are `Task`s. An episode that does its task earns 1, and any other -1."""
+
+    max_turns: PositiveInt = 10
+    system_prompt: str = "Use the tools, then answer."
+    tool_seconds: PositiveFloat = 30
+    result_characters: PositiveInt = 8000
+
+    @abstractmethod
+    def functions(self, task: Task) -> Sequence[Function]:
+        """The tools of one episode."""
+
+    def succeeded(self, task: Task, messages: Sequence[Message]) -> bool:
+        return task.is_done(messages)
+
+    def toolbox(self, task: Task) -> Toolbox:
+        return Toolbox(self.functions(task), self.tool_seconds, self.result_characters)
+
+    def instructions(self) -> str:
+        return self.system_prompt
+
+    def read_problems(self, path: Path) -> list[Problem | BadRecord]:
+        tasks = read_tasks(path, self.needs_criteria())
+        return [task if isinstance(task, BadRecord) else task.problem() for task in tasks]
+
+    def needs_criteria(self) -> bool:
+        return True

@@ -1,0 +1,55 @@
+"""A user's own tools and tasks."""
+
+import random
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from components.bad_records import sort_out
+from components.envs.base import Problem
+from components.envs.tools.env import ToolEnv
+from components.envs.tools.task import Task
+from components.envs.tools.toolbox import Function
+from components.errors import RollforgeError
+from components.messages import Message
+from components.targets import Section, named_function, resolve
+from components.text_files import user_path
+
+Named = Annotated[Section, BeforeValidator(named_function)]
+
+
+class OwnTasksEnv(ToolEnv):
+    tasks: str = Field(min_length=1)  # A file.
+    tools: tuple[Named, ...] = ()
+    check: Named | None = None  # check(task, messages) must hold too.
+    max_bad_share: float = Field(0.2, ge=0, le=1)
+
+    def functions(self, task: Task) -> Sequence[Function]:
+        return [resolve(tool)[0] for tool in self.tools]
+
+    def succeeded(self, task: Task, messages: Sequence[Message]) -> bool:
+        done = task.is_done(messages)
+        return done and (self.check is None or bool(resolve(self.check)[0](task, messages)))
+
+    def needs_criteria(self) -> bool:
+        return self.check is None
+
+    def files(self) -> list[Path]:
+        return [user_path(self.tasks)]
+
+    def all_problems(self) -> list[Problem]:
+        return self._problems
+
+    def draw(self, rng: random.Random) -> Problem:
+        return rng.choice(self._problems)
+
+    @cached_property
+    def _problems(self) -> list[Problem]:
+        found = self.read_problems(user_path(self.tasks))
+        problems: list[Problem] = sort_out(found, self.max_bad_share, "env")[0]
+        if not problems:
+            raise RollforgeError(f"env.tasks={self.tasks}: the file holds no task")
+        return problems

@@ -1,0 +1,88 @@
+"""A prompt, and the criteria that its answer must meet."""
+
+import json
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from components.bad_records import BadRecord, Unreadable
+from components.envs.base import Problem
+from components.messages import Message, answer_of, prompt_id
+from components.records import Record, read_records, shown, string
+
+_NUMBER = re.compile(r"(?<![\w.])-?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?")
+_LISTS = ("keywords", "forbidden", "must_call")
+
+
+@dataclass(frozen=True)
+class Task:
+    prompt: str
+    type: str = "task"
+    answer: str | None = None
+    keywords: Sequence[str] = ()  # Each must be in the answer.
+    forbidden: Sequence[str] = ()  # None may be.
+    must_call: Sequence[str] = ()  # Each of these tools must have given a result.
+    data: dict[str, Any] = field(default_factory=dict)  # For tools and checks. Never shown.
+
+    @property
+    def has_criteria(self) -> bool:
+        return bool(self.answer is not None or self.keywords or self.forbidden or self.must_call)
+
+    def is_done(self, messages: Sequence[Message]) -> bool:
+        answer = answer_of(messages)
+        worked = {m.get("name") for m in messages if m["role"] == "tool" and not m.get("is_error")}
+        return (
+            answer is not None
+            and (self.answer is None or _states(answer, self.answer))
+            and all(mentions(answer, word) for word in self.keywords)
+            and not any(mentions(answer, word) for word in self.forbidden)
+            and worked.issuperset(self.must_call)
+        )
+
+    def problem(self) -> Problem:
+        return Problem(prompt_id(self.prompt), json.dumps(asdict(self)))
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Task":
+        return cls(**json.loads(problem.text))
+
+
+def mentions(text: str, phrase: str) -> bool:
+    """As whole words, in any case. Scripts that put no space between words match anywhere."""
+    words = r"\s+".join(map(re.escape, phrase.casefold().split()))
+    return re.search(rf"(?<![a-z0-9_]){words}(?![a-z0-9_])", text.casefold()) is not None
+
+
+def _states(text: str, expected: str) -> bool:
+    """A number must be the last in the text, so that listing many wins nothing."""
+    if not _NUMBER.fullmatch(expected.strip()):
+        return mentions(text, expected)
+    numbers = [float(found.replace(",", "")) for found in _NUMBER.findall(f"{expected} {text}")]
+    return len(numbers) > 1 and math.isclose(numbers[0], numbers[-1], rel_tol=1e-12)
+
+
+def read_tasks(path: Path, need_criteria: bool) -> Iterator[Task | BadRecord]:
+    return read_records(path, lambda record, _place: _task(record, need_criteria))
+
+
+def _task(record: Record, need_criteria: bool) -> Task:
+    given = {key: value for key, value in record.items() if value not in (None, "")}
+    if not (prompt := string(given.pop("prompt", ""), "prompt")).strip():
+        raise Unreadable(f"the task has no prompt; its keys are {shown(list(record))}")
+    kind = string(given.pop("type", "task"), "type")
+    answer = string(given.pop("answer"), "answer") if "answer" in given else None
+    keywords, forbidden, must_call = (_phrases(given.pop(key, []), key) for key in _LISTS)
+    task = Task(prompt, kind, answer, keywords, forbidden, must_call, given)
+    if need_criteria and not task.has_criteria:
+        raise Unreadable("nothing could fail this task; give it an answer or keywords")
+    return task
+
+
+def _phrases(value: Any, name: str) -> list[str]:
+    phrases = [string(item, name) for item in (value if isinstance(value, list) else [value])]
+    if not all(phrase.strip() for phrase in phrases):
+        raise Unreadable(f"{name} holds an empty phrase")
+    return phrases

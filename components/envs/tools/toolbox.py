@@ -1,0 +1,128 @@
+"""Python functions as tools: their schemas, and calls that can fail but never end the run."""
+
+import asyncio
+import ctypes
+import inspect
+import json
+import threading
+import time
+import typing
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+
+from components.errors import RollforgeError
+from components.messages import Call, Message, ToolSchema, arguments_of
+from components.settings import explain
+
+Function = Callable[..., Any]
+
+_ARGUMENTS = ConfigDict(extra="forbid", coerce_numbers_to_str=True, protected_namespaces=())
+_models: dict[Any, tuple[type[BaseModel], ToolSchema]] = {}
+
+
+class CallFailed(Exception):
+    pass
+
+
+class Toolbox:
+    def __init__(self, functions: Sequence[Function], seconds: float, characters: int) -> None:
+        self._functions = {function.__name__: function for function in functions}
+        if len(self._functions) < len(functions):
+            raise RollforgeError("env.tools: two tools have the same name")
+        self._seconds, self._characters = seconds, characters
+        self.schemas = [_described(function)[1] for function in functions]
+
+    async def run(self, call: Call) -> Message:
+        """The result. `is_error` says whether the call failed, whatever its text may hold."""
+        began, name = time.monotonic(), call["function"]["name"]
+        try:
+            content, failed = await self._result(name, call), False
+        except CallFailed as failure:
+            content, failed = f"Error: {failure}", True
+        if len(content) > self._characters:
+            content = f"{content[: self._characters]}... (cut from {len(content)} characters)"
+        return {
+            "role": "tool",
+            "content": content.encode(errors="replace").decode(),
+            "tool_call_id": call["id"],
+            "name": name,
+            "is_error": failed,
+            "seconds": round(time.monotonic() - began, 6),
+        }
+
+    async def _result(self, name: str, call: Call) -> str:
+        if (function := self._functions.get(name)) is None:
+            raise CallFailed(f"no tool is called {name}; use {', '.join(self._functions)}")
+        if (arguments := arguments_of(call)) is None:
+            raise CallFailed("the arguments are not a JSON object")
+        try:
+            typed = dict(_described(function)[0].model_validate(arguments))
+        except ValidationError as error:
+            raise CallFailed(explain(error)) from error
+        return str(await contained(lambda: _as_text(function, typed), self._seconds))
+
+
+async def contained(work: Callable[[], Any], seconds: float) -> Any:
+    """A user's code, in a thread that is given up if it hangs. Any failure is a `CallFailed`."""
+    outcome: Future[Any] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def attempt() -> None:
+        with suppress(SystemExit):
+            try:
+                outcome.set_result(work())
+            except BaseException as error:  # Even `sys.exit()`.
+                outcome.set_result(CallFailed(f"{type(error).__name__}: {error}"))
+
+    thread = threading.Thread(target=attempt, daemon=True)
+    thread.start()
+    try:
+        result = await asyncio.wait_for(asyncio.wrap_future(outcome), seconds)
+    except TimeoutError:
+        raise CallFailed(f"no result after {seconds:g} seconds") from None
+    finally:
+        if not outcome.done():  # A loop in Python would otherwise keep a core for good.
+            stop = ctypes.py_object(SystemExit)
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident or 0), stop)
+    if isinstance(result, CallFailed):
+        raise result
+    return result
+
+
+def _as_text(function: Function, arguments: dict[str, Any]) -> str:
+    result = function(**arguments)
+    if inspect.iscoroutine(result):
+        result = asyncio.run(result)
+    if isinstance(result, str):
+        return result
+    return json.dumps(result, ensure_ascii=False, default=str)
+
+
+def _described(function: Function) -> tuple[type[BaseModel], ToolSchema]:
+    """From its signature and docstring. Closures of one function share the work."""
+    original = inspect.unwrap(function)
+    key = original.__code__, function.__name__, function.__doc__
+    if key not in _models:
+        try:
+            hints = typing.get_type_hints(function, include_extras=True)
+            fields: dict[str, Any] = {
+                p.name: (hints.get(p.name, Any), ... if p.default is p.empty else p.default)
+                for p in inspect.signature(function).parameters.values()
+                if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+            }
+            model = create_model(function.__name__, __config__=_ARGUMENTS, **fields)
+            parameters = model.model_json_schema()
+        except Exception as error:
+            cause = str(error).split("\n")[0]
+            raise RollforgeError(f"tool {function.__name__}: no JSON schema: {cause}") from error
+        for schema in (parameters, *parameters["properties"].values()):  # Each token is paid for.
+            schema.pop("title", None)
+        del parameters["additionalProperties"]
+        about = {"name": function.__name__, "description": inspect.getdoc(function) or ""}
+        schema = {"type": "function", "function": about | {"parameters": parameters}}
+        _models[key] = model, schema
+    return _models[key]

@@ -1,0 +1,26 @@
+"""Success, steps and duration of episodes that were really played, by type of task."""
+
+from collections import Counter
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Any
+
+from components.episode import Episode
+from components.evaluation.banks import METRIC
+from components.evaluation.statistics import score
+
+
+def benchmark(episodes: Sequence[Episode]) -> dict[str, Any]:
+    kinds = sorted({episode.task_type for episode in episodes if episode.task_type})
+    by_type = {kind: _figures([e for e in episodes if e.task_type == kind]) for kind in kinds}
+    return _figures(episodes) | {"by_type": by_type}
+
+
+def _figures(episodes: Sequence[Episode]) -> dict[str, Any]:
+    timed = [episode.seconds for episode in episodes if episode.seconds is not None]
+    return {
+        "success": score(METRIC, [float(episode.success) for episode in episodes]),
+        "steps": fmean(len(episode.turns) for episode in episodes),
+        "seconds": fmean(timed) if timed else None,
+        "end_reasons": dict(Counter(episode.end_reason for episode in episodes)),
+    }

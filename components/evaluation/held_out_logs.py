@@ -1,0 +1,95 @@
+"""Scoring a model on logs that it did not train on, where there are no tools to execute."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import torch
+
+from components.agents.player import Player
+from components.envs.base import Problem
+from components.episode import Completion, Ids
+from components.evaluation.banks import SEED
+from components.interrupt import Interrupt
+from components.learning.dataset import Examples
+from components.learning.packing import fold
+from components.learning.scoring import score_targets
+from components.learning.settings import TuneSettings
+from components.learning.windows import Window, encode
+from components.logs.trajectory import Trajectory
+from components.messages import Message, ToolSchema, arguments_of
+from components.sampling.base import Request
+from components.together import together
+
+_SLACK_TOKENS = 32  # A prediction may be this much longer than the logged reply.
+
+
+@dataclass
+class LogScorer:
+    player: Player
+    settings: TuneSettings
+    interrupt: Interrupt
+
+    def __post_init__(self) -> None:
+        self._examples = Examples(self.player.chat, self.settings)
+
+    def outcomes(self, bank: Sequence[Problem]) -> list[float]:
+        """Each episode's loss or, for DPO, whether the chosen side of each pair has the lower."""
+        values = []
+        for log in map(_trajectory, bank):
+            if self.settings.method == "sft":
+                values.append(self._loss(self._examples.windows(log.messages, log.tools)))
+            else:
+                chosen, rejected = (self._loss([side]) for side in self._examples.sides(log) or ())
+                values.append(float(chosen < rejected))
+        return values
+
+    def next_calls(self, bank: Sequence[Problem], most: int) -> dict[str, list[float]]:
+        """For replies that made calls: given the chat so far, does the model, greedily, too?"""
+        chat = self.player.chat
+        cases = [case for log in map(_trajectory, bank) for case in self._cases(log)]
+        cases = cases[:: -(-len(cases) // most) or 1]
+
+        async def predict() -> list[Completion]:
+            async with self.player.engine.serve({}) as sampler:
+                requests = (Request(ids, SEED, 0.0, room, chat.stop_ids) for ids, room, *_ in cases)
+                return await together(map(sampler.sample, requests))
+
+        found: dict[str, list[float]] = {"next_call": [], "next_tool": []}
+        for (ids, _, tools, logged), reply in zip(
+            cases, self.interrupt.run(predict()), strict=True
+        ):
+            expected, predicted = _calls(logged), _calls(chat.parse(ids, reply, tools))
+            found["next_call"].append(float(predicted == expected))
+            found["next_tool"].append(float([c[0] for c in predicted] == [c[0] for c in expected]))
+        return found
+
+    def _cases(self, log: Trajectory) -> Iterator[tuple[Ids, int, list[ToolSchema], Message]]:
+        limit = self._examples.limit
+        for sequence in encode(self.player.chat, log.messages, log.tools):
+            for start, end, message in sequence.replies:
+                if message.get("tool_calls") and any(sequence.whole.weights[start:end]):
+                    room = min(end - start + _SLACK_TOKENS, limit // 3)
+                    yield sequence.context(start, limit, room), room, log.tools, message
+
+    @torch.no_grad()
+    def _loss(self, windows: Iterable[Window]) -> float:
+        """The mean over the tokens that would be trained on, each counted once."""
+        logprobs: list[float] = []
+        for window in windows:
+            self.interrupt.check()
+            for pack in fold([window.example()], 0):
+                logprobs += score_targets(self.player.policy, pack, 1.0)[0].tolist()
+        return -sum(logprobs) / len(logprobs)
+
+
+def _trajectory(problem: Problem) -> Trajectory:
+    return Trajectory(**json.loads(problem.text))
+
+
+def _calls(reply: Message) -> list[tuple[str, str]]:
+    """In any order, and however their JSON is laid out."""
+    calls = reply.get("tool_calls", ())
+    return sorted(
+        (c["function"]["name"], json.dumps(arguments_of(c), sort_keys=True)) for c in calls
+    )

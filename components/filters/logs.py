@@ -1,0 +1,156 @@
+"""Which logs are worth training on. Each rule sees what those before it kept."""
+
+from collections.abc import Collection
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+
+from components.filters.near_duplicates import SLOTS, near_duplicates, signatures, words
+from components.settings import Settings
+
+# In order, each with the setting that relaxes it.
+REASONS = {
+    "no_score": "filter.require_score=false",
+    "invalid_call": "filter.valid_calls=false",
+    "low_reward": "filter.min_reward",
+    "too_few_steps": "filter.min_steps",
+    "too_many_steps": "filter.max_steps",
+    "answer_too_short": "filter.min_answer",
+    "answer_too_long": "filter.max_answer",
+    "too_many_tokens": "filter.max_tokens",
+    "exact_duplicate": "filter.exact_duplicates=false",
+    "near_duplicate": "filter.near_duplicates",
+    "evaluation_overlap": "the evaluation bank, or the input",
+    "reward_balance": "filter.max_per_bin",
+    "task_cap": "filter.max_per_task",
+    "task_type_cap": "filter.max_per_type",
+}
+
+_REASON = pl.Enum(list(REASONS))
+_TEXTS_AT_ONCE = 4096
+
+
+class LogFilters(Settings):
+    """A null turns a rule off."""
+
+    require_score: bool | None = None  # None: only if a judge is set.
+    valid_calls: bool = True
+    min_reward: float | None = -0.5
+    min_steps: NonNegativeInt | None = 1
+    max_steps: PositiveInt | None = 20
+    min_answer: NonNegativeInt | None = 50  # Characters.
+    max_answer: PositiveInt | None = 8000
+    max_tokens: PositiveInt | None = 4096  # Estimated, at four bytes each.
+    exact_duplicates: bool = True
+    near_duplicates: float | None = Field(0.85, gt=0, le=1)  # Jaccard similarity.
+    bins: PositiveInt = 5  # Of reward, over [-1, 1].
+    max_per_bin: PositiveInt | None = 1000
+    max_per_task: PositiveInt | None = 8
+    max_per_type: PositiveInt | None = 2000
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for name in ("steps", "answer"):
+            low, high = getattr(self, f"min_{name}"), getattr(self, f"max_{name}")
+            if low and high and low > high:
+                raise ValueError(f"min_{name}={low} is above max_{name}={high}")
+        return self
+
+
+def reasons_to_drop(
+    logs: pl.LazyFrame,
+    scores: pl.Series,
+    rules: LogFilters,
+    judged: bool,
+    bank: Collection[str] = (),
+    seed: int = 0,
+) -> pl.Series:
+    """For each row of `logs`, the first reason to drop it, or null. Texts are only streamed."""
+    facts = ("valid", "steps", "answer_characters", "tokens", "digest")
+    table = (
+        logs.select(
+            *facts,
+            task=pl.col("task").hash(),
+            kind=pl.when(pl.col("task_type").is_not_null()).then(pl.col("task_type").hash()),
+            in_bank=pl.col("prompt_id").is_in(list(bank)) | pl.col("task").is_in(list(bank)),
+        )
+        .collect(engine="streaming")
+        .with_columns(score=scores, reason=pl.lit(None, _REASON))
+        .with_row_index("row")
+    )
+    for reason, condition in _row_rules(rules, judged).items():
+        table = _drop(table, reason, condition)
+
+    # Of copies the best is kept, and of equals the first.
+    table = table.sort("score", "row", descending=[True, False], nulls_last=True)
+    if rules.exact_duplicates:
+        table = _drop(table, "exact_duplicate", _place_in("digest") >= 1)
+    if rules.near_duplicates is not None:
+        table = _drop(table, "near_duplicate", _near(logs, table, rules.near_duplicates))
+    table = _drop(table, "evaluation_overlap", pl.col("in_bank"))
+
+    score, draws = pl.col("score"), np.random.default_rng(seed).random(len(table))
+    table = table.with_columns(draw=draws[table["row"].to_numpy()]).sort("draw")
+    if rules.max_per_bin:
+        bins = ((score + 1) / 2 * rules.bins + 1e-9).floor().clip(0, rules.bins - 1)
+        full = _place_in("bin") >= rules.max_per_bin
+        table = _drop(table.with_columns(bin=bins), "reward_balance", score.is_not_null() & full)
+    table = table.sort("score", descending=True, nulls_last=True, maintain_order=True)
+    if rules.max_per_task:
+        table = _drop(table, "task_cap", _place_in("task") >= rules.max_per_task)
+    if rules.max_per_type:
+        full = _place_in("kind") >= rules.max_per_type
+        table = _drop(table, "task_type_cap", pl.col("kind").is_not_null() & full)
+    return table.select("row", "reason").sort("row")["reason"].cast(pl.String)
+
+
+def funnel(reasons: pl.Series) -> dict[str, int]:
+    """How many each rule dropped, in order, for those that dropped any."""
+    counts = dict(reasons.drop_nulls().value_counts().rows())
+    return {reason: counts[reason] for reason in REASONS if reason in counts}
+
+
+def _row_rules(rules: LogFilters, judged: bool) -> dict[str, pl.Expr]:
+    """A comparison with a null, a setting's or a score's, drops nothing."""
+    score, steps, answer = pl.col("score"), pl.col("steps"), pl.col("answer_characters")
+    needs_score = judged if rules.require_score is None else rules.require_score
+    return {
+        "no_score": score.is_nan() | (score.is_null() & needs_score),
+        "invalid_call": ~pl.col("valid") & rules.valid_calls,
+        "low_reward": score < pl.lit(rules.min_reward, pl.Float64),
+        "too_few_steps": steps < pl.lit(rules.min_steps, pl.Int64),
+        "too_many_steps": steps > pl.lit(rules.max_steps, pl.Int64),
+        "answer_too_short": answer < pl.lit(rules.min_answer, pl.Int64),
+        "answer_too_long": answer > pl.lit(rules.max_answer, pl.Int64),
+        "too_many_tokens": pl.col("tokens") > pl.lit(rules.max_tokens, pl.Int64),
+    }
+
+
+def _drop(table: pl.DataFrame, reason: str, condition: Any) -> pl.DataFrame:
+    return table.with_columns(
+        reason=pl.coalesce("reason", pl.when(condition).then(pl.lit(reason, _REASON)))
+    )
+
+
+def _place_in(column: str) -> pl.Expr:
+    """How many rows that are still kept come before this one, among those equal in `column`."""
+    return pl.col("reason").is_null().cast(pl.Int32).cum_sum().over(column) - 1
+
+
+def _near(logs: pl.LazyFrame, table: pl.DataFrame, threshold: float) -> pl.Series:
+    kept = table["reason"].is_null().to_numpy()
+    rows = table["row"].to_numpy()[kept]
+    wanted = np.zeros(len(table), dtype=np.bool_)
+    wanted[rows] = True
+    found, start = np.zeros((len(table), SLOTS), dtype=np.uint32), 0
+    for batch in logs.select("text").collect_batches(chunk_size=_TEXTS_AT_ONCE):
+        here = wanted[start : start + len(batch)]
+        if here.any():
+            hashed = batch.lazy().filter(pl.Series(here)).select(words(pl.col("text"))).collect()
+            found[start + np.flatnonzero(here)] = signatures(hashed.to_series())
+        start += len(batch)
+    result = np.zeros(len(table), dtype=np.bool_)
+    result[kept] = near_duplicates(found, rows, threshold)
+    return pl.Series(result)

@@ -1,0 +1,59 @@
+"""Whether judges agree, and whether a policy is learning to please one instead of to succeed."""
+
+import math
+from itertools import combinations
+from typing import Any
+
+import polars as pl
+from scipy import stats
+
+_LEVEL = 0.01
+_FEWEST = 5
+
+
+def agreement(scores: pl.DataFrame) -> list[dict[str, Any]]:
+    """For each pair of columns, over the rows that both scored: Spearman's rank correlation."""
+    pairs = []
+    for a, b in combinations(scores.columns, 2):
+        both = scores.select(a, b).drop_nulls()
+        rho = both.select(pl.corr(a, b, method="spearman")).item() if len(both) > 1 else None
+        defined = rho is not None and math.isfinite(rho)  # Not if one gave all the same score.
+        pairs.append({"judges": [a, b], "n": len(both), "spearman": rho if defined else None})
+    return pairs
+
+
+def independent(scores: pl.DataFrame) -> pl.DataFrame:
+    """The columns that are opinions of their own: not a mean of the others, nor a copy."""
+    parts = [name for name in scores.columns if name not in ("reward", "success")]
+    names = parts or [name for name in scores.columns if name == "reward"]
+    outcome = [name for name in ("success",) if name in scores.columns and "outcome" not in names]
+    return scores.select(*outcome, *names)
+
+
+def rising_alone(early: pl.DataFrame, late: pl.DataFrame) -> list[str]:
+    """A warning for each judge whose score has risen beyond noise while `success` has not risen."""
+    if "success" not in early.columns or "success" not in late.columns:
+        return []
+    before, after = _means(early, late, "success")
+    if before is None or after is None or _rose(early["success"], late["success"], level=0.2):
+        return []
+    return [
+        "the judge's {} rose from {:.2f} to {:.2f}".format(name, *_means(early, late, name))
+        + f", while success went from {before:.0%} to {after:.0%}; read some episodes, since the "
+        "policy may be gaming it"
+        for name in early.columns
+        if name != "success" and name in late.columns and _rose(early[name], late[name], _LEVEL)
+    ]
+
+
+def _means(early: pl.DataFrame, late: pl.DataFrame, name: str) -> list[Any]:
+    return [early[name].mean(), late[name].mean()]
+
+
+def _rose(early: pl.Series, late: pl.Series, level: float) -> bool:
+    a, b = early.drop_nulls().to_numpy(), late.drop_nulls().to_numpy()
+    if min(len(a), len(b)) < _FEWEST or b.mean() <= a.mean() + 1e-9:
+        return False
+    moments = [value for x in (b, a) for value in (x.mean(), x.std(ddof=1) + 1e-12, len(x))]
+    test = stats.ttest_ind_from_stats(*moments, equal_var=False, alternative="greater")
+    return bool(test.pvalue < level)

@@ -1,0 +1,93 @@
+"""Judging a table of logs, in bounded memory."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from components.judges.base import Hearing, Judge, verdicts
+from components.logs.table import FIELDS, batches, to_json, trajectories
+from components.logs.trajectory import Trajectory
+
+Member = tuple[int, Trajectory]  # With its row.
+
+_AT_ONCE = 128  # Groups. An outage is noticed after one such batch.
+_PART_BYTES = 200_000_000  # Of compressed logs that are held while they are sorted into groups.
+_SCHEMA: dict[str, Any] = {
+    "row": pl.UInt32,
+    "score": pl.Float64,
+    "scores": pl.String,
+    "failure": pl.String,
+}
+
+
+def judge_logs(judge: Judge | None, logs: Path, hearing: Hearing) -> pl.DataFrame:
+    """For each row: the `score` that filters and training go by, all `scores`, and any `failure`.
+
+    With no judge, the score is the one that the log holds, if any.
+    """
+    if judge is None:
+        stored = pl.col("scores").str.json_path_match("$.reward").cast(pl.Float64)
+        score, failure = pl.coalesce(stored, "reward"), pl.lit(None, pl.String)
+        held = pl.scan_parquet(logs).select(score=score, scores="scores", failure=failure)
+        return held.collect(engine="streaming")
+    parts = [pl.DataFrame(schema=_SCHEMA)]
+    for table in _tables(logs, judge.compares()):
+        keys = table["task" if judge.compares() else "row"]
+        groups: dict[Any, list[Member]] = defaultdict(list)
+        for key, row, trajectory in zip(keys, table["row"], trajectories(table), strict=True):
+            groups[key].append((row, trajectory))
+        waiting, rows = iter(groups.values()), []
+        while some := list(islice(waiting, _AT_ONCE)):
+            hearing.interrupt.check()
+            rows += _judged(judge, some, hearing)
+            hearing.check(judge.max_failure_share, at_least=_AT_ONCE)
+        parts.append(pl.DataFrame(rows, schema=_SCHEMA, orient="row"))
+    hearing.check(judge.max_failure_share)
+    return pl.concat(parts).sort("row").drop("row")
+
+
+def _judged(judge: Judge, groups: list[list[Member]], hearing: Hearing) -> list[tuple[Any, ...]]:
+    """The log's own scores stay, but for those that this judge gives anew."""
+    episodes = [
+        [log.episode(group, index) for index, (_, log) in enumerate(members)]
+        for group, members in enumerate(groups)
+    ]
+    members, rows = (member for group in groups for member in group), []
+    for (row, log), (new, failures) in zip(
+        members, verdicts(judge, episodes, hearing), strict=True
+    ):
+        scores = {name: value for name, value in (log.scores | new).items() if value is not None}
+        failure = "; ".join(f"{name}: {why}" for name, why in failures.items()) or None
+        rows.append(
+            (row, new.get("reward", log.reward), to_json(scores) if scores else None, failure)
+        )
+    return rows
+
+
+def score_columns(judged: pl.DataFrame) -> pl.DataFrame:
+    """A column for each named score."""
+    stored = judged["scores"].drop_nulls()
+    if stored.is_empty():
+        return pl.DataFrame()
+    return stored.str.json_decode(infer_schema_length=None).struct.unnest().cast(pl.Float64)
+
+
+def _tables(logs: Path, whole_tasks: bool) -> Iterator[pl.DataFrame]:
+    """Every row once. With `whole_tasks`, no task is split between two tables."""
+    if whole_tasks:
+        count = 1 + logs.stat().st_size // _PART_BYTES
+        table = pl.scan_parquet(logs).with_row_index("row")
+        for part in range(count):
+            wanted = table.filter(pl.col("task").hash() % count == part).select(
+                "row", "task", *FIELDS
+            )
+            yield wanted.collect(engine="streaming")
+        return
+    start = 0
+    for batch in batches(logs, FIELDS):
+        yield batch.with_row_index("row", start)
+        start += len(batch)

@@ -1,0 +1,62 @@
+"""How an episode went about its task. It pays for padding, so use it only beside an outcome."""
+
+from statistics import fmean
+from typing import Annotated
+
+from pydantic import Field, NonNegativeInt
+
+from components.episode import Episode
+from components.judges.base import Group, Judge, Scores
+from components.messages import answer_of, replies_in, thought_of
+
+Points = Annotated[float, Field(ge=-1, le=1)]
+
+
+class ProcessJudge(Judge):
+    """The mean of a term each for calls, reasoning, steps and the answer."""
+
+    reasoning_characters: NonNegativeInt = 20
+    reasoned: Points = 0.5
+    unreasoned: Points = -0.3
+    few_steps: NonNegativeInt = 5
+    few: Points = 0.5
+    some_steps: NonNegativeInt = 10
+    some: Points = 0.2
+    many: Points = -0.3
+    answer_characters: NonNegativeInt = 100
+    full_answer: Points = 0.3
+    short_answer: Points = -0.5
+
+    def score(self, group: Group) -> list[Scores]:
+        return [{"reward": self._score(episode)} for episode in group]
+
+    def compares(self) -> bool:
+        return False
+
+    def span(self) -> float:
+        """The most by which two episodes' scores can differ."""
+        terms = [
+            (self.reasoned, self.unreasoned),
+            (self.few, self.some, self.many),
+            (self.full_answer, self.short_answer),
+        ]
+        best, worst = [max(term) for term in terms], [min(term) for term in terms]
+        return fmean([1.0, *best]) - fmean([-1.0, *worst])
+
+    def _score(self, episode: Episode) -> float:
+        messages = episode.messages
+        steps, answer = replies_in(messages), answer_of(messages)
+        # Giving the answer needs no reasoning of its own, unless it is the only step.
+        working = steps[:-1] if answer is not None and len(steps) > 1 else steps
+        thoughts = [len(thought_of(step)) for step in working]
+        reasoned = min(thoughts, default=0) > self.reasoning_characters
+        length = self.some if len(steps) <= self.some_steps else self.many
+        terms = [
+            self.reasoned if reasoned else self.unreasoned,
+            self.few if len(steps) <= self.few_steps else length,
+            self.full_answer if len(answer or "") >= self.answer_characters else self.short_answer,
+        ]
+        # Only where the log says how a call went. Its text cannot tell.
+        if worked := [not m["is_error"] for m in messages if "is_error" in m]:
+            terms.append(2 * fmean(worked) - 1)
+        return fmean(terms)

@@ -1,0 +1,117 @@
+"""Chats as token ids with a weight on the assistant's tokens alone, cut into windows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from components.episode import Ids
+from components.learning.examples import Example
+from components.messages import Message, ToolSchema, text_of
+from components.prefix_tree import shared_length
+from components.sampling.chat import Chat
+
+
+@dataclass
+class Window:
+    ids: list[int] = field(default_factory=list)
+    weights: list[float] = field(default_factory=list)  # Of each token's loss; mostly 0.
+
+    def add(self, ids: Sequence[int], weights: Sequence[float] | None = None) -> None:
+        self.ids += ids
+        self.weights += weights or [0.0] * len(ids)
+
+    def example(self) -> Example:
+        """For scoring: it has no advantages and was never sampled."""
+        places = [at for at, weight in enumerate(self.weights) if weight]
+        weights, zeros = [self.weights[at] for at in places], [0.0] * len(places)
+        return Example(tuple(self.ids), places, weights, zeros, zeros, [None] * len(places))
+
+
+@dataclass
+class Encoded:
+    """A whole chat, or as much of one as its template only appends to."""
+
+    whole: Window = field(default_factory=Window)
+    # Where each reply starts and ends, and its message.
+    replies: list[tuple[int, int, Message]] = field(default_factory=list)
+
+    def head(self, limit: int) -> list[int]:
+        """The first prompt, which every window repeats. It may take half, and loses its middle."""
+        ids, room = self.whole.ids[: self.replies[0][0]], limit // 2
+        return ids if len(ids) <= room else ids[: room // 2] + ids[-(room - room // 2) :]
+
+    def cuts_prompt(self, limit: int) -> bool:
+        return len(self.whole.ids) > limit and self.replies[0][0] > limit // 2
+
+    def context(self, position: int, limit: int, spare: int) -> Ids:
+        """What a window shows of all before `position`, if `spare` tokens are to follow."""
+        ids, head, room = self.whole.ids, self.head(limit), limit - spare
+        start = max(self.replies[0][0], position - room + len(head))
+        return tuple(ids[:position] if position <= room else head + ids[start:position])
+
+    def windows(self, limit: int) -> Iterator[Window]:
+        """Each weighted token is in exactly one, after the head and at least some recent chat."""
+        ids, weights = self.whole.ids, self.whole.weights
+        targets = [at for at, weight in enumerate(weights) if weight]
+        while targets:
+            first = targets[0]
+            fits = [at for at in targets if at < limit]
+            if fits and (fits == targets or first < limit * 3 // 4):
+                head, start = [], 0
+            else:
+                head = self.head(limit)
+                start = max(self.replies[0][0], first - (limit - len(head)) // 3)
+                fits = [at for at in targets if at < start + limit - len(head)]
+            ends = [end for _, end, _ in self.replies if first < end <= fits[-1] + 1]
+            stop = fits[-1] + 1 if fits == targets or not ends else ends[-1]
+            window = Window()
+            window.add(head + ids[start:first])
+            window.add(ids[first:stop], weights[first:stop])
+            yield window
+            targets = [at for at in targets if at >= stop]
+
+
+def encode(chat: Chat, messages: Sequence[Message], tools: Sequence[ToolSchema]) -> list[Encoded]:
+    """Each reply after the very prompt that the model would be given for it.
+
+    That needs no markers in the template. Where it rewrites earlier turns, a new sequence starts.
+    """
+    sequences: list[Encoded] = []
+    text = None
+    for at, message in enumerate(messages):
+        if message["role"] != "assistant" or not at:
+            continue
+        answered = chat.render(messages[: at + 1], tools, open_reply=False)
+        prompt = answered[: shared_length(chat.render(messages[:at], tools), answered)]
+        reply = chat.through_terminator(answered[len(prompt) :])
+        if text is None or not prompt.startswith(text):
+            sequences.append(Encoded())
+            text = ""
+        whole = sequences[-1].whole
+        whole.add(chat.encode(prompt[len(text) :]))
+        start = len(whole.ids)
+        whole.add(*_weighted(chat, reply, message))
+        sequences[-1].replies.append((start, len(whole.ids), message))
+        text = prompt + reply
+    for sequence in sequences:
+        sequence.whole.weights[0] = 0.0  # Nothing predicts the first token.
+    return sequences
+
+
+def _weighted(chat: Chat, reply: str, message: Message) -> tuple[list[int], list[float]]:
+    """A weight of 0 or less is not trained on. What follows the last part has that part's."""
+    weight = max(0.0, message.get("weight", 1.0))
+    parts = [] if isinstance(message["content"], str) else message["content"]
+    parts = [part for part in parts if part["type"] == "text"]
+    if not any("weight" in part for part in parts):
+        ids = list(chat.encode(reply))
+        return ids, [weight] * len(ids)
+    text = text_of(message)
+    at = max(0, reply.find(text.strip())) - (len(text) - len(text.lstrip()))
+    by_character: list[float] = []
+    for part in parts:
+        at += len(part["text"])
+        by_character += [weight * max(0.0, part.get("weight", 1.0))] * (at - len(by_character))
+    by_character += (by_character[-1:] or [0.0]) * len(reply)
+    tokens = chat.tokenizer(reply, add_special_tokens=False, return_offsets_mapping=True)
+    spans = tokens["offset_mapping"]
+    return tokens["input_ids"], [min(by_character[a : max(b, a + 1)]) for a, b in spans]

@@ -1,0 +1,78 @@
+"""Atropos groups: parallel lists of ids, masks, scores and, perhaps, messages."""
+
+import re
+from collections.abc import Callable
+from itertools import groupby
+from typing import Any
+
+from components.bad_records import Unreadable
+from components.files import json_digest
+from components.logs.chat_format import read_messages, role_of
+from components.logs.sharegpt import with_tags
+from components.logs.trajectory import Trajectory
+from components.messages import Message
+from components.records import Record, number, shown
+
+Decode = Callable[[list[int]], str]
+
+# How Llama 3, ChatML and Gemma open a turn, and end one.
+_OPENER = re.compile(
+    r"<\|start_header_id\|>(\w+)<\|end_header_id\|>\n*|<\|im_start\|>(\w+)\n|<start_of_turn>(\w+)\n"
+)
+_CLOSER = re.compile(r"<\|(?:eot_id|eom_id|im_end)\|>|<end_of_turn>")
+
+
+def read_group(record: Record, decode: Decode | None) -> list[Trajectory]:
+    """The ids are kept, and never trained on: they belong to the tokenizer that made them."""
+    scores = record["scores"]
+    if not isinstance(scores, list) or not scores:
+        raise Unreadable(f"scores is {shown(scores)}, which is not a list of numbers")
+    for key in ("tokens", "masks", "messages"):
+        if record.get(key) and not (
+            isinstance(record[key], list) and len(record[key]) == len(scores)
+        ):
+            raise Unreadable(f"{key} does not have an entry for each of the {len(scores)} scores")
+    members = []
+    for at, score in enumerate(scores):
+        own = {
+            key: value[at] if isinstance(value, list) and len(value) == len(scores) else value
+            for key, value in record.items()
+            if value and key != "scores"
+        }
+        messages = _messages(own.pop("messages", None), own, decode)
+        members.append(Trajectory(messages, reward=number(score, "a score"), metadata=own))
+    if len({member.task for member in members}) > 1:  # A group is one task, whatever it says.
+        for member in members:
+            member.task_id = json_digest(members[0].messages)[:16]
+    return members
+
+
+def _messages(given: Any, own: Record, decode: Decode | None) -> list[Message]:
+    if isinstance(given, list):
+        return read_messages(given)
+    if isinstance(given, str) and _OPENER.search(given):
+        return _unrendered(given)
+    if decode is None:
+        raise Unreadable(
+            "it has no messages that can be read; name its tokenizer in read.tokenizer"
+        )
+    try:
+        pairs = [(int(a), int(b) != -100) for a, b in zip(own["tokens"], own["masks"], strict=True)]
+        if _OPENER.search(text := decode([token for token, _ in pairs])):
+            return _unrendered(text)
+        return [
+            {"role": "assistant" if trained else "user", "content": decode([t for t, _ in run])}
+            for trained, run in groupby(pairs, key=lambda pair: pair[1])
+        ]
+    except (KeyError, TypeError, ValueError, OverflowError) as error:
+        raise Unreadable("tokens and masks are not lists of ids of one length") from error
+
+
+def _unrendered(text: str) -> list[Message]:
+    openers = list(_OPENER.finditer(text))
+    messages: list[Message] = []
+    for opener, end in zip(openers, [*(o.start() for o in openers[1:]), len(text)], strict=True):
+        content, *closed = _CLOSER.split(text[opener.end() : end], maxsplit=1)
+        if content or closed:  # Not a header that waits for a reply.
+            messages += with_tags(role_of(opener[opener.lastindex or 0]), content, {})
+    return messages

@@ -1,0 +1,154 @@
+"""OpenAI's and Anthropic's messages, into ours."""
+
+import json
+from typing import Any
+
+from components.bad_records import Unreadable
+from components.messages import Call, Message, ToolSchema, make_call
+from components.records import Record, flag, number, objects, shown, string
+
+_ROLES = {
+    "system": "system",
+    "developer": "system",
+    "user": "user",
+    "human": "user",
+    "assistant": "assistant",
+    "gpt": "assistant",
+    "ai": "assistant",
+    "model": "assistant",
+    "tool": "tool",
+    "function": "tool",
+    "observation": "tool",
+    "ipython": "tool",
+}
+_TEXT_PARTS = ("text", "input_text", "output_text")
+
+
+def role_of(name: Any) -> str:
+    if (role := _ROLES.get(str(name).strip().lower())) is None:
+        raise Unreadable(f"unknown role {shown(name)}; use system, user, assistant or tool")
+    return role
+
+
+def read_messages(given: Any, name: str = "messages") -> list[Message]:
+    messages: list[Message] = []
+    for raw in objects(given, name):
+        parts = raw.get("content")
+        if isinstance(parts, list) and (results := [p for p in parts if _is(p, "tool_result")]):
+            messages += map(_tool_result, results)  # Anthropic's come in the user's turn.
+            if not (rest := [part for part in parts if not _is(part, "tool_result")]):
+                continue
+            raw = raw | {"content": rest}
+        messages.append(read_message(raw))
+    return messages
+
+
+def read_message(raw: Record) -> Message:
+    """Keys that we do not know are kept as they are."""
+    given = {key: value for key, value in raw.items() if value is not None}
+    role = role_of(given.pop("role", None))
+    calls = [_call(call) for call in objects(given.pop("tool_calls", None), "tool_calls")]
+    if "function_call" in given:
+        calls.append(_call(given.pop("function_call")))
+    content = given.pop("content", "")
+    if isinstance(content, list) and all(isinstance(p, str) or _is(p) for p in content):
+        calls += [_call(part) for part in content if _is(part, "tool_use")]
+        if thoughts := [part.get("thinking", "") for part in content if _is(part, "thinking")]:
+            given["reasoning_content"] = "\n".join(string(text, "thinking") for text in thoughts)
+        content = _content([p for p in content if not _is(p, "tool_use", "thinking")])
+    elif role == "tool":
+        content = as_text(content)
+    else:
+        content = string(content, "content")
+    if calls and role != "assistant":
+        raise Unreadable(f"a {role} message makes a tool call")
+    if isinstance(given.get("reasoning"), str) and "reasoning_content" not in given:
+        given["reasoning_content"] = given.pop("reasoning")
+    message: Message = {"role": role, "content": content}
+    if calls:
+        message["tool_calls"] = calls
+    for key, value in given.items():
+        if (value := _FIELDS[key](value, key) if key in _FIELDS else value) is not None:
+            message[key] = value
+    return message
+
+
+def read_tools(given: Any) -> list[ToolSchema]:
+    tools = []
+    for tool in objects(given, "tools"):
+        if "function" not in tool and "name" in tool:
+            about = {"parameters" if key == "input_schema" else key: v for key, v in tool.items()}
+            if about.get("type") == "function":
+                del about["type"]
+            tool = {"type": "function", "function": about}
+        tools.append(tool)
+    return tools
+
+
+def pair_calls(messages: list[Message]) -> None:
+    """Give each call an id, and each result its call's id and name. Without ids, by position."""
+    waiting: list[Call] = []
+    count = 0
+    for message in messages:
+        if calls := message.get("tool_calls"):
+            for call in calls:
+                count += 1
+                call["id"] = call["id"] or f"call_{count}"
+            waiting = [*calls, *waiting]  # The latest come first.
+        elif message["role"] == "tool":
+            wanted = message.get("tool_call_id")
+            answered = next((call for call in waiting if wanted in (call["id"], None, "")), None)
+            if answered is None:
+                which = f"unknown call {shown(wanted)}" if wanted else "no call"
+                raise Unreadable(f"tool result answers {which}")
+            waiting.remove(answered)
+            message["tool_call_id"] = answered["id"]
+            message.setdefault("name", answered["function"]["name"])
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+_FIELDS: dict[str, Any] = {
+    "weight": number,
+    "seconds": number,
+    "is_error": flag,
+    "name": string,
+    "tool_call_id": string,
+    "reasoning_content": string,
+}
+
+
+def _is(part: Any, *kinds: str) -> bool:
+    """Whether it is a part of a message's content, and of one of `kinds` if any are given."""
+    kind = part.get("type") if isinstance(part, dict) else None
+    return isinstance(kind, str) and (not kinds or kind.lower() in kinds)
+
+
+def _content(parts: list[Any]) -> str | list[Record]:
+    read = []
+    for part in parts:
+        part = {"type": "text", "text": part} if isinstance(part, str) else part
+        if _is(part, *_TEXT_PARTS):
+            weight = number(part.get("weight"), "weight")
+            part = {"type": "text", "text": string(part.get("text") or "", "text")}
+            part |= {} if weight is None else {"weight": weight}
+        read.append(part)
+    if all(part["type"] == "text" and "weight" not in part for part in read):
+        return "\n".join(part["text"] for part in read)
+    return read
+
+
+def _call(given: Any) -> Call:
+    function = given.get("function", given) if isinstance(given, dict) else None
+    if not isinstance(function, dict) or not function.get("name"):
+        raise Unreadable(f"a tool call has no name: {shown(given)}")
+    arguments = function.get("arguments", function.get("input"))
+    call_id = "" if given.get("id") is None else string(given["id"], "a call's id")
+    return make_call(call_id, string(function["name"], "a tool's name"), arguments)
+
+
+def _tool_result(part: Record) -> Message:
+    result = {"content": part.get("content"), "tool_call_id": part.get("tool_use_id")}
+    return read_message({"role": "tool", **result, "is_error": part.get("is_error") or False})

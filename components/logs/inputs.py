@@ -1,0 +1,69 @@
+"""The files that `input=` names, and the trajectories in them."""
+
+import glob
+import logging
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from components.bad_records import BadRecord
+from components.errors import RollforgeError
+from components.logs.atropos import Decode
+from components.logs.formats import read_record
+from components.logs.trajectory import Trajectory
+from components.records import read_records
+from components.text_files import user_path
+
+log = logging.getLogger(__name__)
+
+_SUFFIXES = (".json", ".jsonl", ".ndjson", ".parquet", ".gz")
+
+
+def find_files(given: str | Sequence[str], home: Path | None = None) -> list[Path]:
+    """Each is a file, a folder or a glob. Searching a folder passes over our own `home`."""
+    found: dict[Path, Path] = {}
+    for name in [given] if isinstance(given, str) else given:
+        path = user_path(name)
+        matches = [path] if path.exists() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
+        files = [file for match in sorted(matches) for file in _within(match, home)]
+        if not files:
+            kinds = ", ".join(_SUFFIXES)
+            cause = f"the folder has no {kinds} files" if path.is_dir() else "no such file"
+            raise RollforgeError(f"input={name}: {cause}")
+        found |= {file.resolve(): file for file in files}
+    return list(found.values())
+
+
+def _within(path: Path, home: Path | None) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    ours = home if home and not path.resolve().is_relative_to(home) else None
+    files = [
+        file
+        for file in sorted(path.rglob("*"))
+        if file.is_file()
+        and not any(part.startswith(".") for part in file.relative_to(path).parts)
+        and not (ours and file.resolve().is_relative_to(ours))
+    ]
+    if others := [file for file in files if file.suffix.lower() not in _SUFFIXES]:
+        log.warning("%d files are not read, for their suffix; one is %s", len(others), others[0])
+    return [file for file in files if file.suffix.lower() in _SUFFIXES]
+
+
+def read_file(
+    path: Path, decode: Decode | None = None
+) -> Iterator[tuple[str, list[Trajectory]] | BadRecord]:
+    """Each record's place, and its trajectories."""
+    return read_records(path, lambda record, place: (place, read_record(record, decode)))
+
+
+def load_decoder(name: str) -> Decode:
+    """Of a Hub model, a model's folder or a `tokenizer.json`."""
+    from tokenizers import Tokenizer
+
+    path = user_path(name)
+    path = path / "tokenizer.json" if path.is_dir() else path
+    try:
+        found = Tokenizer.from_file(str(path)) if path.exists() else Tokenizer.from_pretrained(name)
+    except Exception as error:  # It raises plain exceptions.
+        raise RollforgeError(f"read.tokenizer={name}: {str(error).splitlines()[0]}") from error
+    return lambda ids: str(found.decode(ids, skip_special_tokens=False))

@@ -1,0 +1,72 @@
+"""ShareGPT and Hermes conversations, whose calls and results are tags in the text."""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+from components.bad_records import Unreadable
+from components.json_stream import parse_json
+from components.logs.chat_format import as_text, read_message, role_of
+from components.messages import Call, Message, make_call
+from components.records import Record, objects, string
+
+_NAME = re.compile(r"""["']name["']\s*:\s*["']([^"'\n]{1,200})["']""")
+
+
+def read_conversations(given: Any) -> list[Message]:
+    messages: list[Message] = []
+    for turn in objects(given, "conversations"):
+        speaker = turn.get("from", turn.get("role"))
+        value = turn.get("value", turn.get("content"))
+        rest = {k: v for k, v in turn.items() if k not in ("from", "role", "value", "content")}
+        if str(speaker).strip().lower() == "function_call":
+            call = {"role": "assistant", "tool_calls": _calls(as_text(value))}
+            messages.append(read_message(rest | call))
+        elif (role := role_of(speaker)) == "tool":
+            messages += with_tags(role, as_text(value), rest)
+        else:
+            messages += with_tags(role, "" if value is None else string(value, "value"), rest)
+    return messages
+
+
+def with_tags(role: str, text: str, rest: Record) -> list[Message]:
+    """Only the assistant makes calls: in a system prompt the tags are instructions."""
+    if role == "assistant":
+        content, bodies = _split(text, "tool_call")
+        if calls := [call for body in bodies for call in _calls(body)]:
+            return [read_message(rest | {"role": role, "content": content, "tool_calls": calls})]
+    elif role == "tool" or (role == "user" and text.lstrip().startswith("<tool_response>")):
+        content, bodies = _split(text, "tool_response")
+        if bodies:
+            results = [read_message(rest | {"role": "tool", "content": body}) for body in bodies]
+            return results + [{"role": "user", "content": content}] * bool(content)
+    return [read_message(rest | {"role": role, "content": text})]
+
+
+def _split(text: str, tag: str) -> tuple[str, list[str]]:
+    """The text outside the tags, and the text inside each. Thinking may mention a tag."""
+    thought, closer, text = text.partition("</think>") if "</think>" in text else ("", "", text)
+    first, *opened = text.split(f"<{tag}>")
+    outside, bodies = [thought + closer + first], []
+    for piece in opened:
+        body, closed, after = piece.partition(f"</{tag}>")
+        if closed or body.lstrip().startswith("{"):
+            bodies.append(body.strip())
+            outside.append(after)
+        else:
+            outside.append(f"<{tag}>{piece}")
+    return "".join(outside).strip(), bodies
+
+
+def _calls(body: str) -> list[Call]:
+    """One that is not JSON is still a call, with arguments that the validity filter will find."""
+    with suppress(Unreadable):
+        parsed = parse_json(body)
+        calls = parsed if isinstance(parsed, list) else [parsed]
+        if calls and all(isinstance(call, dict) and call.get("name") for call in calls):
+            return [
+                make_call("", str(call["name"]), call.get("arguments", call.get("parameters")))
+                for call in calls
+            ]
+    name = _NAME.search(body)
+    return [make_call("", name[1] if name else "unknown", f"<unparsed> {body}")]

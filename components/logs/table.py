@@ -1,0 +1,157 @@
+"""Trajectories as a Parquet table, which is written and read a batch at a time."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import pyarrow.parquet as pq
+
+from components.bad_records import BadRecord
+from components.files import FORMAT_VERSION
+from components.logs.trajectory import Trajectory
+from components.messages import (
+    Message,
+    answer_of,
+    arguments_of,
+    calls_in,
+    replies_in,
+    text_of,
+)
+
+LOGS = "logs.parquet"
+UNREADABLE = "unreadable.jsonl"
+
+# Held as strings of JSON: their shape differs from row to row.
+NESTED = ("messages", "tools", "scores", "rejected", "metadata")
+FIELDS: dict[str, Any] = {
+    **dict.fromkeys(("id", "task_id", "task_type"), pl.String),
+    "reward": pl.Float64,
+    **dict.fromkeys(NESTED, pl.String),
+}
+# What the filters go by.
+_FACTS: dict[str, Any] = {
+    "source": pl.String,
+    "task": pl.String,
+    "prompt_id": pl.String,
+    "valid": pl.Boolean,
+    "steps": pl.Int32,
+    "tool_calls": pl.Int32,
+    "answer_characters": pl.Int32,
+    "tokens": pl.Int32,
+    "digest": pl.Binary,
+    "text": pl.String,
+}
+_BATCH_CHARACTERS = 8_000_000
+_BYTES_PER_TOKEN = 4
+
+to_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+
+
+@contextmanager
+def parquet_writer(path: Path, schema: dict[str, Any]) -> Iterator[Callable[[pl.DataFrame], None]]:
+    arrow = pl.DataFrame(schema=schema).to_arrow().schema
+    arrow = arrow.with_metadata(
+        dict.fromkeys(("format_version", "rollforge_logs"), str(FORMAT_VERSION))
+    )
+    options = {"compression": "zstd", "use_dictionary": False, "write_statistics": False}
+    with pq.ParquetWriter(path, arrow, **options) as writer:
+        yield lambda batch: writer.write_table(batch.select(list(schema)).to_arrow())
+
+
+def batches(path: Path, columns: Iterable[str]) -> Iterator[pl.DataFrame]:
+    """As they were written, each of a bounded size."""
+    with pq.ParquetFile(path) as file:
+        for group in range(file.num_row_groups):
+            yield pl.DataFrame(file.read_row_group(group, list(columns)))
+
+
+def trajectories(batch: pl.DataFrame) -> Iterator[Trajectory]:
+    for row in batch.select(list(FIELDS)).iter_rows(named=True):
+        given = {key: value for key, value in row.items() if value is not None}
+        yield Trajectory(**{k: json.loads(v) if k in NESTED else v for k, v in given.items()})
+
+
+def write_table(
+    records: Iterable[tuple[str, list[Trajectory]] | BadRecord], folder: Path
+) -> dict[str, Any]:
+    """The counts. What cannot be read goes to a file beside the table."""
+    counts = dict.fromkeys(("records", "read", "unreadable", "tool_calls"), 0)
+    first: BadRecord | None = None
+    rows: list[tuple[Any, ...]] = []
+    size, schema = 0, FIELDS | _FACTS
+    with (
+        parquet_writer(folder / LOGS, schema) as write,
+        (folder / UNREADABLE).open("w", encoding="utf-8") as aside,
+    ):
+
+        def flush() -> None:
+            batch = pl.DataFrame(rows, schema=schema, orient="row")
+            counts["read"] += len(batch)
+            counts["tool_calls"] += int(batch["tool_calls"].sum())
+            write(batch)
+            rows.clear()
+
+        for record in records:
+            if not isinstance(record, BadRecord):
+                try:
+                    new = [_row(trajectory, record[0]) for trajectory in record[1]]
+                except ValueError:
+                    record = BadRecord(record[0], "it holds a number that is too large for a float")
+            if isinstance(record, BadRecord):
+                first, counts["unreadable"] = first or record, counts["unreadable"] + 1
+                facts = {"source": record.place, "cause": record.cause, "text": record.text}
+                aside.write(json.dumps({"format_version": FORMAT_VERSION, **facts}) + "\n")
+                continue
+            counts["records"] += 1
+            rows += new
+            size += sum(len(value) for row in new for value in row[4:9] if value)
+            if size > _BATCH_CHARACTERS:
+                flush()
+                size = 0
+        if rows:
+            flush()
+    return counts | {"first_unreadable": first and str(first)}
+
+
+def _row(trajectory: Trajectory, source: str) -> tuple[Any, ...]:
+    t, messages = trajectory, trajectory.messages
+    nested = [to_json(value) if (value := getattr(t, name)) else None for name in NESTED]
+    calls = calls_in(messages)
+    said = [(message["role"], _said(message)) for message in [*messages, *(t.rejected or ())]]
+    # All of it, and not the calls' ids or timings, which differ between copies.
+    whole = "\0".join([nested[1] or "", *(f"{role}\0{text}" for role, text in said)]).encode()
+    prompt = t.prompt_id
+    return (
+        *(t.id, t.task_id, t.task_type, t.reward, *nested),
+        source.encode(errors="replace").decode(),
+        t.task_id or prompt,
+        prompt,
+        all(arguments_of(call) is not None for call in calls),
+        len(replies_in(messages)),
+        len(calls),
+        len(answer_of(messages) or ""),
+        len(whole) // _BYTES_PER_TOKEN,
+        hashlib.blake2b(whole, digest_size=16).digest(),
+        # A system prompt that all logs share would make them all near duplicates.
+        "\n".join(text for role, text in said if role != "system"),
+    )
+
+
+def _said(message: Message) -> str:
+    content = message["content"]
+    text = content if isinstance(content, str) else text_of(message) + _unsaid(content)
+    if "reasoning_content" in message:
+        text = f"{message['reasoning_content']}\n{text}"
+    for call in message.get("tool_calls", ()):
+        text += f"\n{call['function']['name']} {call['function']['arguments']}"
+    return text
+
+
+def _unsaid(parts: list[dict[str, Any]]) -> str:
+    """Enough to tell two pictures apart."""
+    others = [part for part in parts if part["type"] != "text"]
+    return f" {hashlib.sha256(to_json(others).encode()).hexdigest()[:16]}" if others else ""

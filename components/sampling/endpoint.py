@@ -1,0 +1,86 @@
+"""Any OpenAI-compatible chat endpoint, within its limits."""
+
+import asyncio
+import os
+from contextlib import nullcontext
+from typing import Any, Self
+
+from aiolimiter import AsyncLimiter
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+
+from components.errors import RollforgeError
+from components.settings import Settings
+
+_CONTEXT_FULL = ("context_length", "context length", "context window", "context size", "too long")
+
+
+class EndpointSettings(Settings):
+    url: str = Field(pattern=r"^https?://[^\s/@]+(/\S*)?$")  # The base URL, as far as /v1.
+    model: str = Field(min_length=1)
+    key_variable: str = "OPENAI_API_KEY"  # The key itself is never in a config.
+    concurrency: PositiveInt = 8
+    requests_per_minute: PositiveFloat | None = None
+    timeout_seconds: PositiveFloat = 120
+    retries: NonNegativeInt = 4
+    extra: dict[str, Any] = Field({})  # Added to each request. A null removes that field.
+
+    def identity(self) -> dict[str, Any]:
+        """What decides its answers."""
+        return self.model_dump(include={"url", "model", "extra"})
+
+
+class EndpointError(Exception):
+    """One request failed, after its retries."""
+
+
+class ContextFull(EndpointError):
+    pass
+
+
+class Endpoint:
+    """The `openai` client retries, and waits for as long as `Retry-After` asks."""
+
+    def __init__(self, settings: EndpointSettings) -> None:
+        import openai
+
+        self._settings = settings
+        self._slots = asyncio.Semaphore(settings.concurrency)
+        rate = settings.requests_per_minute
+        self._pace = AsyncLimiter(1, 60 / rate) if rate else nullcontext()
+        self._client = openai.AsyncOpenAI(
+            base_url=settings.url,
+            api_key=os.environ.get(settings.key_variable) or "none",
+            timeout=settings.timeout_seconds,
+            max_retries=settings.retries,
+        )
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._client.close()
+
+    async def chat(self, messages: list[Any], **options: Any) -> dict[str, Any]:
+        """The first choice, with the response's `usage`."""
+        import openai
+
+        settings = self._settings
+        body = {key: v for key, v in (options | settings.extra).items() if v is not None}
+        try:
+            async with self._slots, self._pace:
+                raw = await self._client.chat.completions.with_raw_response.create(
+                    model=settings.model, messages=messages, extra_body=body
+                )
+        except (openai.AuthenticationError, openai.NotFoundError) as error:
+            advice = f"check the URL, the model's name and ${settings.key_variable}"
+            raise RollforgeError(f"{settings.url}: HTTP {error.status_code}; {advice}") from error
+        except openai.APIError as error:
+            full = isinstance(error, openai.BadRequestError)
+            full = full and any(words in str(error).lower() for words in _CONTEXT_FULL)
+            raise (ContextFull if full else EndpointError)(str(error)[:300]) from error
+        try:
+            response = raw.http_response.json()
+            choice = response["choices"][0]
+            return {**choice, "message": {**choice["message"]}, "usage": response.get("usage")}
+        except (ValueError, LookupError, TypeError) as error:
+            raise EndpointError("the response is not a chat completion") from error

@@ -1,0 +1,10 @@
+# The defaults of flows.curate.
+defaults:
+  - _self_
+  - env: null
+  - judge: outcome
+  - filter: logs
+
+home: outputs
+run:
+  name: null

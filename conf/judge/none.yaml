@@ -1,0 +1,3 @@
+# @package _global_
+# Logs keep whatever score they hold.
+judge: null

@@ -1,0 +1,5 @@
+# The attempts at one task, graded together.
+defaults:
+  - rubric
+
+side_by_side: true

@@ -1,0 +1,12 @@
+# @package _global_
+# For SFT at full size, on one 24 GB GPU.
+defaults:
+  - override /sampler: vllm
+
+model:
+  path: Qwen/Qwen2.5-3B-Instruct
+  lora: { rank: 64, alpha: 128, dropout: 0.05 }
+train:
+  lr: 2e-4
+  token_budget: 8192 # Two full windows a pass.
+  checkpoint_activations: true

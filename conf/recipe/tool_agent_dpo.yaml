@@ -1,0 +1,14 @@
+# @package _global_
+defaults:
+  - tool_agent_sft
+  - override /filter: pairs
+
+train:
+  method: dpo
+  sft_weight: 1.0 # DPO alone cannot teach a base model to call tools.
+  min_margin: 0.5
+  steps: 60
+  batch_size: 2
+  lr: 5e-4
+  token_budget: 1024
+checkpoints: { every_steps: 30 }
