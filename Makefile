@@ -44,6 +44,7 @@ test-vllm: setup $(TEST_VLLM)/.installed
 
 bench: setup
 	$(BIN)/python -m tests.benchmarks.against_trl $(ARGS)
+	$(BIN)/python -m tests.benchmarks.curation
 
 check: setup
 	$(BIN)/ruff check .

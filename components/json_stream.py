@@ -59,7 +59,7 @@ class JsonStream:
         self._text = text
         self._buffer, self._at, self._line = "", 0, 1
         self._indent = ""  # Of the line on which the current record starts.
-        self._in_array = False
+        self._in_array = self._starts_line = False
 
     def __iter__(self) -> Iterator[Found]:
         while self._skip_gap():
@@ -117,7 +117,7 @@ class JsonStream:
             if not self._fill():
                 break
         # Without a line of its own for each record, the loss cannot even be counted.
-        if self._in_array and not last and not (self._indent or self._line - line in (1, 2)):
+        if self._in_array and not last and not self._starts_line:
             raise Lost(line, f"{cause}, and the rest of the array cannot be read")
         self._advance(len(self._buffer))
         self._in_array = False
@@ -129,7 +129,8 @@ class JsonStream:
             gap = _GAP.match(self._buffer, self._at)
             assert gap
             if gap.end() < len(self._buffer) or len(gap[0]) > _CHUNK or not self._fill():
-                if "\n" in gap[0]:
+                self._starts_line = "\n" in gap[0]
+                if self._starts_line:
                     self._indent = re.sub(r"[^ \t]", "", gap[0].rpartition("\n")[2])[:80]
                 self._advance(gap.end())
                 if self._at < len(self._buffer):

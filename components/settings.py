@@ -67,4 +67,4 @@ def changes(first: dict[str, Any], other: dict[str, Any]) -> dict[str, list[Any]
     keys = [key for key in {**first, **other} if first.get(key) != other.get(key)]
     swapped = tuple(key.removesuffix("_target_") for key in keys if key.endswith("._target_"))
     keys = [key for key in keys if key.endswith("._target_") or not key.startswith(swapped)]
-    return {key: [first.get(key), other.get(key)] for key in keys}
+    return {key: [first.get(key), other.get(key)] for key in sorted(keys)}

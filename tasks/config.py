@@ -110,7 +110,7 @@ def _is_a(env: Section | None, kind: type) -> bool:
 class PlayConfig(CommandConfig):
     """All that it takes for a model to play an env and be scored."""
 
-    env: EnvSection | None  # None only for logs, where there is nothing to execute.
+    env: EnvSection | None = None  # None only for logs, where there is nothing to execute.
     model: ModelSettings
     sampler: SamplerSettings = SamplerSettings()
     agent: AgentSettings = AgentSettings()
@@ -171,6 +171,13 @@ class TrainConfig(RecipeConfig):
     early_stop: EarlyStopSettings | None = None
     resume_from: str | None = None
     rehearse: bool = False
+
+    @field_validator("filter", mode="before")
+    @classmethod
+    def _is_for_groups(cls, given: Any) -> Any:
+        if isinstance(given, dict) and "_target_" not in given:
+            raise ValueError("that filter is for logs; take min_p, top_p, top_k or none")
+        return given
 
     @model_validator(mode="after")
     def _check(self) -> Self:

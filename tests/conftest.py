@@ -8,3 +8,14 @@ def smollm2():
     from components.models.source import locate
 
     return locate("HuggingFaceTB/SmolLM2-135M-Instruct", None)[0]
+
+
+@pytest.fixture
+def endpoint(monkeypatch):
+    from tests.scripted_endpoint import ScriptedEndpoint
+
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    server = ScriptedEndpoint()
+    yield server
+    server.close()

@@ -59,7 +59,7 @@ class Tuner:
         shared = {
             "model": policy.model,
             "processing_class": tokenizer,
-            "train_dataset": Dataset.from_dict({"ids": [[0]]}),
+            "train_dataset": Dataset.from_dict({"rows": [0]}),  # Each step brings its own.
             "callbacks": [self._watcher],
             "optimizers": (self.optimizer, None),
         }
@@ -101,9 +101,10 @@ class Tuner:
         fits = max(1, self._settings.token_budget // max(lengths))
         size = max(n for n in range(1, len(rows) + 1) if n <= fits and len(rows) % n == 0)
         # Passes of equal size keep the loss a plain mean, and like lengths waste little padding.
-        trainer.train_dataset = batch.select(sorted(range(len(rows)), key=lengths.__getitem__))
-        trainer.args.per_device_train_batch_size = size
-        trainer.args.gradient_accumulation_steps = len(rows) // size
+        rows = [rows[at] for at in sorted(range(len(rows)), key=lengths.__getitem__)]
+        passes = [rows[at : at + size] for at in range(0, len(rows), size)]
+        trainer.train_dataset = Dataset.from_dict({"rows": passes})
+        trainer.args.gradient_accumulation_steps = len(passes)
         self._watcher.expect(partial(self._begin, rate, seed), interrupt)
         try:
             trainer.train()
@@ -126,6 +127,7 @@ def _arguments(policy: Policy, settings: TuneSettings, scratch: Path) -> dict[st
     return {
         "output_dir": str(scratch),
         "max_steps": 1,
+        "per_device_train_batch_size": 1,  # It cannot change later, so one item is a whole pass.
         "max_length": None,  # TRL would cut at 1,024 tokens.
         "max_grad_norm": settings.max_grad_norm,
         "lr_scheduler_type": "constant",
@@ -193,13 +195,15 @@ def _padded(ids: list[list[int]], weights: list[list[float]]) -> tuple[dict[str,
     return inputs, pad([torch.tensor(row) for row in weights])
 
 
-def _sft_batch(rows: Rows) -> dict[str, Tensor]:
+def _sft_batch(items: Rows) -> dict[str, Tensor]:
+    rows = items[0]["rows"]
     inputs, weights = _padded([row["ids"] for row in rows], [row["weights"] for row in rows])
     labels = inputs["input_ids"].masked_fill(weights == 0, -100)
     return inputs | {"labels": labels, "weights": weights}
 
 
-def _dpo_batch(rows: Rows) -> dict[str, Tensor]:
+def _dpo_batch(items: Rows) -> dict[str, Tensor]:
+    rows = items[0]["rows"]
     ids, weights = (
         [row[side + name] for side in ("", "rejected_") for row in rows]
         for name in ("ids", "weights")

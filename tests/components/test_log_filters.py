@@ -1,0 +1,135 @@
+import random
+
+import numpy as np
+import polars as pl
+import pytest
+
+from components.filters.logs import REASONS, LogFilters, funnel
+from components.filters.near_duplicates import signatures, words
+from components.logs.splits import split_tasks
+from components.messages import prompt_id
+from tests.logs import chat, reasons, say, tool_chat
+from tests.scripted_endpoint import calling
+
+
+def prose(seed, length=120):
+    rng = random.Random(seed)
+    return " ".join(f"w{rng.randrange(5000)}" for _ in range(length))
+
+
+def test_each_rule_drops_with_its_own_reason_in_order(tmp_path):
+    def log(seed, answer=None, reward=1, **rest):
+        return chat(f"Task {seed}", answer or prose(seed), reward=reward, **rest)
+
+    bad_call = [say("user", "?"), calling("f", "{oops")]
+    expected = [
+        (log(0), None),
+        (log(1, reward=None), "no_score"),
+        ({"messages": bad_call, "reward": -1}, "invalid_call"),
+        (log(2, "short", reward=-0.51), "low_reward"),
+        ({"messages": [say("user", "?")], "reward": 1}, "too_few_steps"),
+        ({"messages": log(3)["messages"] * 21, "reward": 1}, "too_many_steps"),
+        (log(4, "x" * 49), "answer_too_short"),
+        (log(5, "x" * 8001), "answer_too_long"),
+        (chat("y" * 17_000, prose(6), reward=1), "too_many_tokens"),
+        (log(0), "exact_duplicate"),
+        (log(0, prose(0) + " more"), "near_duplicate"),
+        (log(7), "evaluation_overlap"),
+        (log(8, "x" * 50, reward=-0.5), None),
+        (log(9, "z" * 8000), None),
+    ]
+    bank = [prompt_id("  task 7")]
+    found = reasons(tmp_path, [record for record, _ in expected], True, bank, defaults={})
+    assert found == [reason for _, reason in expected]
+    assert list(funnel(pl.Series(found[::-1]))) == list(REASONS)[:11]
+
+
+def test_unscored_logs_are_kept_unless_a_judge_is_set(tmp_path):
+    assert reasons(tmp_path, [chat()], judged=False, min_reward=0.5, max_per_bin=1) == [None]
+    assert reasons(tmp_path, [chat()], judged=True) == ["no_score"]
+    assert reasons(tmp_path, [chat()], judged=True, require_score=False) == [None]
+
+
+def test_the_whole_text_is_hashed_and_the_best_copy_is_kept(tmp_path):
+    start = prose(0, 2000)
+    logs = [chat(start, "A", reward=0.1), chat(start, "B", reward=0), chat(start, "A", reward=0.9)]
+    assert reasons(tmp_path, logs) == ["exact_duplicate", None, None]
+    assert reasons(tmp_path, logs, near_duplicates=0.85) == [
+        "exact_duplicate",
+        "near_duplicate",
+        None,
+    ]
+
+
+def test_copies_that_differ_only_in_call_ids_are_exact_duplicates(tmp_path):
+    other = tool_chat()
+    other["messages"][2]["tool_calls"][0]["id"] = other["messages"][3]["tool_call_id"] = "z9"
+    assert reasons(tmp_path, [tool_chat(), other]) == [None, "exact_duplicate"]
+
+
+def test_a_copy_that_another_rule_dropped_does_not_displace_one_that_passes(tmp_path):
+    logs = [chat(prose(0), "", reward=1), chat(prose(0), "An answer", reward=0)]
+    assert reasons(tmp_path, logs, min_answer=1, near_duplicates=0.8) == ["answer_too_short", None]
+
+
+def test_a_shared_system_prompt_makes_no_near_duplicates(tmp_path):
+    system = [say("system", prose(0, 3000))]
+    logs = [{"messages": system + chat(prose(n, 9), prose(-n, 9))["messages"]} for n in range(1, 9)]
+    assert reasons(tmp_path, logs, near_duplicates=0.85) == [None] * 8
+
+
+def similarity(*texts):
+    rows = signatures(pl.DataFrame({"t": texts}).select(words(pl.col("t"))).to_series())
+    return (rows[0] == rows[-1]).mean()
+
+
+def test_signatures_estimate_the_share_of_common_runs():
+    errors = []
+    for seed in range(40):
+        a = prose(seed, 200).split()
+        b = a[: 5 * seed] + prose(-seed - 1, 200 - 5 * seed).split()
+        runs = [set(zip(text, text[1:], text[2:], strict=False)) for text in (a, b)]
+        exact = len(runs[0] & runs[1]) / len(runs[0] | runs[1])
+        errors.append(similarity(" ".join(a), " ".join(b)) - exact)
+    assert abs(np.mean(errors)) < 0.025
+    assert np.abs(errors).max() < 0.2
+
+
+def test_a_signature_ignores_case_spacing_and_its_neighbours():
+    assert similarity("One  two\nthree", "", "x", "one two three ") == 1
+    assert similarity("", "a b", "") == 1
+    chinese = "".join(chr(0x4E00 + n) for n in range(200))
+    assert similarity(chinese, chinese[:-1] + "好") > 0.85
+
+
+def test_balance_caps_each_bin_by_a_seeded_draw(tmp_path):
+    rewards = [-1, -0.61, -0.6, -0.21, 0.59] + [0.6, 1, 7] * 10
+    logs = [chat(f"{n}", reward=reward) for n, reward in enumerate(rewards)]
+    first, again, other = (reasons(tmp_path, logs, max_per_bin=2, seed=s) for s in (0, 0, 1))
+    assert first == again != other
+    assert (first[:5], first[5:].count(None)) == ([None] * 5, 2)
+
+
+def test_diversity_keeps_the_best_of_each_task_and_type(tmp_path):
+    logs = [chat("Same", f"{n}", reward=n / 10, task_type="a") for n in range(3)]
+    logs += [chat("Other", reward=0, task_type="a"), *(chat(f"Untyped {n}") for n in range(3))]
+    expected = ["task_cap", None, None, "task_type_cap", None, None, None]
+    assert reasons(tmp_path, logs, max_per_task=2, max_per_type=2) == expected
+
+
+def test_limits_that_contradict_each_other_are_refused():
+    with pytest.raises(ValueError, match="min_answer=50 is above max_answer=10"):
+        LogFilters(max_answer=10)
+
+
+@pytest.mark.parametrize(
+    ("count", "sizes"), [(1, (0, 0)), (2, (1, 0)), (3, (1, 1)), (50, (5, 5)), (500, (8, 16))]
+)
+def test_tasks_are_split_apart_and_some_always_train(count, sizes):
+    tasks = [f"t{n}" for n in range(count)]
+    split = split_tasks(tasks * 2, (), proxy=8, held_out=16)
+    assert (len(split["proxy"]), len(split["held_out"])) == sizes
+    assert not split["proxy"] & split["held_out"]
+    assert split == split_tasks(tasks[::-1], (), proxy=8, held_out=16)
+    again = split_tasks(tasks, split["held_out"], proxy=8, held_out=16)
+    assert not split["held_out"] & (again["held_out"] | again["proxy"])
