@@ -12,7 +12,7 @@ from components.errors import RollforgeError
 from components.files import file_digest, json_digest
 from components.targets import Section, build, modules_of
 
-_LIBRARIES = ("numpy", "peft", "polars", "rensa", "tokenizers", "torch", "transformers", "trl")
+_LIBRARIES = ("numpy", "peft", "polars", "tokenizers", "torch", "transformers", "trl")
 
 
 @cache

@@ -1,13 +1,14 @@
 """Which logs are worth training on. Each rule sees what those before it kept."""
 
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
-from components.filters.near_duplicates import SLOTS, near_duplicates, signatures, words
+from components.filters.near_duplicates import SLOTS, near_duplicates, signatures
 from components.settings import Settings
 
 # In order, each with the setting that relaxes it.
@@ -29,7 +30,7 @@ REASONS = {
 }
 
 _REASON = pl.Enum(list(REASONS))
-_TEXTS_AT_ONCE = 4096
+_TEXTS_AT_ONCE, _TEXTS_IN_CACHE = 4096, 256
 
 
 class LogFilters(Settings):
@@ -68,10 +69,11 @@ def reasons_to_drop(
     seed: int = 0,
 ) -> pl.Series:
     """For each row of `logs`, the first reason to drop it, or null. Texts are only streamed."""
-    facts = ("valid", "steps", "answer_characters", "tokens", "digest")
+    facts = ("valid", "steps", "answer_characters", "tokens")
     table = (
         logs.select(
             *facts,
+            digest=pl.col("digest").hash(),
             task=pl.col("task").hash(),
             kind=pl.when(pl.col("task_type").is_not_null()).then(pl.col("task_type").hash()),
             in_bank=pl.col("prompt_id").is_in(list(bank)) | pl.col("task").is_in(list(bank)),
@@ -86,7 +88,8 @@ def reasons_to_drop(
     # Of copies the best is kept, and of equals the first.
     table = table.sort("score", "row", descending=[True, False], nulls_last=True)
     if rules.exact_duplicates:
-        table = _drop(table, "exact_duplicate", _place_in("digest") >= 1)
+        digests = pl.when(pl.col("reason").is_null()).then("digest")
+        table = _drop(table, "exact_duplicate", ~digests.is_first_distinct())
     if rules.near_duplicates is not None:
         table = _drop(table, "near_duplicate", _near(logs, table, rules.near_duplicates))
     table = _drop(table, "evaluation_overlap", pl.col("in_bank"))
@@ -145,12 +148,17 @@ def _near(logs: pl.LazyFrame, table: pl.DataFrame, threshold: float) -> pl.Serie
     wanted = np.zeros(len(table), dtype=np.bool_)
     wanted[rows] = True
     found, start = np.zeros((len(table), SLOTS), dtype=np.uint32), 0
-    for batch in logs.select("text").collect_batches(chunk_size=_TEXTS_AT_ONCE):
-        here = wanted[start : start + len(batch)]
-        if here.any():
-            hashed = batch.lazy().filter(pl.Series(here)).select(words(pl.col("text"))).collect()
-            found[start + np.flatnonzero(here)] = signatures(hashed.to_series())
-        start += len(batch)
+
+    def sign(at: int, texts: pl.Series) -> None:
+        if (here := np.flatnonzero(wanted[at : at + len(texts)])).size:
+            found[at + here] = signatures(texts.gather(here))
+
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        for batch in logs.select("text").collect_batches(chunk_size=_TEXTS_AT_ONCE):
+            starts, texts = range(0, len(batch), _TEXTS_IN_CACHE), batch["text"]
+            slices = (texts.slice(at, _TEXTS_IN_CACHE) for at in starts)
+            list(pool.map(sign, (start + at for at in starts), slices))
+            start += len(batch)
     result = np.zeros(len(table), dtype=np.bool_)
     result[kept] = near_duplicates(found, rows, threshold)
     return pl.Series(result)

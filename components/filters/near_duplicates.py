@@ -1,45 +1,72 @@
-"""Near duplicates, by MinHash over runs of three words."""
+"""Near duplicates, by MinHash over runs of three words.
+
+It works on the bytes of many texts at once. A MinHash library wants each word as a Python object,
+and making those takes several times as long as all of this.
+"""
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from rensa import RMinHash
 
 SLOTS = 64
 
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"  # Each character counts as a word.
-_MIX = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F], dtype=np.uint64)
+_SLOT_BITS = 6
+_MIX = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0xD6E8FEB86659FD93], dtype=np.uint64)
+_LOWER_CASE = np.uint64(0x2020202020202020)
+_FIRST_BYTES = np.array([2 ** (8 * count) - 1 for count in range(9)], dtype=np.uint64)
+_EMPTY = np.iinfo(np.uint32).max
+# It gives even an empty text a word, keeps texts apart, and lets any word be read as eight bytes.
+_ENDING = " 0" + " " * 8
 _CAUGHT = 0.9  # The least chance that a pair right at the threshold is ever compared.
 _AT_ONCE = 100_000
 
 Signatures = NDArray[np.uint32]
 
 
-def words(text: pl.Expr) -> pl.Expr:
-    """A hash of each word of a text."""
-    spaced = text.str.to_lowercase().str.replace_all(_UNSPACED, " $0 ")
-    for space in "\n\t\r":
-        spaced = spaced.str.replace_all(space, " ", literal=True)
-    # Even an empty text has one word.
-    return (spaced + " \0").str.split(" ").list.eval(pl.element().hash())
+def signatures(texts: pl.Series) -> Signatures:
+    """A row for each text. Two agree in about the share of runs that their texts have in common.
 
-
-def signatures(hashed: pl.Series) -> Signatures:
-    """A row for each list of `words`. Two agree in about the share of runs that the texts share."""
-    flat = hashed.explode().to_numpy()
-    ends = hashed.list.len().to_numpy().cumsum(dtype=np.int64)
-    blank = flat == pl.Series([""]).hash()[0]
-    ends -= np.searchsorted(np.flatnonzero(blank), ends)
-    flat, starts = flat[~blank], np.concatenate([[0], ends[:-1]])
-    runs = flat.copy()
-    for back, mix in enumerate(_MIX, start=1):
-        earlier = np.roll(flat, back) * mix
+    This is one-permutation hashing: a run's hash picks a slot, and each slot keeps its least.
+    """
+    words, counts = _words(texts)
+    firsts, runs = counts.cumsum() - counts, words * _MIX[0]
+    for back in (1, 2):
+        earlier = np.roll(words, back)
         for at in range(back):  # A run never reaches into the text before.
-            earlier[np.minimum(starts + at, ends - 1)] = 0
+            earlier[firsts + np.minimum(at, counts - 1)] = 0
+        runs ^= runs >> np.uint64(32)
         runs += earlier
-    offsets = np.append(starts, len(runs)).astype(np.uint64)
-    rows = RMinHash.digest_matrix_from_flat_token_hashes(runs, offsets, SLOTS, 0).to_rows()
-    return np.array(rows, dtype=np.uint32)
+        runs *= _MIX[back]
+    places = np.repeat(np.arange(len(texts)) * SLOTS, counts)
+    places += (runs >> np.uint64(64 - _SLOT_BITS)).view(np.int64)
+    table = np.full((len(texts), SLOTS), _EMPTY, dtype=np.uint32)
+    np.minimum.at(table.reshape(-1), places, (runs >> np.uint64(26)).astype(np.uint32))
+    for doubling in range(_SLOT_BITS):  # An empty slot takes the next full one's value.
+        if not (empty := table == _EMPTY).any():
+            break
+        np.copyto(table, np.roll(table, -(2**doubling), axis=1), where=empty)
+    return table
+
+
+def _words(texts: pl.Series) -> tuple[NDArray[np.uint64], NDArray[np.int64]]:
+    """A number for each word, from its first and last eight bytes, and how many each text has.
+
+    A word is a run of letters and digits. The first byte of a character of three or more ends one,
+    so in Chinese, Japanese or Thai each character is a word.
+    """
+    array = (texts + _ENDING).rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
+    _, offsets, content = array.buffers()
+    ends_of_texts = np.frombuffer(offsets, np.int64, len(texts) + 1)
+    data = np.frombuffer(content, np.uint8, ends_of_texts[-1])
+    inside = np.zeros(len(data) + 1, dtype=np.bool_)
+    inside[1:] = ((data | 32) - ord("a") < 26) | (data - ord("0") < 10) | (data - 0x80 < 0x60)
+    edges = np.flatnonzero(inside[1:] != inside[:-1])
+    starts, lengths = edges[::2], edges[1::2] - edges[::2]
+    eights = np.ndarray((len(data) - 7,), "<u8", data, strides=(1,))
+    words = (eights[starts] | _LOWER_CASE) & _FIRST_BYTES.take(lengths, mode="clip")
+    long = np.flatnonzero(lengths > 8)
+    words[long] += (eights[starts[long] + lengths[long] - 8] | _LOWER_CASE) * _MIX[1]
+    return words, np.diff(np.searchsorted(starts, ends_of_texts))
 
 
 def band_width(threshold: float) -> int:
@@ -55,12 +82,12 @@ def near_duplicates(
 
     Texts that agree in a whole band share a bucket, and each is compared with the bucket's first.
     """
-    width, places = band_width(threshold), np.arange(len(order))
+    bands, places = SLOTS // band_width(threshold), np.arange(len(order))
     duplicate = np.zeros(len(order), dtype=np.bool_)
-    for start in range(0, SLOTS, width):
-        bucket = np.zeros(len(table), dtype=np.uint64)
-        for slot in np.ascontiguousarray(table[:, start : start + width].T):
-            bucket = bucket * _MIX[0] + slot
+    for band in range(bands):
+        # Not neighbouring slots, which in a short text hold the same value.
+        slots = table[:, band::bands]
+        bucket = np.einsum("ij,j->i", slots, _MIX[0] ** np.arange(slots.shape[1], dtype=np.uint64))
         frame = pl.DataFrame({"bucket": bucket[order], "place": places})
         first = frame.select(pl.col("place").min().over("bucket")).to_series().to_numpy()
         suspects = np.flatnonzero((first != places) & ~duplicate)

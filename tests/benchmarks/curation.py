@@ -91,23 +91,27 @@ def against_a_loop(logs, repeats):
         scores = pl.read_parquet(logs, columns=["reward"]).to_series()
         return reasons_to_drop(pl.scan_parquet(logs), scores, rules, judged=True).to_list()
 
-    def loop():
+    def loop(minhash):
         tables = batches(logs, ["reward", *COLUMNS.split()])
         rows = (row for t in tables for row in t.rename({"reward": "score"}).iter_rows(named=True))
-        return plain_filter.reasons_to_drop(rows, rules)
+        return plain_filter.reasons_to_drop(rows, rules, minhash)
 
-    seconds, found = {ours: [], loop: []}, {}
+    ways = {"ours": ours, "loop": lambda: loop(plain_filter.in_python)}
+    ways["loop_with_rensa"] = lambda: loop(plain_filter.in_rust)
+    seconds, found = {name: [] for name in ways}, {}
     for _ in range(repeats):
-        for way, times in seconds.items():
+        for name, way in ways.items():
             began = time.perf_counter()
-            found[way] = way()
-            times.append(time.perf_counter() - began)
+            found[name] = way()
+            seconds[name].append(time.perf_counter() - began)
     return {
-        "ours_s": median(seconds[ours]),
-        "loop_s": median(seconds[loop]),
-        "speedup": median(seconds[loop]) / median(seconds[ours]),
-        "different_verdicts": sum(a != b for a, b in zip(*found.values(), strict=True)),
-        "dropped": funnel(pl.Series(found[ours], dtype=pl.String)),
+        name: {
+            "seconds": median(seconds[name]),
+            "ratio": median(seconds[name]) / median(seconds["ours"]),
+            "other_verdicts": sum(a != b for a, b in zip(found[name], found["ours"], strict=True)),
+            "dropped": funnel(pl.Series(found[name], dtype=pl.String)),
+        }
+        for name in ways
     }
 
 
@@ -118,17 +122,20 @@ def main():
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         small, logs = curate(given.count // 10, Path(folder))
-        filtering = against_a_loop(logs, repeats=3)
+        filtering = against_a_loop(logs, repeats=5)
         large, _ = curate(given.count, Path(folder))
     stages = [sum(run["stage_seconds"].values()) for run in (large, small)]
     print(
         f"curate: {given.count:,} logs of {large['bytes_each']:.0f} bytes in "
         f"{large['seconds']:.0f} s and {large['peak_mb']:.0f} MB; "
         f"{large['seconds'] / small['seconds']:.1f}x the time of a tenth, "
-        f"{stages[0] / stages[1]:.1f}x in the stages alone\n"
-        f"filter: {filtering['ours_s']:.2f} s against a loop's {filtering['loop_s']:.2f} s, "
-        f"{filtering['speedup']:.1f}x; {filtering['different_verdicts']} verdicts differ"
+        f"{stages[0] / stages[1]:.1f}x in the stages alone"
     )
+    for name, way in filtering.items():
+        print(
+            f"filter, {name}: {way['seconds']:.2f} s, {way['ratio']:.1f}x ours; "
+            f"{way['other_verdicts']} verdicts differ"
+        )
     report = {"format_version": 1, "small": small, "large": large, "filter": filtering}
     given.output.parent.mkdir(parents=True, exist_ok=True)
     given.output.write_text(json.dumps(report, indent=2) + "\n")

@@ -1,18 +1,20 @@
-"""The rules of `components.filters.logs` as a plain Python loop, with the same MinHash library."""
+"""The rules of `components.filters.logs` as a plain Python loop."""
 
 import math
-import re
 from collections import Counter
+from operator import eq
 
 import numpy as np
 from rensa import RMinHash
 
 from components.filters.near_duplicates import SLOTS, band_width
 
-UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")
+# What ends a word becomes a space, and capitals small letters.
+IS_WORD = [bytes([b]).isalnum() or 0x80 <= b < 0xE0 for b in range(256)]
+WORDS = bytes(b if inside else 32 for b, inside in enumerate(IS_WORD)).lower()
 
 
-def reasons_to_drop(rows, rules, bank=(), seed=0):
+def reasons_to_drop(rows, rules, minhash, bank=(), seed=0):
     """Of `rows`, dictionaries with a `score`, under rules of which none is turned off."""
     reasons, kept = [], []
     for number, row in enumerate(rows):
@@ -40,7 +42,7 @@ def reasons_to_drop(rows, rules, bank=(), seed=0):
 
     kept.sort(key=lambda row: -row["score"])
     drop("exact_duplicate", over(1, lambda row: row["digest"]))
-    drop("near_duplicate", _like_an_earlier(rules.near_duplicates))
+    drop("near_duplicate", _like_an_earlier(rules.near_duplicates, minhash))
     drop("evaluation_overlap", lambda row: row["prompt_id"] in bank or row["task"] in bank)
     draws = np.random.default_rng(seed).random(len(reasons)).tolist()
     kept.sort(key=lambda row: draws[row["number"]])
@@ -69,18 +71,30 @@ def _fault(row, rules):
     return "too_many_tokens" if row["tokens"] > rules.max_tokens else None
 
 
-def _like_an_earlier(threshold):
-    width, firsts = band_width(threshold), {}
+def _like_an_earlier(threshold, minhash):
+    bands, firsts = SLOTS // band_width(threshold), {}
 
     def is_like(row):
-        text = row["text"].lower()
-        words = ["", "", *(text if text.isascii() else UNSPACED.sub(r" \g<0> ", text)).split(), ""]
-        sketch = RMinHash(SLOTS, 0)
-        sketch.update(list(map(" ".join, zip(words, words[1:], words[2:], strict=False))))
-        slots, like = sketch.digest(), False
-        for start in range(0, SLOTS, width):
-            first = firsts.setdefault((start, *slots[start : start + width]), sketch)
-            like = like or (first is not sketch and first.jaccard(sketch) >= threshold)
+        words = [b"", b"", *row["text"].encode().translate(WORDS).split(), b"0"]
+        slots, like = minhash(zip(words, words[1:], words[2:], strict=False)), False
+        for band in range(bands):
+            first = firsts.setdefault((band, *slots[band::bands]), slots)
+            like = like or (first is not slots and sum(map(eq, first, slots)) >= threshold * SLOTS)
         return like
 
     return is_like
+
+
+def in_python(runs):
+    """One-permutation hashing, as ours. The classic form would do 64 times the work."""
+    least = {value % SLOTS: value for value in sorted(map(hash, runs), reverse=True)}
+    slots, following = [0] * SLOTS, least[min(least)]
+    for slot in reversed(range(SLOTS)):
+        slots[slot] = following = least.get(slot, following)
+    return slots
+
+
+def in_rust(runs):
+    sketch = RMinHash(SLOTS, 0)
+    sketch.update(list(map(b" ".join, runs)))
+    return sketch.digest()

@@ -7,8 +7,10 @@ from transformers import TrainerCallback
 from components.interrupt import Interrupt
 from flows.train_recipe import configure
 from tests.benchmarks import gpu_memory, limit, peer
+from tests.benchmarks.curation import against_a_loop, synthetic_logs
 from tests.benchmarks.ours import Ours
 from tests.benchmarks.workloads import Workload
+from tests.logs import table_of
 from tests.support import save_model
 
 
@@ -83,3 +85,9 @@ def test_the_full_size_recipes_fit_their_cards_by_calculation(recipe, card):
 def test_without_checkpointing_the_smaller_card_is_too_small():
     config = configure(["+recipe=sokoban_grpo_3b", "train.checkpoint_activations=false"])
     assert gpu_memory.needs(config, 24e9)["training"] > 24e9
+
+
+def test_the_filters_give_the_plain_loops_verdicts(tmp_path):
+    ways = against_a_loop(table_of(tmp_path, synthetic_logs(4000)), repeats=1)
+    assert [way["other_verdicts"] for way in ways.values()] == [0, 0, 0]
+    assert {"exact_duplicate", "near_duplicate", "task_cap"} < set(ways["ours"]["dropped"])

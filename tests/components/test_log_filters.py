@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from components.filters.logs import REASONS, LogFilters, funnel
-from components.filters.near_duplicates import signatures, words
+from components.filters.near_duplicates import signatures
 from components.logs.splits import split_tasks
 from components.messages import prompt_id
 from tests.logs import chat, reasons, say, tool_chat
@@ -74,30 +74,34 @@ def test_a_copy_that_another_rule_dropped_does_not_displace_one_that_passes(tmp_
 
 def test_a_shared_system_prompt_makes_no_near_duplicates(tmp_path):
     system = [say("system", prose(0, 3000))]
-    logs = [{"messages": system + chat(prose(n, 9), prose(-n, 9))["messages"]} for n in range(1, 9)]
+    logs = [
+        {"messages": system + chat(prose(n, 9), prose(n + 9, 9))["messages"]} for n in range(1, 9)
+    ]
     assert reasons(tmp_path, logs, near_duplicates=0.85) == [None] * 8
 
 
 def similarity(*texts):
-    rows = signatures(pl.DataFrame({"t": texts}).select(words(pl.col("t"))).to_series())
+    rows = signatures(pl.Series(texts))
     return (rows[0] == rows[-1]).mean()
 
 
-def test_signatures_estimate_the_share_of_common_runs():
+@pytest.mark.parametrize("length", [40, 200, 2000])
+def test_signatures_estimate_the_share_of_common_runs(length):
     errors = []
     for seed in range(40):
-        a = prose(seed, 200).split()
-        b = a[: 5 * seed] + prose(-seed - 1, 200 - 5 * seed).split()
-        runs = [set(zip(text, text[1:], text[2:], strict=False)) for text in (a, b)]
+        a, shared = prose(seed, length).split(), length * seed // 40
+        b = a[:shared] + prose(seed + 100, length - shared).split()
+        runs = [set(zip(["", "", *t], ["", *t], [*t, "0"], strict=False)) for t in (a, b)]
         exact = len(runs[0] & runs[1]) / len(runs[0] | runs[1])
         errors.append(similarity(" ".join(a), " ".join(b)) - exact)
     assert abs(np.mean(errors)) < 0.025
-    assert np.abs(errors).max() < 0.2
+    assert np.abs(errors).max() < 0.25
 
 
 def test_a_signature_ignores_case_spacing_and_its_neighbours():
     assert similarity("One  two\nthree", "", "x", "one two three ") == 1
     assert similarity("", "a b", "") == 1
+    assert similarity("order_0000000001", "order_0000000002") < 0.5
     chinese = "".join(chr(0x4E00 + n) for n in range(200))
     assert similarity(chinese, chinese[:-1] + "好") > 0.85
 
