@@ -14,9 +14,18 @@ MAX_DEPTH = 64
 _CHUNK = 2**18
 _EXCERPT = 20_000  # How much of a bad record is set aside. Its file has the rest.
 _GAP = re.compile(r"[\s,\ufeff]*")  # Files that were joined hold byte-order marks.
-# NaN and Infinity are not JSON. As strings they are harmless, and no reward can be one.
-_DECODER = json.JSONDecoder(parse_constant=str)
+_ARRAY = re.compile(r"\[\s*(?:[{\]]|\Z)")
+_FIRST_KEY = re.compile(r'\{\s*("[^"\n]{0,100}")')
+_LAID_OUT = re.compile(r"\{[ \t\r]*\n")
+_ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _TOO_DEEP = f"the record is nested more than {MAX_DEPTH} deep"
+
+
+class NotANumber(str):
+    """NaN or Infinity, which are not JSON. pandas writes NaN for whatever is missing."""
+
+
+_DECODER = json.JSONDecoder(parse_constant=NotANumber)
 
 
 class Text(Protocol):
@@ -49,7 +58,22 @@ def parse_json(text: str) -> Any:
         raise Unreadable(f"not JSON: {getattr(error, 'msg', error)}") from error
     if _too_deep(value, text):
         raise Unreadable(_TOO_DEEP)
-    return value
+    return mended(value, text)
+
+
+def mended(value: Any, text: str) -> Any:
+    """Where a logger has cut an emoji in half, the half becomes a replacement character."""
+    if not _ESCAPED_SURROGATE.search(text):
+        return value
+
+    def mend(item: Any) -> Any:
+        if type(item) is str:
+            return item.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        if isinstance(item, dict):
+            return {mend(key): mend(member) for key, member in item.items()}
+        return list(map(mend, item)) if isinstance(item, list) else item
+
+    return mend(value)
 
 
 class JsonStream:
@@ -59,11 +83,13 @@ class JsonStream:
         self._text = text
         self._buffer, self._at, self._line = "", 0, 1
         self._indent = ""  # Of the line on which the current record starts.
+        self._laid_out_at: str | None = None  # The last good record's, if it had several lines.
         self._in_array = self._starts_line = False
 
     def __iter__(self) -> Iterator[Found]:
         while self._skip_gap():
-            if self._buffer[self._at] == "[]"[self._in_array]:
+            closes = self._in_array and self._buffer[self._at] == "]"
+            if closes or (not self._in_array and _ARRAY.match(self._buffer, self._at)):
                 self._in_array = not self._in_array
                 self._advance(self._at + 1)
             else:
@@ -89,6 +115,8 @@ class JsonStream:
             else:
                 text = self._buffer[self._at : end]
                 self._advance(end)
+                if isinstance(value, dict):
+                    self._laid_out_at = self._indent if self._line > line else None
                 if len(text) > MAX_CHARACTERS:
                     fault = f"the record is over {MAX_CHARACTERS:,} characters"
                     return Found(line, text[:_EXCERPT], fault=fault)
@@ -102,23 +130,30 @@ class JsonStream:
         return f"not JSON: {error.msg.removesuffix(' at').lower()} on line {line}"
 
     def _bad(self, cause: str, last: bool = False) -> Found:
-        """Skip to the next line that starts as this record's did."""
-        line, text = self._line, ""
-        start = r"\{" if self._in_array or self._indent else r"[^\s\]}]"
-        following = re.compile(rf"\n(?={self._indent}{start})")
+        """Skip its line or, among records of several lines each, to where the next one starts."""
+        line, text, indent = self._line, "", self._laid_out_at
+        while len(self._buffer) - self._at < 200 and self._fill():
+            pass
+        if indent is None and _LAID_OUT.match(self._buffer, self._at):
+            indent = self._indent
+        following = re.compile("\n" if indent is None else rf"\n(?={indent}\{{)")
+        key = _FIRST_KEY.match(self._buffer, self._at)
+        another = key and re.compile(rf"\}}\s*{',' * self._in_array}\s*\{{\s*{re.escape(key[1])}")
+        lost = self._in_array and not (last or self._starts_line or key)
         while True:
             found = following.search(self._buffer, self._at)
             end = found.start() if found else len(self._buffer)
             text = text or self._buffer[self._at : min(end, self._at + _EXCERPT)]
+            # Others would go with it, uncounted. Within a record, the look-alikes are indented.
+            nested = indent is not None and (found or last)
+            if lost or (another and not nested and another.search(self._buffer, self._at, end)):
+                raise Lost(line, f"{cause}, and the records that follow it cannot be told apart")
+            self._advance(end if found else max(self._at, end - 200))
             if found:
-                self._advance(end)
+                self._in_array = self._in_array and not text.rstrip().endswith("}]")
                 return Found(line, text, fault=cause)
-            self._advance(max(self._at, end - len(self._indent) - 1))
             if not self._fill():
                 break
-        # Without a line of its own for each record, the loss cannot even be counted.
-        if self._in_array and not last and not self._starts_line:
-            raise Lost(line, f"{cause}, and the rest of the array cannot be read")
         self._advance(len(self._buffer))
         self._in_array = False
         return Found(line, text, fault=cause)

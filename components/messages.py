@@ -16,6 +16,7 @@ Message = dict[str, Any]
 Call = dict[str, Any]
 ToolSchema = dict[str, Any]
 
+_GREETING = 40  # Characters. A shorter message may not say what the task is.
 _THINKING = re.compile(r"^.*</think>", re.DOTALL)
 
 
@@ -77,7 +78,23 @@ def first_prompt(messages: Sequence[Message]) -> str:
     return next((text_of(message) for message in messages if message["role"] == "user"), "")
 
 
+def opening(messages: Sequence[Message]) -> str:
+    """The user's first words, going on past a mere greeting. With no user, the system prompt."""
+    texts: list[str] = []
+    for message in messages:
+        if message["role"] == "user":
+            texts.append(text_of(message))
+            if sum(map(len, texts)) >= _GREETING:
+                break
+    return " ".join(texts or [text_of(m) for m in messages if m["role"] == "system"])
+
+
 def for_api(message: Message) -> Message:
     """Only what a chat endpoint accepts."""
     known = {key: message[key] for key in ("role", "tool_calls", "tool_call_id") if key in message}
+    if "tool_calls" in known:  # Some refuse a history with arguments that they cannot parse.
+        known["tool_calls"] = [
+            make_call(c["id"], c["function"]["name"], "{}") if arguments_of(c) is None else c
+            for c in known["tool_calls"]
+        ]
     return known | {"content": text_of(message)}

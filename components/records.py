@@ -5,24 +5,32 @@ import gzip
 import io
 import json
 import math
-import re
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
 from components.bad_records import BadRecord, Unreadable
 from components.errors import RollforgeError
 from components.files import FORMAT_VERSION
-from components.json_stream import MAX_CHARACTERS, Found, JsonStream, Lost, parse_json
+from components.json_stream import (
+    MAX_CHARACTERS,
+    Found,
+    JsonStream,
+    Lost,
+    NotANumber,
+    mended,
+    parse_json,
+)
 from components.text_files import encoding_of
 
 Item = TypeVar("Item")
 Record = dict[str, Any]
 
+_SCORES = ("reward", "score")  # A NaN there is a fault, and not just a gap.
+
 # Bytes that do not decode become a lone surrogate, so that they cost only their own record.
 codecs.register_error("rollforge.mark", lambda error: ("\udc80", getattr(error, "end", 0)))
-_ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
 def read_records(path: Path, convert: Callable[[Record, str], Item]) -> Iterator[Item | BadRecord]:
@@ -40,6 +48,17 @@ def read_records(path: Path, convert: Callable[[Record, str], Item]) -> Iterator
         raise RollforgeError(f"{path}:{lost.line}: {lost}") from lost
     except OSError as error:
         raise RollforgeError(f"{path}: cannot read the file: {error.strerror or error}") from error
+
+
+def present(record: Record, known: Collection[str]) -> Record:
+    """Without what is missing, and with the keys that are `known` in whatever case they came."""
+    found = {}
+    for key, value in record.items():
+        if key not in known and key.strip().lower() in known:
+            key = key.strip().lower()
+        if value is not None and (type(value) is not NotANumber or key.endswith(_SCORES)):
+            found[key] = value
+    return found
 
 
 def number(value: Any, name: str) -> float | None:
@@ -90,11 +109,7 @@ def _checked(found: Found) -> Record:
         raise Unreadable(f"the record is {shown(found.value)}, which is not a JSON object")
     if "\udc80" in found.text:
         raise Unreadable("it holds bytes that are not text; save the file as UTF-8")
-    record = found.value
-    if _ESCAPED_SURROGATE.search(found.text):  # Half an emoji, where a logger cut a string short.
-        text = json.dumps(record, ensure_ascii=False)
-        record = parse_json(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
-    return {key.strip().lower() if key.isascii() else key: value for key, value in record.items()}
+    return dict(mended(found.value, found.text))
 
 
 def _values(file: IO[bytes], path: Path) -> Iterator[Found]:

@@ -37,7 +37,7 @@ def curate(run: CurateRun) -> None:
     with run.opened():
         source = run.config.collect.source
         logs = run.files or collect(run, source=source, round_number=1, model=None)
-        run.conclude(stages.curate(run, logs, run.bank).filtered)
+        run.conclude(stages.curate(run, logs, run.bank, ask_again=True).filtered)
 
 
 def start(config: CurateConfig) -> dict[str, Any]:

@@ -161,6 +161,8 @@ def calls(models: dict[str, dict[str, Any]]) -> None:
     ]
     if rows:
         table(["held-out", "model", "right", "95% interval", "calls"], rows)
+    elif models:
+        facts({"next call": "not measured: no held-out log makes one"})
 
 
 def funnel(summary: dict[str, Any]) -> None:

@@ -26,6 +26,7 @@ def configure(arguments: list[str]) -> TrainConfig | TuneConfig:
             "path": model_of_run(values["home"], source, "start_from"),
             "revision": None,
         }
+    values.pop("rates", None)  # A model's file offers these to the recipes.
     if not trains_on_logs(values):
         return parse(TrainConfig, values)
     for key, argument in given.items():
@@ -33,6 +34,10 @@ def configure(arguments: list[str]) -> TrainConfig | TuneConfig:
             raise RollforgeError(
                 f"{argument}: that is for online recipes, and this one trains on logs"
             )
+    if "train.epochs" in given:
+        if values["train"].get("steps") and "train.steps" in given:
+            raise RollforgeError("train.steps and train.epochs both set the length; leave out one")
+        values["train"]["steps"] = None
     # A model's file also holds its settings for online training.
     return parse(TuneConfig, {key: value for key, value in values.items() if key not in _ONLINE})
 

@@ -13,7 +13,6 @@ from typing import Any
 from prefect import Flow, flow
 
 from components.envs.base import Env
-from components.evaluation.banks import read_bank
 from components.sampling.vllm.server import find_python
 from components.store import Artifact
 from flows import display
@@ -25,7 +24,7 @@ from tasks.chain import Chain
 from tasks.config import TrainConfig, TuneConfig
 from tasks.curate import curate
 from tasks.evaluate import make_banks, score_held_out
-from tasks.examples import log_banks, make_examples, require_logs
+from tasks.examples import env_banks, log_banks, make_examples, require_logs
 from tasks.merge import merge
 from tasks.online import online_steps
 from tasks.results import report_held_out, report_judges, report_model
@@ -59,11 +58,10 @@ def train_recipe(run: TrainingRun) -> None:
 def train_on_logs(run: TuningRun) -> None:
     with run.opened(), display.TrainingBar(run) as bar:
         run.prepare()
-        banks = make_banks(run) if run.env else {}
-        withheld = [p.id for bank in banks.values() for p in read_bank(run.store.path(bank))]
+        banks, withheld = env_banks(run) if run.env else ({}, [])
 
         bar.doing("curating")
-        curated = curate(run, find_logs(run), withheld)  # read -> judge -> filter
+        curated = curate(run, find_logs(run), withheld, ask_again=False)  # read -> judge -> filter
         run.judged = curated.judged
         display.funnel(run.summary)
         require_logs(curated)
@@ -74,6 +72,7 @@ def train_on_logs(run: TuningRun) -> None:
         chain = Chain(run, tuning_steps, banks["proxy"], bar.segment)
         _train_and_score(run, chain, banks, bar, first=[*run.earlier, run][0])
         report_rounds(run)
+        run.conclude(curated.filtered)
 
 
 def _train_and_score(

@@ -105,7 +105,7 @@ class Chain:
             self._roll_back(reason, info["step"], _step(self._sound(info["healthy_until"])))
 
     def _next_segment(self) -> tuple[Artifact, bool]:
-        run, parent, every = self._run, self.path[-1], self._config.checkpoints.every_steps
+        run, parent, every = self._run, self.path[-1], self._run.every_steps
         inputs: dict[str, Any] = {"parent": parent, "rate_scale": self._scale, "cut": None}
         inputs["stepper"] = self._stepper
         known = train_segment.cached(run, **inputs)
@@ -127,7 +127,7 @@ class Chain:
         """Saves for time or for a signal are not scored, so they never change which one wins."""
         if checkpoint.info["scheduled"] or _step(checkpoint) == self._goal:
             return True
-        on_schedule = _step(checkpoint) % self._config.checkpoints.every_steps == 0
+        on_schedule = _step(checkpoint) % self._run.every_steps == 0
         return on_schedule and self._proxy.available(checkpoint)
 
     def _reason_to_stop(self, info: dict[str, Any]) -> str | None:

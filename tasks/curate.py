@@ -9,7 +9,8 @@ import polars as pl
 
 from components.bad_records import check_share
 from components.files import FORMAT_VERSION
-from components.filters.logs import funnel, reasons_to_drop
+from components.filters.logs import REASONS, funnel, reasons_to_drop
+from components.judges import Hearing
 from components.judges.audit import agreement, independent
 from components.judges.logs import judge_logs, score_columns
 from components.logs import export, inputs
@@ -48,8 +49,14 @@ class Curated:
         return export.with_verdicts(*self._paths, self._verdicts)
 
 
-def curate(run: Run[Any], source: Files | Artifact, bank: Sequence[str]) -> Curated:
-    """`source` is the user's files, or collected logs. `bank` holds the ids of evaluation tasks."""
+def curate(
+    run: Run[Any], source: Files | Artifact, bank: Sequence[str], ask_again: bool
+) -> Curated:
+    """`source` is the user's files, or collected logs. `bank` holds the ids of evaluation tasks.
+
+    With `ask_again`, verdicts that failed in an earlier run are tried anew. Training never does
+    that: new verdicts would mean new examples, and a run that starts over.
+    """
     if isinstance(source, Artifact):
         collect.forget_journal(run, source)
         run.summary["collected"] = {key: source.info[key] for key in ("source", "synthetic")}
@@ -62,7 +69,13 @@ def curate(run: Run[Any], source: Files | Artifact, bank: Sequence[str]) -> Cura
     limit = run.config.read.max_bad_share
     check_share(logs.info["first_unreadable"], counts["unreadable"], counts["records"], limit)
 
-    judged = judge(run, logs=logs)
+    known = judge.cached(run, logs=logs)
+    judged = judge(run, refresh=bool(ask_again and known and known.info["failed"]), logs=logs)
+    if run.config.judge:
+        heard = Hearing(
+            judged=counts["read"], failed=judged.info["failed"], first_failure=judged.info["why"]
+        )
+        heard.check(run.config.judge["max_failure_share"])
     filtered = filter(run, logs=logs, judged=judged, bank=sorted(bank))
     curated = Curated(run.store, logs, judged, filtered)
     exported = export_logs(run, curated=curated, filtered=filtered)
@@ -75,6 +88,14 @@ def curate(run: Run[Any], source: Files | Artifact, bank: Sequence[str]) -> Cura
     run.tracker.log_results(figures | {f"dropped/{k}": n for k, n in counts["dropped"].items()})
     if judged.info["failed"]:
         log.warning("the judge failed on %d logs: %s", judged.info["failed"], judged.info["why"])
+    for reason in ("near_duplicate", "task_cap"):
+        if (dropped := counts["dropped"].get(reason, 0)) > counts["read"] / 2:
+            log.warning(
+                "%d logs are dropped as %s; if they differ, change %s",
+                dropped,
+                reason,
+                REASONS[reason],
+            )
     if filtered.info["kept_zeros"]:
         log.warning(
             "rewards here are 0 or 1, and %d logs with 0 are kept. If 0 is a failure, set "
@@ -84,10 +105,16 @@ def curate(run: Run[Any], source: Files | Artifact, bank: Sequence[str]) -> Cura
     return curated
 
 
+def _decoder(run: Run[Any]) -> list[Any]:
+    name = run.config.read.tokenizer
+    file = name and inputs.tokenizer_file(name)
+    return [name, file and input_digest(file)]
+
+
 @stage(
     "read",
     code=["components.logs.inputs", "components.logs.table"],
-    reads=lambda run: run.config.read.tokenizer,
+    reads=_decoder,
 )
 def read(run: Run[Any], files: Files, collected: Artifact | None) -> Artifact:
     name = run.config.read.tokenizer

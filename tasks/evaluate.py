@@ -35,7 +35,11 @@ def protocol(run: Run[Any]) -> str:
     """All but the weights and the problems that decides a model's score."""
     code = code_digest("tasks.evaluate", "tasks.proxy")
     config = run.config
-    logs = None if config.env else [config.train.max_tokens, config.evaluation.held_out_size]
+    logs = (
+        None
+        if config.env
+        else [metric(run), config.train.max_tokens, config.evaluation.held_out_size]
+    )
     return json_digest(
         [config.play_settings(), config.evaluation.temperature, _env(run), code, logs]
     )

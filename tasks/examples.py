@@ -9,14 +9,17 @@ import polars as pl
 
 from components.envs.base import Problem
 from components.errors import RollforgeError
+from components.evaluation.banks import read_bank
+from components.files import read_json, write_json
 from components.filters.logs import REASONS
-from components.logs.splits import split_tasks
+from components.logs.splits import split_logs
 from components.logs.table import to_json, trajectories
+from components.logs.trajectory import Trajectory
 from components.models.card import read_card
 from components.store import Artifact
 from tasks.budget import proxy_problems
 from tasks.curate import Curated
-from tasks.evaluate import store_bank
+from tasks.evaluate import make_bank, make_banks, store_bank
 from tasks.stage import stage
 from tasks.tuning_run import TuningRun
 
@@ -28,8 +31,10 @@ log = logging.getLogger(__name__)
 _NOTES = {
     "cut_prompts": "%d logs have a first prompt that is longer than half a window, and lose its "
     "middle; raise train.max_tokens if memory allows",
-    "cut_pairs": "%d pairs are longer than train.max_tokens; each is cut to where they part",
+    "cut_pairs": "%d pairs are over train.max_tokens, or have turns that the chat template "
+    "rewrites; each is trained only from where its sides part",
     "refused_by_template": "%d logs are left out, because the model's chat template refuses them",
+    "no_preference": "%d pairs are left out, because their replies do not differ",
     "nothing_to_learn": "%d logs are left out, because they have no reply with a weight above 0",
 }
 
@@ -49,55 +54,59 @@ def _shaping(run: TuningRun) -> list[Any]:
     return [run.config.train.model_dump(include=keys), model]
 
 
+def env_banks(run: TuningRun) -> tuple[dict[str, Artifact], list[str]]:
+    """The banks, and the tasks kept from training: held-out ones too, even if not scored now."""
+    banks = make_banks(run)
+    size = run.config.evaluation.held_out_size
+    both = banks["proxy"], banks.get("held_out") or make_bank(run, split="held_out", size=size)
+    return banks, [problem.id for bank in both for problem in read_bank(run.store.path(bank))]
+
+
 def log_banks(run: TuningRun, curated: Curated) -> tuple[dict[str, Artifact], list[str]]:
-    """The banks, and the tasks that are kept from training for them."""
-    evaluation, banks, withheld = run.config.evaluation, {}, []
+    """The same, out of the logs themselves."""
+    evaluation = run.config.evaluation
     sizes = {"proxy": proxy_problems(run.config), "held_out": evaluation.held_out_size}
-    for split in sizes:
-        bank = log_bank(
-            run, curated=curated, filtered=curated.filtered, base=run.base, split=split, sizes=sizes
-        )
-        withheld += bank.info["tasks"]
-        if bank.info["size"] and (split == "proxy" or evaluation.held_out):
-            banks[split], run.bank_sizes[split] = bank, bank.info["size"]
-    if "proxy" in banks and not banks["proxy"].info["tasks"]:
-        log.warning("no task can be spared, so the checkpoint is chosen on the training logs")
-    if evaluation.held_out and run.bank_sizes.get("held_out", 0) < 10:
+    made = split(run, curated=curated, filtered=curated.filtered, base=run.base, sizes=sizes)
+    found, banks = read_json(run.store.path(made) / "split.json"), {}
+    for name in ("proxy", "held_out")[: 1 + evaluation.held_out]:
+        if found[name]:
+            banks[name] = store_bank(run, [Problem(*problem) for problem in found[name]])
+            run.bank_sizes[name] = len(found[name])
+            run.track(banks[name])
+    if not found["withheld"]:
         log.warning(
-            "with %d held-out logs, the scores say little", run.bank_sizes.get("held_out", 0)
+            "no task can be spared, so the checkpoint is chosen on the training logs. If they are "
+            "of several tasks, give each log a task_id"
         )
-    return banks, withheld
+    if evaluation.held_out and len(found["held_out"]) < 10:
+        log.warning("with %d held-out tasks, the scores say little", len(found["held_out"]))
+    return banks, found["withheld"]
 
 
-@stage("bank", code=["tasks.examples"], reads=_shaping, unkeyed=["curated"])
-def log_bank(
-    run: TuningRun,
-    curated: Curated,
-    filtered: Artifact,
-    base: Artifact,
-    split: str,
-    sizes: dict[str, int],
+@stage("split", code=["tasks.examples"], reads=_shaping, unkeyed=["curated"])
+def split(
+    run: TuningRun, curated: Curated, filtered: Artifact, base: Artifact, sizes: dict[str, int]
 ) -> Artifact:
     from components.learning.dataset import pairs
 
     examples, train, card = _examples(run), run.config.train, read_card(run.base_folder)
 
-    def logs() -> Iterator[Any]:
+    def logs() -> Iterator[Trajectory]:
         if train.method == "dpo":
             return pairs(_kept(run, curated), train.min_margin)
         return (trajectory for trajectory, _ in _kept(run, curated))
 
-    tasks = split_tasks((log.task for log in logs()), card.seen if card else (), **sizes)[split]
-    problems = []
-    for number, found in enumerate(logs()):
-        if found.task in tasks or (split == "proxy" and not tasks):
-            sft = train.method == "sft"
-            if examples.windows(found.messages, found.tools) if sft else examples.sides(found):
-                problems.append(Problem(f"{found.task}/{number}", to_json(found.record())))
-            if len(problems) == sizes[split]:
-                break
-    bank = store_bank(run, problems)
-    return bank.model_copy(update={"info": bank.info | {"tasks": sorted(tasks)}})
+    def usable(found: Trajectory) -> bool:
+        sft = train.method == "sft"
+        return bool(examples.windows(found.messages, found.tools) if sft else examples.sides(found))
+
+    banks, withheld = split_logs(logs, usable, card.seen if card else (), **sizes)
+    content = {name: [(t.task, to_json(t.record())) for t in bank] for name, bank in banks.items()}
+    return run.store.put(
+        "split",
+        [filtered],
+        lambda to: write_json(to / "split.json", content | {"withheld": withheld}),
+    )
 
 
 def make_examples(run: TuningRun, curated: Curated, withheld: list[str]) -> Artifact:
@@ -126,7 +135,8 @@ def write_examples(
 ) -> Artifact:
     """Whatever the filters kept, no log of a `withheld` task is trained on."""
     examples, scored = _examples(run), set(withheld)
-    info: dict[str, Any] = {}
+    # Not a parent, so that equal examples are trained once, wherever the logs lay.
+    info: dict[str, Any] = {"from": filtered.digest}
 
     def logs() -> Iterator["Scored"]:
         examples.counts["withheld"] = 0
@@ -142,7 +152,7 @@ def write_examples(
         examples.write(logs, folder)
         info.update(counts=dict(+examples.counts), refusal=examples.refusal)
 
-    return run.store.put("examples", [filtered, base], write, info)
+    return run.store.put("examples", [base], write, info)
 
 
 def _kept(run: TuningRun, curated: Curated) -> Iterator["Scored"]:

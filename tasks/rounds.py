@@ -19,6 +19,8 @@ from tasks.tuning_run import TuningRun
 def rounds(config: TuneConfig, name: str, source: Source, scope: str | None) -> Iterator[TuningRun]:
     """Launch each before taking the next. Only the last has the run's name and a held-out score."""
     earlier: list[TuningRun] = []
+    if config.budget_minutes:
+        config = config.model_copy(update={"budget_minutes": config.budget_minutes / config.rounds})
     for number in range(1, config.rounds):
         early = merged(config.model_dump(mode="json"), {"evaluation": {"held_out": False}})
         run = TuningRun(

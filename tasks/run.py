@@ -34,6 +34,7 @@ class Run(Generic[Config]):
         self.cache_scope: str | None = None  # Runs share cached work only within one scope.
         self.last_task_run: UUID | None = None
         self._artifacts: set[str] = set()
+        self._results: list[str] = []
         self._began = time.monotonic()
         self._made: set[str] = set()
         self._cached_seconds: dict[str, float] = {}
@@ -101,7 +102,8 @@ class Run(Generic[Config]):
 
     def conclude(self, *results: Artifact) -> None:
         """Each digest covers its parents', so this one covers all that led to the results."""
-        self.summary["lineage"] = json_digest([artifact.digest for artifact in results])
+        self._results += [artifact.digest for artifact in results]
+        self.summary["lineage"] = json_digest(self._results)
 
     def seconds_spent(self) -> float:
         """Including the time that its cached stages once took."""

@@ -89,7 +89,7 @@ def train_segment(
 
     info = {
         "step": trainer.progress.step,
-        "scheduled": trainer.progress.step % run.config.checkpoints.every_steps == 0,
+        "scheduled": trainer.progress.step % run.every_steps == 0,
         "healthy_until": trainer.progress.healthy_until(),
         "rate_scale": rate_scale,
         "metrics": steps,

@@ -62,6 +62,7 @@ class RecipeRun(Run[Recipe], ABC):
         self.env: Any = config.env and build(config.env)
         self.inherited: list[Artifact] = []  # Another run's checkpoints, to carry on from.
         self.on_step: list[Callable[[int, dict[str, float]], None]] = []
+        self.every_steps = config.checkpoints.every_steps
         self.bank_sizes: dict[str, int] = {}
         self.seconds_per_problem: float | None = None  # Of the latest proxy evaluation.
         self._trainer: Trainer | None = None

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from components.learning.settings import TrainSettings
@@ -17,6 +18,8 @@ from tasks.training_run import RecipeRun
 
 if TYPE_CHECKING:
     from components.learning.trainer import Trainer
+
+_FEWEST_CHECKPOINTS = 3
 
 
 class TuningRun(RecipeRun[TuneConfig]):
@@ -44,6 +47,8 @@ class TuningRun(RecipeRun[TuneConfig]):
         self.examples = examples
         self.schedule = self.config.train.sized(examples.info["counts"]["examples"])
         self.begin_training(self.schedule.steps, examples)
+        if not self.env:  # A few logs are soon overfitted, so even a short run needs a choice.
+            self.every_steps = min(self.every_steps, -(-self.steps // _FEWEST_CHECKPOINTS))
 
     def _load(self) -> "Trainer":
         from components.learning.trainer import Trainer
@@ -79,7 +84,7 @@ def tuning_steps(
         batch, rate = dataset.select(rows), rate_scale * run.schedule.rate(number)
         seed = derive_seed(config.seed, number)
         metrics = trainer.learner.update(batch, rate, seed, run.interrupt)
-        trainer.progress.add_tuning_step(batch["task"], metrics)
+        trainer.progress.add_tuning_step(chain(*batch["seen"]), metrics)
         metrics |= {"train/step": number, "train/batch": len(rows)}
         metrics["seconds/step"] = time.monotonic() - began
         return Taken(metrics, [tuple(ids) for ids in batch["ids"]])

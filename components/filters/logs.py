@@ -30,7 +30,8 @@ REASONS = {
 }
 
 _REASON = pl.Enum(list(REASONS))
-_TEXTS_AT_ONCE, _TEXTS_IN_CACHE = 4096, 256
+_TEXTS_AT_ONCE = 8192
+_IN_CACHE = 512  # Texts whose arrays fit in a core's cache.
 
 
 class LogFilters(Settings):
@@ -74,6 +75,7 @@ def reasons_to_drop(
         logs.select(
             *facts,
             digest=pl.col("digest").hash(),
+            setting=pl.col("setting").hash(),
             task=pl.col("task").hash(),
             kind=pl.when(pl.col("task_type").is_not_null()).then(pl.col("task_type").hash()),
             in_bank=pl.col("prompt_id").is_in(list(bank)) | pl.col("task").is_in(list(bank)),
@@ -143,22 +145,31 @@ def _place_in(column: str) -> pl.Expr:
 
 
 def _near(logs: pl.LazyFrame, table: pl.DataFrame, threshold: float) -> pl.Series:
+    """Both what the agent heard and what it said must be alike, under one system prompt.
+
+    In one text, a long template that all logs share would drown what tells them apart.
+    """
     kept = table["reason"].is_null().to_numpy()
     rows = table["row"].to_numpy()[kept]
-    wanted = np.zeros(len(table), dtype=np.bool_)
-    wanted[rows] = True
-    found, start = np.zeros((len(table), SLOTS), dtype=np.uint32), 0
+    wanted, settings = np.zeros(len(table), dtype=np.bool_), np.zeros(len(table), dtype=np.uint64)
+    wanted[rows], settings[rows] = True, table["setting"].to_numpy()[kept]
+    parts = {name: np.zeros((len(table), SLOTS), dtype=np.uint16) for name in ("heard", "said")}
 
-    def sign(at: int, texts: pl.Series) -> None:
-        if (here := np.flatnonzero(wanted[at : at + len(texts)])).size:
-            found[at + here] = signatures(texts.gather(here))
+    def sign(texts: pl.Series, places: np.ndarray) -> None:
+        parts[texts.name][places] = signatures(texts)
 
+    start = 0
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        for batch in logs.select("text").collect_batches(chunk_size=_TEXTS_AT_ONCE):
-            starts, texts = range(0, len(batch), _TEXTS_IN_CACHE), batch["text"]
-            slices = (texts.slice(at, _TEXTS_IN_CACHE) for at in starts)
-            list(pool.map(sign, (start + at for at in starts), slices))
+        for batch in logs.select(list(parts)).collect_batches(chunk_size=_TEXTS_AT_ONCE):
+            here = np.flatnonzero(wanted[start : start + len(batch)])
+            jobs = [
+                pool.submit(sign, texts.slice(at, _IN_CACHE), start + here[at : at + _IN_CACHE])
+                for texts in batch[here]
+                for at in range(0, len(here), _IN_CACHE)
+            ]
+            for job in jobs:
+                job.result()
             start += len(batch)
     result = np.zeros(len(table), dtype=np.bool_)
-    result[kept] = near_duplicates(found, rows, threshold)
+    result[kept] = near_duplicates(list(parts.values()), settings, rows, threshold)
     return pl.Series(result)

@@ -4,6 +4,8 @@ It works on the bytes of many texts at once. A MinHash library wants each word a
 and making those takes several times as long as all of this.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -20,7 +22,7 @@ _ENDING = " 0" + " " * 8
 _CAUGHT = 0.9  # The least chance that a pair right at the threshold is ever compared.
 _AT_ONCE = 100_000
 
-Signatures = NDArray[np.uint32]
+Signatures = NDArray[np.uint16]
 
 
 def signatures(texts: pl.Series) -> Signatures:
@@ -45,7 +47,7 @@ def signatures(texts: pl.Series) -> Signatures:
         if not (empty := table == _EMPTY).any():
             break
         np.copyto(table, np.roll(table, -(2**doubling), axis=1), where=empty)
-    return table
+    return table.astype(np.uint16)  # The low bits are enough to tell two runs apart.
 
 
 def _words(texts: pl.Series) -> tuple[NDArray[np.uint64], NDArray[np.int64]]:
@@ -76,23 +78,30 @@ def band_width(threshold: float) -> int:
 
 
 def near_duplicates(
-    table: Signatures, order: NDArray[np.integer], threshold: float
+    parts: Sequence[Signatures],
+    kinds: NDArray[np.uint64],
+    order: NDArray[np.integer],
+    threshold: float,
 ) -> NDArray[np.bool_]:
-    """For each of the rows `order`, best first: whether it is like one that comes before it.
+    """For each of the rows `order`, best first: whether it is like an earlier one in every part.
 
-    Texts that agree in a whole band share a bucket, and each is compared with the bucket's first.
+    Rows of one kind that agree in a whole band share a bucket, and each is compared with its first.
     """
-    bands, places = SLOTS // band_width(threshold), np.arange(len(order))
+    width, places = max(band_width(threshold), len(parts)), np.arange(len(order))
+    powers = _MIX[0] ** np.arange(width // len(parts), dtype=np.uint64)
     duplicate = np.zeros(len(order), dtype=np.bool_)
-    for band in range(bands):
-        # Not neighbouring slots, which in a short text hold the same value.
-        slots = table[:, band::bands]
-        bucket = np.einsum("ij,j->i", slots, _MIX[0] ** np.arange(slots.shape[1], dtype=np.uint64))
+    for band in range(SLOTS // width):
+        bucket = kinds
+        for part in parts:  # Not neighbouring slots, which in a short text hold the same value.
+            bucket = bucket * _MIX[1] + np.einsum(
+                "ij,j->i", part[:, band :: SLOTS // len(powers)], powers
+            )
         frame = pl.DataFrame({"bucket": bucket[order], "place": places})
         first = frame.select(pl.col("place").min().over("bucket")).to_series().to_numpy()
         suspects = np.flatnonzero((first != places) & ~duplicate)
         for at in range(0, len(suspects), _AT_ONCE):
             some = suspects[at : at + _AT_ONCE]
-            alike = table[order[some]] == table[order[first[some]]]
-            duplicate[some] = alike.mean(axis=1) >= threshold
+            rows, earlier = order[some], order[first[some]]
+            shares = [(part[rows] == part[earlier]).mean(axis=1) for part in parts]
+            duplicate[some] = np.min(shares, axis=0) >= threshold
     return duplicate

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from components.episode import Episode
 from components.errors import RollforgeError
-from components.interrupt import Interrupt
+from components.interrupt import Interrupt, Interrupted
 from components.settings import Settings
 
 Group = Sequence[Episode]
@@ -55,7 +55,15 @@ class Judge(Settings):
 
     def score_groups(self, groups: Sequence[Group], hearing: Hearing) -> list[Sequence[Scores]]:
         """For a judge that gains by taking many at once."""
-        return [self.score(group) for group in groups]
+        return [self._contained(group) for group in groups]
+
+    def _contained(self, group: Group) -> Sequence[Scores]:
+        try:
+            return self.score(group)
+        except (RollforgeError, Interrupted):
+            raise
+        except Exception as error:
+            return [{"reward": Failure(f"{type(error).__name__}: {error}")}] * len(group)
 
     def compares(self) -> bool:
         """Whether a score may depend on the rest of the group. If not, logs need no sorting."""

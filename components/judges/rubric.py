@@ -85,7 +85,7 @@ class RubricJudge(Judge):
     async def _grade(
         self, endpoint: Endpoint, panel: tuple[str, ...], cache: Path | None
     ) -> Grades:
-        """Failures are not cached, so a later run asks again."""
+        """A failure is not cached as a verdict."""
         messages = self._request(panel)
         key = json_digest([self.endpoint.identity(), messages, self.max_tokens])
         path = cache and cache / key[:2] / f"{key}.json"

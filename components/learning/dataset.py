@@ -13,9 +13,9 @@ import pyarrow as pa
 
 from components.files import FORMAT_VERSION
 from components.learning.settings import TuneSettings
-from components.learning.windows import Window, encode
+from components.learning.windows import Encoded, Window, encode
 from components.logs.trajectory import Trajectory
-from components.messages import Message, ToolSchema
+from components.messages import Message, ToolSchema, text_of, thought_of
 from components.sampling.chat import Chat, TemplateRefused
 from components.seeds import derive_seed
 
@@ -55,7 +55,7 @@ class Examples:
         """As an Arrow stream, which `datasets` maps into memory."""
         sft = self._settings.method == "sft"
         rows = self._sft(logs) if sft else self._dpo(logs())
-        fields = {"task": pa.string(), **_SIDE}
+        fields = {"seen": pa.list_(pa.string()), **_SIDE}
         fields |= {} if sft else {f"rejected_{name}": kind for name, kind in _SIDE.items()}
         schema = pa.schema(fields, metadata={"format_version": str(FORMAT_VERSION)})
         with pa.ipc.new_stream(folder / EXAMPLES, schema) as writer:
@@ -66,11 +66,7 @@ class Examples:
                 self.counts["trained_tokens"] += sum(w > 0 for r in batch for w in r["weights"])
 
     def windows(self, messages: list[Message], tools: list[ToolSchema]) -> list[Window]:
-        try:
-            sequences = encode(self._chat, messages, tools)
-        except TemplateRefused as error:
-            self.counts["refused_by_template"] += 1
-            self.refusal = self.refusal or str(error)
+        if (sequences := self._encoded(messages, tools)) is None:
             return []
         windows = [window for sequence in sequences for window in sequence.windows(self.limit)]
         self.counts["nothing_to_learn"] += not windows
@@ -79,14 +75,33 @@ class Examples:
         return windows
 
     def sides(self, pair: Trajectory) -> tuple[Window, Window] | None:
-        """The first windows in which the two differ."""
+        """Each whole if both fit in a window, and otherwise from the reply at which they part."""
         chosen, rejected = (
-            self.windows(m or [], pair.tools) for m in (pair.messages, pair.rejected)
+            self._encoded(m or [], pair.tools) for m in (pair.messages, pair.rejected)
         )
-        found = next(((a, b) for a, b in zip(chosen, rejected, strict=False) if a != b), None)
-        self.counts["equal_pairs"] += found is None and bool(chosen and rejected)
-        self.counts["cut_pairs"] += found is not None and len(chosen) + len(rejected) > 2
-        return found
+        if chosen is None or rejected is None:
+            return None
+        both = chosen, rejected
+        if all(len(side) == 1 and len(side[0].whole.ids) <= self.limit for side in both):
+            windows = [side[0].whole for side in both]
+        else:
+            replies = [[(s, *reply) for s in side for reply in s.replies] for side in both]
+            parting = _parting(*([message for *_, message in side] for side in replies))
+            places = [side[parting][:2] for side in replies] if parting is not None else []
+            windows = [sequence.onward(start, self.limit) for sequence, start in places]
+            self.counts["cut_pairs"] += bool(windows)
+        if not windows or windows[0] == windows[1] or not all(any(w.weights) for w in windows):
+            self.counts["no_preference"] += 1
+            return None
+        return windows[0], windows[1]
+
+    def _encoded(self, messages: list[Message], tools: list[ToolSchema]) -> list[Encoded] | None:
+        try:
+            return encode(self._chat, messages, tools)
+        except TemplateRefused as error:
+            self.counts["refused_by_template"] += 1
+            self.refusal = self.refusal or str(error)
+            return None
 
     def _sft(self, logs: Callable[[], Iterable[Scored]]) -> Iterator[Row]:
         mean = 0.0
@@ -98,16 +113,34 @@ class Examples:
             self.counts["zero_weight"] += not weight
             for window in self.windows(trajectory.messages, trajectory.tools) if weight else ():
                 weights = [weight * own for own in window.weights]
-                yield {"task": trajectory.task, "ids": window.ids, "weights": weights}
+                yield {"seen": _seen(trajectory), "ids": window.ids, "weights": weights}
 
     def _dpo(self, logs: Iterable[Scored]) -> Iterator[Row]:
         for pair in pairs(logs, self._settings.min_margin):
             self.counts["pairs"] += 1
             if sides := self.sides(pair):
                 chosen, rejected = map(vars, sides)
-                yield {"task": pair.task, **chosen} | {
+                yield {"seen": _seen(pair), **chosen} | {
                     f"rejected_{k}": v for k, v in rejected.items()
                 }
+
+
+def _parting(chosen: list[Message], rejected: list[Message]) -> int | None:
+    """The first reply that differs in what it does or, failing that, in its words."""
+
+    def deed(reply: Message) -> Any:
+        return [call["function"] for call in reply.get("tool_calls", ())] or text_of(reply)
+
+    for key in (deed, lambda reply: (thought_of(reply), deed(reply))):
+        for at, (a, b) in enumerate(zip(chosen, rejected, strict=False)):
+            if key(a) != key(b):
+                return at
+    return None
+
+
+def _seen(log: Trajectory) -> list[str]:
+    """A bank knows its problems by their prompts, whatever the log calls them."""
+    return [log.task, log.prompt_id]
 
 
 def _merit(score: float) -> float:

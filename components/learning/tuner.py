@@ -63,6 +63,7 @@ class Tuner:
             "callbacks": [self._watcher],
             "optimizers": (self.optimizer, None),
         }
+        in_fp32 = {name: weight.data for name, weight in self.weights.items()}
         arguments = _arguments(policy, settings, scratch)
         if settings.method == "sft":
             config = SFTConfig(**arguments, dataset_kwargs={"skip_prepare_dataset": True})
@@ -88,6 +89,8 @@ class Tuner:
                 policy.has_adapter
             ):  # TRL copies it as the reference; the base is the same, and free.
                 policy.model.delete_adapter("ref")
+        for name, weight in self.weights.items():  # On a 4-bit base, TRL rounds them to bf16.
+            weight.data = in_fp32[name]
         self._trainer.remove_callback(PrinterCallback)
         # Now, while it has no state that Accelerate would move to the device.
         self._trainer.optimizer = self._trainer.accelerator.prepare(self.optimizer)
@@ -99,6 +102,8 @@ class Tuner:
         trainer, rows = self._trainer, batch.to_list()
         lengths = [len(row["ids"]) + len(row.get("rejected_ids", ())) for row in rows]
         fits = max(1, self._settings.token_budget // max(lengths))
+        if self._settings.method == "dpo" and self._settings.sft_weight:
+            fits = 1  # TRL takes that term's mean over a pass, so the budget would change it.
         size = max(n for n in range(1, len(rows) + 1) if n <= fits and len(rows) % n == 0)
         # Passes of equal size keep the loss a plain mean, and like lengths waste little padding.
         rows = [rows[at] for at in sorted(range(len(rows)), key=lengths.__getitem__)]

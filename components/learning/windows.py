@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from components.episode import Ids
 from components.learning.examples import Example
 from components.messages import Message, ToolSchema, text_of
-from components.prefix_tree import shared_length
-from components.sampling.chat import Chat
+from components.sampling.chat import Chat, TemplateRefused
 
 
 @dataclass
@@ -48,6 +47,14 @@ class Encoded:
         start = max(self.replies[0][0], position - room + len(head))
         return tuple(ids[:position] if position <= room else head + ids[start:position])
 
+    def onward(self, position: int, limit: int) -> Window:
+        """From `position` on, as far as fits."""
+        window = Window()
+        window.add(self.context(position, limit, spare=limit // 3))
+        stop = position + limit - len(window.ids)
+        window.add(self.whole.ids[position:stop], self.whole.weights[position:stop])
+        return window
+
     def windows(self, limit: int) -> Iterator[Window]:
         """Each weighted token is in exactly one, after the head and at least some recent chat."""
         ids, weights = self.whole.ids, self.whole.weights
@@ -75,14 +82,32 @@ def encode(chat: Chat, messages: Sequence[Message], tools: Sequence[ToolSchema])
 
     That needs no markers in the template. Where it rewrites earlier turns, a new sequence starts.
     """
+    try:
+        return _encode(chat, messages, tools)
+    except TemplateRefused:
+        return _encode(chat, _alternating(messages), tools)
+
+
+def _alternating(messages: Sequence[Message]) -> list[Message]:
+    """For templates that want the user to begin, and nobody to speak twice running."""
+    result: list[Message] = []
+    for message in messages:
+        before = result[-1]["role"] if result else "system"
+        if message["role"] == "assistant" and before in ("system", "assistant"):
+            result.append({"role": "user", "content": ""})
+        elif message["role"] == before == "user":
+            message = {"role": "user", "content": f"{text_of(result.pop())}\n\n{text_of(message)}"}
+        result.append(message)
+    return result
+
+
+def _encode(chat: Chat, messages: Sequence[Message], tools: Sequence[ToolSchema]) -> list[Encoded]:
     sequences: list[Encoded] = []
     text = None
     for at, message in enumerate(messages):
         if message["role"] != "assistant" or not at:
             continue
-        answered = chat.render(messages[: at + 1], tools, open_reply=False)
-        prompt = answered[: shared_length(chat.render(messages[:at], tools), answered)]
-        reply = chat.through_terminator(answered[len(prompt) :])
+        prompt, reply = chat.split_reply(messages[: at + 1], tools)
         if text is None or not prompt.startswith(text):
             sequences.append(Encoded())
             text = ""

@@ -1,11 +1,12 @@
 """OpenAI's and Anthropic's messages, into ours."""
 
 import json
+from collections import defaultdict, deque
 from typing import Any
 
 from components.bad_records import Unreadable
 from components.messages import Call, Message, ToolSchema, make_call
-from components.records import Record, flag, number, objects, shown, string
+from components.records import Record, flag, number, objects, present, shown, string
 
 _ROLES = {
     "system": "system",
@@ -22,6 +23,9 @@ _ROLES = {
     "ipython": "tool",
 }
 _TEXT_PARTS = ("text", "input_text", "output_text")
+_RESULT_PARTS = (*_TEXT_PARTS, "image", "image_url", "document")
+_KEYS = frozenset(("role", "content", "tool_calls", "tool_call_id", "name", "weight"))
+_OTHER_DIALECTS = ("parts", "text", "value", "message", "body")
 
 
 def role_of(name: Any) -> str:
@@ -45,13 +49,17 @@ def read_messages(given: Any, name: str = "messages") -> list[Message]:
 
 def read_message(raw: Record) -> Message:
     """Keys that we do not know are kept as they are."""
-    given = {key: value for key, value in raw.items() if value is not None}
+    given = present(raw, _KEYS)
     role = role_of(given.pop("role", None))
     calls = [_call(call) for call in objects(given.pop("tool_calls", None), "tool_calls")]
     if "function_call" in given:
         calls.append(_call(given.pop("function_call")))
+    if "content" not in given and (other := [key for key in _OTHER_DIALECTS if key in given]):
+        raise Unreadable(f"a message has {other[0]} in place of content")
     content = given.pop("content", "")
-    if isinstance(content, list) and all(isinstance(p, str) or _is(p) for p in content):
+    if _is_parts(content, role):
+        if any(_is(part, "tool-call", "tool_call", "function_call") for part in content):
+            raise Unreadable("a tool call is in a part of an unknown kind; use tool_calls")
         calls += [_call(part) for part in content if _is(part, "tool_use")]
         if thoughts := [part.get("thinking", "") for part in content if _is(part, "thinking")]:
             given["reasoning_content"] = "\n".join(string(text, "thinking") for text in thoughts)
@@ -86,24 +94,33 @@ def read_tools(given: Any) -> list[ToolSchema]:
 
 
 def pair_calls(messages: list[Message]) -> None:
-    """Give each call an id, and each result its call's id and name. Without ids, by position."""
-    waiting: list[Call] = []
+    """Give each call an id, and each result its call's id and name.
+
+    A result without an id answers the first open call of its name or, with no name, of any.
+    """
+    waiting: dict[tuple[str, str], deque[Call]] = defaultdict(deque)
+    answered: set[int] = set()
     count = 0
     for message in messages:
-        if calls := message.get("tool_calls"):
-            for call in calls:
-                count += 1
-                call["id"] = call["id"] or f"call_{count}"
-            waiting = [*calls, *waiting]  # The latest come first.
-        elif message["role"] == "tool":
-            wanted = message.get("tool_call_id")
-            answered = next((call for call in waiting if wanted in (call["id"], None, "")), None)
-            if answered is None:
-                which = f"unknown call {shown(wanted)}" if wanted else "no call"
-                raise Unreadable(f"tool result answers {which}")
-            waiting.remove(answered)
-            message["tool_call_id"] = answered["id"]
-            message.setdefault("name", answered["function"]["name"])
+        calls = message.get("tool_calls", ())
+        for at, call in enumerate(calls, start=count + 1):
+            call["id"] = call["id"] or f"call_{at}"
+        count += len(calls)
+        for call in reversed(calls):  # The latest message's come first.
+            for key in (("id", call["id"]), ("name", call["function"]["name"]), ("any", "")):
+                waiting[key].appendleft(call)
+        if message["role"] != "tool":
+            continue
+        wanted, name = message.get("tool_call_id"), ("name", message.get("name", ""))
+        queue = waiting[("id", wanted) if wanted else name if name in waiting else ("any", "")]
+        while queue and id(queue[0]) in answered:
+            queue.popleft()
+        if not queue:
+            which = f"unknown call {shown(wanted)}" if wanted else "no call"
+            raise Unreadable(f"tool result answers {which}")
+        answered.add(id(queue[0]))
+        message["tool_call_id"] = queue[0]["id"]
+        message.setdefault("name", queue[0]["function"]["name"])
 
 
 def as_text(value: Any) -> str:
@@ -124,6 +141,15 @@ def _is(part: Any, *kinds: str) -> bool:
     """Whether it is a part of a message's content, and of one of `kinds` if any are given."""
     kind = part.get("type") if isinstance(part, dict) else None
     return isinstance(kind, str) and (not kinds or kind.lower() in kinds)
+
+
+def _is_parts(content: Any, role: str) -> bool:
+    """A tool's result may also be any list of data."""
+    if not isinstance(content, list):
+        return False
+    if role == "tool":
+        return bool(content) and all(_is(part, *_RESULT_PARTS) for part in content)
+    return all(isinstance(part, str) or _is(part) for part in content)
 
 
 def _content(parts: list[Any]) -> str | list[Record]:

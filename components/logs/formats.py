@@ -7,20 +7,26 @@ from components.files import FORMAT_VERSION
 from components.json_stream import parse_json
 from components.logs.atropos import Decode, read_group
 from components.logs.chat_format import pair_calls, read_message, read_messages, read_tools
-from components.logs.sharegpt import read_conversations
+from components.logs.sharegpt import read_conversations, untagged
 from components.logs.steps import read_steps
 from components.logs.trajectory import Trajectory
-from components.messages import Message, prompt_id
-from components.records import Record, number, shown, string
+from components.messages import Message
+from components.records import Record, number, objects, present, shown, string
+
+_CHATS = ("messages", "traj", "conversations")
+_PROMPTS = ("prompt", "question", "instruction", "input", "conversations", "messages")
+_KEYS = frozenset(
+    (*_CHATS, "prompt", "chosen", "rejected", "system", "tools", "reward", "task_id", "task_type")
+)
 
 
 def read_record(record: Record, decode: Decode | None = None) -> list[Trajectory]:
     """One trajectory, or each of a group."""
-    record = {key: value for key, value in record.items() if value is not None}
+    record = present(record, _KEYS)
     version = record.pop("format_version", FORMAT_VERSION)
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise Unreadable(f"format version {version} is unknown; upgrade rollforge")
-    if "scores" in record and ("tokens" in record or isinstance(record["scores"], list)):
+    if _is_group(record):
         found = read_group(record, decode)
     else:
         found = [_with_facts(_single(record), record)]
@@ -32,21 +38,45 @@ def read_record(record: Record, decode: Decode | None = None) -> list[Trajectory
     return found
 
 
+def _is_group(record: Record) -> bool:
+    """Atropos has a list of ids, or a chat, for each score."""
+    lists = (record.get(key) for key in ("tokens", "messages"))
+    nested = (
+        isinstance(found, list) and found and isinstance(found[0], list | str) for found in lists
+    )
+    return "scores" in record and any(nested)
+
+
 def _single(record: Record) -> Trajectory:
-    if "thinking_steps" in record or "final_response" in record:
+    has_chat = any(key in record for key in _CHATS)
+    if not has_chat and ("thinking_steps" in record or "final_response" in record):
         return read_steps(record)
     system = record.pop("system", None)
     opening = [read_message({"role": "system", "content": system})] if system else []
     if "chosen" in record and "rejected" in record:
         return _pair(record, opening)
-    for key in ("messages", "traj", "conversations"):
+    for key in _CHATS:
         if key in record:
             rejected = _chat(record.pop("rejected"), "rejected") if "rejected" in record else None
-            return Trajectory(opening + _chat(record.pop(key), key), rejected=rejected)
+            messages = opening + _chat(record.pop(key), key)
+            return Trajectory(messages + _response(record, messages), rejected=rejected)
     raise Unreadable(
         f"unknown format, with keys {shown(list(record))}; a log has messages, traj, "
         "conversations, thinking_steps, chosen and rejected, or tokens and scores"
     )
+
+
+def _response(record: Record, request: list[Message]) -> list[Message]:
+    """Where a log holds a request and its `response`, the reply is there and not in `messages`."""
+    reply = record.get("response")
+    if not request or request[-1]["role"] == "assistant":
+        return []
+    if isinstance(reply, dict) and (choices := objects(reply.get("choices"), "choices")):
+        reply = choices[0].get("message")
+    if isinstance(reply, dict) and ("content" in reply or "tool_calls" in reply):
+        said = {key: reply.get(key) for key in ("content", "tool_calls", "reasoning_content")}
+        return [read_message({"role": "assistant", **said})]
+    return [{"role": "assistant", "content": reply}] if reply and isinstance(reply, str) else []
 
 
 def _chat(given: Any, name: str, role: str | None = None) -> list[Message]:
@@ -64,17 +94,21 @@ def _chat(given: Any, name: str, role: str | None = None) -> list[Message]:
         return [{"role": role, "content": string(given, name)}]
     given = [given] if role and isinstance(given, dict) else given
     tagged = isinstance(given, list) and any(isinstance(m, dict) and "from" in m for m in given)
-    return read_conversations(given) if tagged else read_messages(given, name)
+    return read_conversations(given) if tagged else untagged(read_messages(given, name))
 
 
 def _pair(record: Record, opening: list[Message]) -> Trajectory:
-    key = next((key for key in ("prompt", "conversations", "messages") if key in record), "prompt")
-    prompt = _chat(record.pop(key, []), key, "user")
+    keys = [key for key in _PROMPTS if record.get(key)]
+    if keys[:2] == ["instruction", "input"]:  # Alpaca's two halves of a prompt.
+        record["instruction"] = f"{record['instruction']}\n\n{record.pop('input')}"
+    prompt = _chat(record.pop(keys[0]), keys[0], "user") if keys else []
     sides = []
     for name in ("chosen", "rejected"):
         side = _chat(record.pop(name), name, "assistant")
         whole = bool(side) and side[0]["role"] != "assistant"  # It repeats the prompt.
         sides.append(opening + (side if whole else prompt + side))
+    if not any(message["role"] == "user" for message in sides[0]):
+        raise Unreadable("the pair has no prompt")
     return Trajectory(sides[0], rejected=sides[1])
 
 
@@ -85,15 +119,21 @@ def _with_facts(trajectory: Trajectory, record: Record) -> Trajectory:
         key = next((key for key in keys if isinstance(record.get(key), str | int | float)), None)
         return None if key is None else str(record.pop(key)).strip() or None
 
-    trajectory.tools = read_tools(record.pop("tools", None) or record.pop("functions", None))
+    key = "tools" if record.get("tools") else "functions"
+    listed = record.get(key)
+    if not (isinstance(listed, list) and listed and isinstance(listed[0], str)):  # Names alone.
+        trajectory.tools = read_tools(record.pop(key, None))
     trajectory.id, trajectory.task_type = take("id", "trajectory_id"), take("task_type")
-    trajectory.task_id = take("task_id")
-    if trajectory.task_id is None and isinstance(record.get("task"), str):
-        trajectory.task_id = prompt_id(record["task"])
+    trajectory.task_id = take("task_id") or trajectory.task_id
     if (reward := number(record.pop("reward", None), "reward")) is not None:
         trajectory.reward = reward
-    scores = _object(record, "scores")
-    trajectory.scores |= {name: number(value, f"scores.{name}") for name, value in scores.items()}
+    for name, value in _object(record, "scores").items():
+        try:
+            trajectory.scores[name] = number(value, f"scores.{name}")
+        except Unreadable:
+            if name == "reward":
+                raise
+            record[f"scores.{name}"] = value  # Such as a judge's comment.
     trajectory.metadata = _object(record, "metadata") | record
     return trajectory
 

@@ -56,14 +56,18 @@ def read_file(
     return read_records(path, lambda record, place: (place, read_record(record, decode)))
 
 
+def tokenizer_file(name: str) -> Path | None:
+    path = user_path(name)
+    return path / "tokenizer.json" if path.is_dir() else path if path.exists() else None
+
+
 def load_decoder(name: str) -> Decode:
     """Of a Hub model, a model's folder or a `tokenizer.json`."""
     from tokenizers import Tokenizer
 
-    path = user_path(name)
-    path = path / "tokenizer.json" if path.is_dir() else path
+    path = tokenizer_file(name)
     try:
-        found = Tokenizer.from_file(str(path)) if path.exists() else Tokenizer.from_pretrained(name)
+        found = Tokenizer.from_file(str(path)) if path else Tokenizer.from_pretrained(name)
     except Exception as error:  # It raises plain exceptions.
         raise RollforgeError(f"read.tokenizer={name}: {str(error).splitlines()[0]}") from error
     return lambda ids: str(found.decode(ids, skip_special_tokens=False))

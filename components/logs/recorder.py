@@ -2,8 +2,9 @@
 
 import inspect
 import json
+import logging
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,8 @@ from components.logs.journal import append
 from components.logs.trajectory import Trajectory
 from components.messages import Message, for_api
 from components.records import number
+
+log = logging.getLogger(__name__)
 
 Finish = Callable[[Any], None]
 
@@ -31,6 +34,10 @@ def record(
         recording.facts |= {"end_reason": "error", "error": f"{type(error).__name__}: {error}"}
         raise
     finally:
+        for end in recording.unfinished:
+            end()
+        if not recording.chats:
+            log.warning("%s: nothing was recorded; only episode.client.chat.completions is", path)
         for trajectory in recording.chats:
             trajectory.task_id, trajectory.task_type = task_id, task_type
             trajectory.reward = recording.reward
@@ -45,13 +52,18 @@ class Recording:
     """
 
     def __init__(self, client: Any) -> None:
-        self.client = client.copy()
+        self.client = self._watched(client.copy())
         self.chats: list[Trajectory] = []
         self.facts: dict[str, Any] = {}
+        self.unfinished: list[Callable[[], None]] = []
         self._reward: float | None = None
-        completions = self.client.chat.completions
+
+    def _watched(self, client: Any) -> Any:
+        completions, copy = client.chat.completions, client.copy
         completions.create = self._recorded(completions.create)
         completions.parse = self._recorded(completions.parse)
+        client.copy = client.with_options = lambda **options: self._watched(copy(**options))
+        return client
 
     @property
     def reward(self) -> float | None:
@@ -68,16 +80,20 @@ class Recording:
         def call(**request: Any) -> Any:
             began = time.monotonic()
             request["messages"] = list(request["messages"])
-            sent = _plain({key: request.get(key) or [] for key in ("messages", "tools")})
+            tools = request.get("tools") or request.get("functions") or []
+            sent = _plain({"messages": request["messages"], "tools": tools})
 
             def finish(response: Any) -> None:
                 self._add(sent, _plain(response), time.monotonic() - began)
 
             def watch(response: Any) -> Any:
-                if request.get("stream") and not hasattr(response, "http_response"):
-                    return _Stream(response, finish)
+                raw = hasattr(response, "http_response")
+                if request.get("stream") and not raw:
+                    return _Stream(response, finish, self.unfinished)
                 if hasattr(response, "choices"):
                     finish(response)
+                elif raw and not request.get("stream") and response.http_response.is_closed:
+                    finish(response.http_response.json())
                 return response
 
             async def later(pending: Any) -> Any:
@@ -125,28 +141,36 @@ def _plain(value: Any) -> Any:
 class _Stream:
     """Passes chunks on, and records the reply once it is whole."""
 
-    def __init__(self, stream: Any, finish: Finish) -> None:
+    def __init__(self, stream: Any, finish: Finish, unfinished: list[Callable[[], None]]) -> None:
         from openai.lib.streaming.chat import ChatCompletionStreamState
 
         self._stream, self._finish = stream, finish
         self._state: Any = ChatCompletionStreamState()
         self._whole = False
+        unfinished.append(self._end)  # Its reader may stop at the last chunk that it needs.
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
 
-    def __iter__(self) -> Iterator[Any]:
-        try:
-            yield from map(self._note, self._stream)
-        finally:
-            self._end()
+    def __iter__(self) -> "_Stream":
+        return self
 
-    async def __aiter__(self) -> AsyncIterator[Any]:
+    def __next__(self) -> Any:
         try:
-            async for chunk in self._stream:
-                yield self._note(chunk)
-        finally:
+            return self._note(next(self._stream))
+        except StopIteration:
             self._end()
+            raise
+
+    def __aiter__(self) -> "_Stream":
+        return self
+
+    async def __anext__(self) -> Any:
+        try:
+            return self._note(await anext(self._stream))
+        except StopAsyncIteration:
+            self._end()
+            raise
 
     def __enter__(self) -> "_Stream":
         return self

@@ -7,15 +7,16 @@ from typing import Any
 from components.bad_records import Unreadable
 from components.json_stream import parse_json
 from components.logs.chat_format import as_text, read_message, role_of
-from components.messages import Call, Message, make_call
-from components.records import Record, objects, string
+from components.messages import Call, Message, calls_in, make_call, replies_in
+from components.records import Record, objects, present, string
 
 _NAME = re.compile(r"""["']name["']\s*:\s*["']([^"'\n]{1,200})["']""")
 
 
 def read_conversations(given: Any) -> list[Message]:
     messages: list[Message] = []
-    for turn in objects(given, "conversations"):
+    for raw in objects(given, "conversations"):
+        turn = present(raw, ("from", "value"))
         speaker = turn.get("from", turn.get("role"))
         value = turn.get("value", turn.get("content"))
         rest = {k: v for k, v in turn.items() if k not in ("from", "role", "value", "content")}
@@ -27,6 +28,19 @@ def read_conversations(given: Any) -> list[Message]:
         else:
             messages += with_tags(role, "" if value is None else string(value, "value"), rest)
     return messages
+
+
+def untagged(messages: list[Message]) -> list[Message]:
+    """A chat with `role` and `content` may hold its calls as tags too, if it has no others."""
+    texts = [m["content"] for m in replies_in(messages) if isinstance(m["content"], str)]
+    if not any("<tool_call>" in text for text in texts) or calls_in(messages):
+        return messages
+    found = []
+    for message in messages:
+        rest = {key: value for key, value in message.items() if key not in ("role", "content")}
+        plain = isinstance(message["content"], str)
+        found += with_tags(message["role"], message["content"], rest) if plain else [message]
+    return found
 
 
 def with_tags(role: str, text: str, rest: Record) -> list[Message]:

@@ -1,23 +1,73 @@
 """Logs split by task, so that no attempt at a task that is scored is ever trained on."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 
+from scipy.cluster.hierarchy import DisjointSet
+
+from components.logs.trajectory import Trajectory
+from components.messages import calls_in, opening, prompt_id
 from components.seeds import derive_seed
 
 _SHARE = 0.1  # Of the tasks, for each of the two banks.
+_FEW = 100  # With fewer tasks, chance could leave the banks without a tool call.
 
 
-def split_tasks(
-    tasks: Iterable[str], seen: Collection[str], proxy: int, held_out: int
-) -> dict[str, set[str]]:
-    """At most so many tasks for each bank, and at least one while any is left to train on.
+def split_logs(
+    logs: Callable[[], Iterable[Trajectory]],
+    usable: Callable[[Trajectory], bool],
+    seen: Collection[str],
+    proxy: int,
+    held_out: int,
+) -> tuple[dict[str, list[Trajectory]], list[str]]:
+    """Two banks of at most so many tasks, one log of each, and the tasks to keep from training.
 
-    The order depends on no seed. Tasks that the base model has `seen` are never scored.
+    Each has at least one while any is left to train on. The choice depends on no seed, and passes
+    over tasks that the base model has `seen`.
     """
-    distinct = set(tasks)
-    fresh = sorted(distinct - set(seen), key=lambda task: derive_seed("logs", task))
-    spare, share = min(len(fresh), len(distinct) - 1), max(1, int(_SHARE * len(distinct)))
-    validating = min(proxy, share, spare)
-    scored = min(held_out, share, spare - validating)
-    # From opposite ends, so that the size of one bank never moves the other.
-    return {"proxy": set(fresh[:validating]), "held_out": set(fresh[len(fresh) - scored :])}
+    family, with_calls = _families(logs())
+    names, known = set(family.values()), {family[task] for task in seen if task in family}
+    few = len(names) < _FEW
+    order = sorted(
+        names - known, key=lambda n: (few and n not in with_calls, derive_seed("logs", n))
+    )
+    # The banks take turns, so that the size of one never moves the other.
+    share = max(1, int(_SHARE * len(names)))
+    sizes = {"proxy": min(proxy, share), "held_out": min(held_out, share)}
+    waiting = {bank: order[at::2][: 2 * size + 8] for at, (bank, size) in enumerate(sizes.items())}
+
+    wanted, example = {name for some in waiting.values() for name in some}, {}
+    for log in logs():
+        if (name := family[log.task]) in wanted and name not in example and usable(log):
+            example[name] = log
+    spare, chosen = len(names - wanted) + len(example) - 1, {}
+    for bank, some in waiting.items():
+        chosen[bank] = [name for name in some if name in example][: max(0, min(sizes[bank], spare))]
+        spare -= len(chosen[bank])
+    scored = {name for some in chosen.values() for name in some}
+    banks = {bank: [example[name] for name in some] for bank, some in chosen.items()}
+    if not banks["proxy"]:
+        rest = (log for log in logs() if family[log.task] not in scored and usable(log))
+        banks["proxy"] = [log for _, log in zip(range(proxy), rest, strict=False)]
+    return banks, sorted(task for task, name in family.items() if name in scored)
+
+
+def _families(logs: Iterable[Trajectory]) -> tuple[dict[str, str], set[str]]:
+    """Each task's family, and the families that make calls.
+
+    Tasks that open alike are one family, since an id may name only a ticket or a run. But if that
+    leaves too few to split, the ids know better.
+    """
+    joined, tasks, calling = DisjointSet(), set(), set()
+    for log in logs:
+        task, start = log.task, prompt_id(opening(log.messages))
+        joined.add(task)
+        joined.add(start)
+        joined.merge(task, start)
+        tasks.add(task)
+        if calls_in(log.messages):
+            calling.add(task)
+    family = {task: task for task in tasks}
+    if joined.n_subsets >= 3:
+        for members in joined.subsets():
+            family |= dict.fromkeys(members & tasks, min(members & tasks))
+    return family, {family[task] for task in calling}

@@ -4,7 +4,7 @@ from typing import Any
 
 from components.logs.chat_format import as_text, read_message
 from components.logs.trajectory import Trajectory
-from components.messages import Message, make_call
+from components.messages import Message, make_call, prompt_id
 from components.records import Record, flag, number, objects, string
 
 
@@ -17,11 +17,12 @@ def read_steps(record: Record) -> Trajectory:
     steps = objects(record.pop("thinking_steps", None), "thinking_steps")
     steps = sorted(steps, key=lambda step: number(step.get("step_index"), "step_index") or 0)
     thoughts: list[str] = []  # Those that no action has followed yet.
-    for step in map(dict, steps):
+    for at, step in enumerate(map(dict, steps), start=1):
         thoughts += filter(None, [_text(step, "thought")])
         calls, seen = objects(step.get("tool_calls"), "tool_calls"), step.get("observation")
         if calls or seen:
-            messages += _acted("\n\n".join(thoughts), calls, as_text(seen) if seen else "")
+            ends = at == len(steps) and not record.get("final_response")
+            messages += _acted("\n\n".join(thoughts), calls, as_text(seen) if seen else "", ends)
             thoughts = []
 
     answer = _text(record, "final_response")
@@ -37,22 +38,23 @@ def read_steps(record: Record) -> Trajectory:
 
     names = ("outcome_score", "process_score", "combined_score")
     outcome, process, combined = (number(record.pop(name, None), name) for name in names)
-    scores: dict[str, Any] = {"process": process, "reward": combined}
+    scores: dict[str, Any] = {"process": process, "combined": combined}
     return Trajectory(
         messages,
+        task_id=prompt_id(str(record["task"])) if record.get("task") else None,
         reward=combined if outcome is None else outcome,
         scores={name: value for name, value in scores.items() if value is not None},
     )
 
 
-def _acted(thought: str, calls: list[Record], observation: str) -> list[Message]:
+def _acted(thought: str, calls: list[Record], observation: str, ends: bool) -> list[Message]:
     made = [make_call(c.get("id") or "", c.get("name", ""), c.get("arguments")) for c in calls]
     reply = read_message({"role": "assistant", "content": thought, "tool_calls": made})
     results = []
     for call in calls:
         content = call.get("result")
         if content is None and not (content := call.get("error") or observation):
-            if call is calls[-1]:
+            if ends and call is calls[-1] and call.get("success") is None:
                 break  # The run ended on this call.
             content = ""
         result: Message = {"role": "tool", "content": as_text(content)}

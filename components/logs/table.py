@@ -43,7 +43,9 @@ _FACTS: dict[str, Any] = {
     "answer_characters": pl.Int32,
     "tokens": pl.Int32,
     "digest": pl.Binary,
-    "text": pl.String,
+    "setting": pl.Binary,  # A digest of the system prompt and the tools.
+    "heard": pl.String,  # From the user and the tools.
+    "said": pl.String,
 }
 _BATCH_CHARACTERS = 8_000_000
 _BYTES_PER_TOKEN = 4
@@ -124,20 +126,21 @@ def _row(trajectory: Trajectory, source: str) -> tuple[Any, ...]:
     said = [(message["role"], _said(message)) for message in [*messages, *(t.rejected or ())]]
     # All of it, and not the calls' ids or timings, which differ between copies.
     whole = "\0".join([nested[1] or "", *(f"{role}\0{text}" for role, text in said)]).encode()
-    prompt = t.prompt_id
+    setting = "\0".join([nested[1] or "", *(text for role, text in said if role == "system")])
     return (
         *(t.id, t.task_id, t.task_type, t.reward, *nested),
         source.encode(errors="replace").decode(),
-        t.task_id or prompt,
-        prompt,
+        t.task,
+        t.prompt_id,
         all(arguments_of(call) is not None for call in calls),
         len(replies_in(messages)),
         len(calls),
         len(answer_of(messages) or ""),
         len(whole) // _BYTES_PER_TOKEN,
         hashlib.blake2b(whole, digest_size=16).digest(),
-        # A system prompt that all logs share would make them all near duplicates.
-        "\n".join(text for role, text in said if role != "system"),
+        hashlib.blake2b(setting.encode(), digest_size=8).digest(),
+        "\n".join(text for role, text in said if role in ("user", "tool")),
+        "\n".join(text for role, text in said if role == "assistant"),
     )
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from components.episode import Episode, Turn
-from components.messages import Message, ToolSchema, first_prompt, prompt_id
+from components.messages import Message, ToolSchema, first_prompt, opening, prompt_id
 
 
 @dataclass(slots=True)
@@ -21,8 +21,8 @@ class Trajectory:
 
     @property
     def task(self) -> str:
-        """Where the log names no task, its first prompt stands for one."""
-        return self.task_id or self.prompt_id
+        """Where the log names no task, its opening stands for one."""
+        return self.task_id or prompt_id(opening(self.messages))
 
     @property
     def prompt_id(self) -> str:

@@ -1,8 +1,10 @@
 """Messages into token ids, without ever re-encoding what was sampled."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import dropwhile
 from typing import Any
 
 from jinja2 import TemplateError
@@ -10,6 +12,7 @@ from jinja2 import TemplateError
 from components.episode import Completion, Ids
 from components.errors import RollforgeError
 from components.messages import Message, ToolSchema, arguments_of, make_call, text_of
+from components.prefix_tree import shared_length
 
 # No role markers: with short turns they would be half of the tokens that are not shared.
 PLAIN_TEMPLATE = (
@@ -116,13 +119,36 @@ class Chat:
             message["reasoning_content"] = thought
         return message
 
-    def through_terminator(self, reply: str) -> str:
-        """A rendered reply up to its end of turn, which is added if the template writes none."""
-        ends = [self._decode((stop,)) for stop in sorted(self.stop_ids)]
-        found = [reply.rindex(end) + len(end) for end in ends if end and end in reply]
-        return (
-            reply[: max(found)] if found else reply.rstrip() + (self.tokenizer.eos_token or ends[0])
+    def split_reply(
+        self, messages: Sequence[Message], tools: Sequence[ToolSchema]
+    ) -> tuple[str, str]:
+        """The text before the last message, and that reply through its end of turn."""
+        text, prompt = (
+            self.render(messages, tools, open_reply=False),
+            self.render(messages[:-1], tools),
         )
+        if not text.startswith(prompt):
+            history = self.render(messages[:-1], tools, open_reply=False)
+            prompt = self._through_header(text, prompt[shared_length(prompt, history) :])
+        reply = text[len(prompt) :]
+        ends = [end for stop in sorted(self.stop_ids) if (end := self._decode((stop,)))]
+        terminator = re.compile("|".join(map(re.escape, ends)))
+        quoted = len(terminator.findall(str(messages[-1])))
+        if found := [match.end() for match in terminator.finditer(reply)][quoted:]:
+            return prompt, reply[: found[0]]
+        return prompt, reply.rstrip() + (self.tokenizer.eos_token or ends[0])
+
+    def _through_header(self, text: str, header: str) -> str:
+        """For a template that renders the past anew once it has a reply, or opens one otherwise."""
+        ids, added = self.encode(header), self.tokenizer.added_tokens_decoder
+        pieces = [self._decode((i,)) for i in dropwhile(lambda i: i not in added, ids)]
+        if not pieces or (at := text.rfind(pieces[0])) < 0:
+            raise TemplateRefused("the model's chat template does not show where a reply starts")
+        for piece in pieces:
+            if not text.startswith(piece, at):
+                break
+            at += len(piece)
+        return text[:at]
 
     def content(self, completion: Completion) -> str:
         return self._decode(_body(completion)).removeprefix(self._lead)

@@ -2,16 +2,23 @@
 
 import asyncio
 import os
-from contextlib import nullcontext
 from typing import Any, Self
 
 from aiolimiter import AsyncLimiter
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
+from components.bad_records import Unreadable
 from components.errors import RollforgeError
+from components.json_stream import parse_json
 from components.settings import Settings
 
-_CONTEXT_FULL = ("context_length", "context length", "context window", "context size", "too long")
+_CONTEXT_FULL = (
+    "context_length",
+    "context length",
+    "context window",
+    "context size",
+    "prompt is too long",
+)
 
 
 class EndpointSettings(Settings):
@@ -46,13 +53,19 @@ class Endpoint:
         self._settings = settings
         self._slots = asyncio.Semaphore(settings.concurrency)
         rate = settings.requests_per_minute
-        self._pace = AsyncLimiter(1, 60 / rate) if rate else nullcontext()
+        self._pace = AsyncLimiter(1, 60 / rate) if rate else None
         self._client = openai.AsyncOpenAI(
             base_url=settings.url,
             api_key=os.environ.get(settings.key_variable) or "none",
             timeout=settings.timeout_seconds,
             max_retries=settings.retries,
+            http_client=openai.DefaultAsyncHttpxClient(event_hooks={"request": [self._wait]}),
         )
+
+    async def _wait(self, _request: object) -> None:
+        """Before each request, a retry too."""
+        if self._pace:
+            await self._pace.acquire()
 
     async def __aenter__(self) -> Self:
         return self
@@ -67,7 +80,7 @@ class Endpoint:
         settings = self._settings
         body = {key: v for key, v in (options | settings.extra).items() if v is not None}
         try:
-            async with self._slots, self._pace:
+            async with self._slots:
                 raw = await self._client.chat.completions.with_raw_response.create(
                     model=settings.model, messages=messages, extra_body=body
                 )
@@ -79,8 +92,8 @@ class Endpoint:
             full = full and any(words in str(error).lower() for words in _CONTEXT_FULL)
             raise (ContextFull if full else EndpointError)(str(error)[:300]) from error
         try:
-            response = raw.http_response.json()
+            response = parse_json(raw.http_response.text)
             choice = response["choices"][0]
             return {**choice, "message": {**choice["message"]}, "usage": response.get("usage")}
-        except (ValueError, LookupError, TypeError) as error:
+        except (Unreadable, LookupError, TypeError) as error:
             raise EndpointError("the response is not a chat completion") from error

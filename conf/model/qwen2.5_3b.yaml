@@ -10,3 +10,4 @@ train:
   token_budget: 4096
   checkpoint_activations: true
   offload_optimizer: true
+rates: { sft: 1e-5, dpo: 5e-7, tools: 1e-6 } # For logs, and for GRPO on tool tasks.

@@ -16,3 +16,4 @@ train:
   checkpoint_activations: true
 checkpoints:
   every_steps: 10
+rates: { sft: 2e-4, dpo: 1e-5, tools: 1e-5 } # For logs, and for GRPO on tool tasks.

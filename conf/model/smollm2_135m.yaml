@@ -17,3 +17,4 @@ train:
   cooldown: { from_step: 75, to_step: 125 }
 checkpoints:
   every_steps: 25
+rates: { sft: 1e-3, dpo: 5e-4, tools: 1e-4 } # For logs, and for GRPO on tool tasks.

@@ -15,3 +15,4 @@ train:
   token_budget: 256
 checkpoints:
   every_steps: 100
+rates: { sft: 1e-3, dpo: 1e-3, tools: 1e-4 } # For logs, and for GRPO on tool tasks.

@@ -14,6 +14,7 @@ train:
   epochs: 3
   batch_size: 16
   max_tokens: 4096
+  lr: ${rates.${train.method}}
   schedule: cosine
   warmup_steps: 0
   warmup_share: 0.05

@@ -12,6 +12,7 @@ train:
   epochs: 2
   batch_size: 4
   max_tokens: 4096
+  lr: ${rates.${train.method}}
   schedule: cosine
   warmup_steps: 0
   warmup_share: 0.05

@@ -9,6 +9,4 @@ train:
   min_margin: 0.5
   steps: 60
   batch_size: 2
-  lr: 5e-4
-  token_budget: 1024
 checkpoints: { every_steps: 30 }

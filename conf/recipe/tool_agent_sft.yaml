@@ -12,7 +12,7 @@ train:
   method: sft
   steps: 200
   batch_size: 4
-  lr: 1e-3
+  lr: ${rates.${train.method}}
   token_budget: 4096
   schedule: cosine
   warmup_steps: 0

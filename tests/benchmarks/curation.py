@@ -20,7 +20,7 @@ from tests.benchmarks import plain_filter
 from tests.logs import WEATHER, say
 from tests.scripted_endpoint import calling
 
-COLUMNS = "task task_type prompt_id valid steps answer_characters tokens digest text"
+COLUMNS = "task task_type prompt_id valid steps answer_characters tokens digest setting heard said"
 
 
 def synthetic_logs(count):

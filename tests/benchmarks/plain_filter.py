@@ -74,12 +74,18 @@ def _fault(row, rules):
 def _like_an_earlier(threshold, minhash):
     bands, firsts = SLOTS // band_width(threshold), {}
 
+    def signature(text):
+        words = [b"", b"", *text.encode().translate(WORDS).split(), b"0"]
+        return minhash(zip(words, words[1:], words[2:], strict=False))
+
     def is_like(row):
-        words = [b"", b"", *row["text"].encode().translate(WORDS).split(), b"0"]
-        slots, like = minhash(zip(words, words[1:], words[2:], strict=False)), False
+        heard, said = parts = signature(row["heard"]), signature(row["said"])
+        like = False
         for band in range(bands):
-            first = firsts.setdefault((band, *slots[band::bands]), slots)
-            like = like or (first is not slots and sum(map(eq, first, slots)) >= threshold * SLOTS)
+            key = band, row["setting"], *heard[band :: 2 * bands], *said[band :: 2 * bands]
+            if (first := firsts.setdefault(key, parts)) is not parts and not like:
+                shared = (sum(map(eq, a, b)) for a, b in zip(first, parts, strict=True))
+                like = min(shared) >= threshold * SLOTS
         return like
 
     return is_like

@@ -6,9 +6,9 @@ import pytest
 
 from components.filters.logs import REASONS, LogFilters, funnel
 from components.filters.near_duplicates import signatures
-from components.logs.splits import split_tasks
+from components.logs.splits import split_logs
 from components.messages import prompt_id
-from tests.logs import chat, reasons, say, tool_chat
+from tests.logs import chat, one, reasons, say, tool_chat
 from tests.scripted_endpoint import calling
 
 
@@ -56,7 +56,7 @@ def test_the_whole_text_is_hashed_and_the_best_copy_is_kept(tmp_path):
     assert reasons(tmp_path, logs) == ["exact_duplicate", None, None]
     assert reasons(tmp_path, logs, near_duplicates=0.85) == [
         "exact_duplicate",
-        "near_duplicate",
+        None,
         None,
     ]
 
@@ -67,9 +67,16 @@ def test_copies_that_differ_only_in_call_ids_are_exact_duplicates(tmp_path):
     assert reasons(tmp_path, [tool_chat(), other]) == [None, "exact_duplicate"]
 
 
-def test_a_copy_that_another_rule_dropped_does_not_displace_one_that_passes(tmp_path):
-    logs = [chat(prose(0), "", reward=1), chat(prose(0), "An answer", reward=0)]
-    assert reasons(tmp_path, logs, min_answer=1, near_duplicates=0.8) == ["answer_too_short", None]
+def test_of_near_duplicates_the_best_that_passes_the_other_rules_is_kept(tmp_path):
+    logs = [chat(prose(0), prose(1) + " x" * n, reward=n / 10) for n in (1, 2, 3)]
+    found = reasons(tmp_path, logs, max_answer=len(prose(1)) + 4, near_duplicates=0.85)
+    assert found == ["near_duplicate", None, "answer_too_long"]
+
+
+def test_a_shared_template_makes_no_near_duplicates(tmp_path):
+    logs = [chat(f"{prose(0, 1200)} {n}", prose(n, 9)) for n in range(1, 9)]
+    logs += [{"messages": [say("system", prose(n)), *chat()["messages"]]} for n in range(8)]
+    assert reasons(tmp_path, logs, near_duplicates=0.85) == [None] * 16
 
 
 def test_a_shared_system_prompt_makes_no_near_duplicates(tmp_path):
@@ -126,14 +133,37 @@ def test_limits_that_contradict_each_other_are_refused():
         LogFilters(max_answer=10)
 
 
+def split(records, seen=(), usable=lambda log: True):
+    banks, withheld = split_logs(lambda: map(one, records), usable, seen, proxy=8, held_out=16)
+    return [log.task for log in banks["proxy"]], [log.task for log in banks["held_out"]], withheld
+
+
 @pytest.mark.parametrize(
-    ("count", "sizes"), [(1, (0, 0)), (2, (1, 0)), (3, (1, 1)), (50, (5, 5)), (500, (8, 16))]
+    ("count", "sizes"), [(2, (1, 0)), (3, (1, 1)), (50, (5, 5)), (500, (8, 16))]
 )
 def test_tasks_are_split_apart_and_some_always_train(count, sizes):
-    tasks = [f"t{n}" for n in range(count)]
-    split = split_tasks(tasks * 2, (), proxy=8, held_out=16)
-    assert (len(split["proxy"]), len(split["held_out"])) == sizes
-    assert not split["proxy"] & split["held_out"]
-    assert split == split_tasks(tasks[::-1], (), proxy=8, held_out=16)
-    again = split_tasks(tasks, split["held_out"], proxy=8, held_out=16)
-    assert not split["held_out"] & (again["held_out"] | again["proxy"])
+    logs = [chat(f"Task {n}") for n in range(count)] * 2
+    proxy, held_out, withheld = found = split(logs)
+    assert (len(proxy), len(held_out)) == sizes
+    assert sorted(proxy + held_out) == withheld
+    assert found == split(logs[::-1])
+    assert not set(held_out) & set(split(logs, seen=held_out)[2])
+
+
+def test_a_lone_task_is_trained_on_and_never_held_out():
+    assert split([chat()]) == ([one(chat()).task], [], [])
+
+
+def test_ids_that_name_runs_do_not_put_one_prompt_on_both_sides():
+    logs = [chat(f"Task {n % 20}", task_id=f"{n % 20}-{n}") for n in range(200)]
+    proxy, held_out, withheld = split(logs)
+    assert (len(proxy), len(held_out), len(withheld)) == (2, 2, 40)
+
+
+def test_the_banks_take_logs_that_can_be_scored_and_that_make_calls():
+    logs = [*(chat(f"Task {n}") for n in range(9)), *map(tool_chat, "ABCD")]
+    for city in "ABCD":
+        unusable = one(tool_chat(city)).task
+        proxy, held_out, _ = split(logs, usable=lambda log, task=unusable: log.task != task)
+        assert len(proxy) == len(held_out) == 1
+        assert {*proxy, *held_out} < {one(log).task for log in logs[9:]} - {unusable}

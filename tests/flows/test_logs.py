@@ -6,6 +6,9 @@ import polars as pl
 import pytest
 from transformers import AutoTokenizer
 
+from components.envs import splits
+from components.envs.tools import ShopEnv
+from components.envs.tools.task import Task
 from components.learning.tuner import Tuner
 from components.models.card import read_card
 from tests.flows.home import worked
@@ -78,6 +81,10 @@ def test_a_judges_outage_stops_the_run_and_paid_verdicts_are_kept(home, logs, en
     endpoint.answer = lambda _: '{"scores": [10]}' if len(endpoint.requests) <= 5 else refusal(500)
     assert curate(home, *arguments, status=1)["status"] == "failed"
     assert "the judge failed on 7 of 12" in home.output
+    assert (
+        curate(home, *arguments, "judge.max_failure_share=0.6")["counts"]["dropped"]["no_score"]
+        == 7
+    )
     endpoint.answer, endpoint.requests = lambda _: '{"scores": [10]}', []
     assert curate(home, *arguments)["judges"]["means"] == {"reward": 1}
     assert len(endpoint.requests) == 7
@@ -94,11 +101,13 @@ def test_from_logs_trains_on_logs_as_teams_have_them(home, logs):
     assert summary["evaluation"]["proxy"]["mean"] == min(losses) < losses[0]
     held_out = summary["evaluation"]["held_out"]
     assert held_out["trained"]["mean"] < held_out["base"]["mean"] == pytest.approx(math.log(257))
-    assert summary["calls"]["base"]["next_call"]["n"] == 2
+    assert summary["calls"]["base"]["next_call"]["n"] == 1
     assert summary["validation"]["differs_from_base"]
     tokenizer = AutoTokenizer.from_pretrained(home.run("a") / "model")
     assert "weather" in tokenizer.apply_chat_template(chat()["messages"], [WEATHER], tokenize=False)
     assert worked(train(home, "from_logs", "b", *arguments)) == []
+    moved = logs.rename(logs.with_name("moved.jsonl"))
+    assert "train" not in worked(train(home, "from_logs", "c", *arguments, f"input={moved}"))
 
 
 def test_a_stopped_run_on_logs_resumes_to_the_same_weights(home, logs, monkeypatch):
@@ -136,6 +145,23 @@ def test_dpo_on_given_pairs_is_scored_by_preference(home, tmp_path):
     arguments = f"input={write_lines(tmp_path / 'pairs.jsonl', pairs)}", "train.method=dpo"
     score = train(home, "from_logs", "a", *TINY, *arguments)["evaluation"]["held_out"]["trained"]
     assert (score["metric"], score["mean"]) == ("preference_accuracy", 1)
+    after_sft = train(home, "from_logs", "b", *TINY, arguments[0])["evaluation"]["held_out"]
+    assert after_sft["base"]["metric"] == "loss"
+
+
+def test_logs_of_held_out_tasks_are_never_trained_on_even_unfiltered_and_unscored(home, tmp_path):
+    problems = [
+        *splits.bank(ShopEnv(), "held_out", 4),
+        *splits.training_problems(ShopEnv(), 2, 0, 0),
+    ]
+    logs = [chat(Task.of(p).prompt, task_id=n, reward=1) for n, p in enumerate(problems)]
+    given = f"input={write_lines(tmp_path / 'logs.jsonl', logs)}", "evaluation.held_out=false"
+    assert (
+        train(home, "tool_agent_sft", "a", *SHOP, *given, "filter=none")["examples"]["withheld"]
+        == 4
+    )
+    seen = read_card(home.run("a") / "model").seen
+    assert [problem.id in seen for problem in problems] == [False] * 4 + [True] * 2
 
 
 def test_after_sft_the_first_kl_is_0_and_the_first_dpo_loss_is_ln_2(home, endpoint):

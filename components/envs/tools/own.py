@@ -43,6 +43,11 @@ class OwnTasksEnv(ToolEnv):
     def all_problems(self) -> list[Problem]:
         return self._problems
 
+    def warnings(self) -> list[str]:
+        repeats = len(self._problems) - len({problem.id for problem in self._problems})
+        note = f"{self.tasks}: {repeats} tasks repeat another's prompt, and only the last is used"
+        return [note] if repeats else []
+
     def draw(self, rng: random.Random) -> Problem:
         return rng.choice(self._problems)
 

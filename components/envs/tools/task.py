@@ -11,10 +11,12 @@ from typing import Any
 from components.bad_records import BadRecord, Unreadable
 from components.envs.base import Problem
 from components.messages import Message, answer_of, prompt_id
-from components.records import Record, read_records, shown, string
+from components.records import Record, present, read_records, shown, string
 
-_NUMBER = re.compile(r"(?<![\w.])-?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?")
+_NUMBER = re.compile(r"(?<![\w.])-?(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+)")
+_LETTER = r"[^\W\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]"  # Not Thai, Japanese or Chinese.
 _LISTS = ("keywords", "forbidden", "must_call")
+_KEYS = ("prompt", "type", "task_type", "answer", *_LISTS)
 
 
 @dataclass(frozen=True)
@@ -53,14 +55,17 @@ class Task:
 def mentions(text: str, phrase: str) -> bool:
     """As whole words, in any case. Scripts that put no space between words match anywhere."""
     words = r"\s+".join(map(re.escape, phrase.casefold().split()))
-    return re.search(rf"(?<![a-z0-9_]){words}(?![a-z0-9_])", text.casefold()) is not None
+    before = rf"(?<!{_LETTER})(?<!\d[.,](?=\d))" * bool(re.match(_LETTER, phrase.strip()))
+    after = rf"(?!{_LETTER})(?!(?<=\d)[.,]\d)" * bool(re.match(_LETTER, phrase.strip()[-1:]))
+    return re.search(before + words + after, text.casefold()) is not None
 
 
 def _states(text: str, expected: str) -> bool:
     """A number must be the last in the text, so that listing many wins nothing."""
     if not _NUMBER.fullmatch(expected.strip()):
         return mentions(text, expected)
-    numbers = [float(found.replace(",", "")) for found in _NUMBER.findall(f"{expected} {text}")]
+    both = f"{expected} {text}".replace("\N{MINUS SIGN}", "-")
+    numbers = [float(found.replace(",", "")) for found in _NUMBER.findall(both)]
     return len(numbers) > 1 and math.isclose(numbers[0], numbers[-1], rel_tol=1e-12)
 
 
@@ -69,13 +74,16 @@ def read_tasks(path: Path, need_criteria: bool) -> Iterator[Task | BadRecord]:
 
 
 def _task(record: Record, need_criteria: bool) -> Task:
-    given = {key: value for key, value in record.items() if value not in (None, "")}
+    given = {key: value for key, value in present(record, _KEYS).items() if value not in (None, "")}
     if not (prompt := string(given.pop("prompt", ""), "prompt")).strip():
         raise Unreadable(f"the task has no prompt; its keys are {shown(list(record))}")
-    kind = string(given.pop("type", "task"), "type")
+    kind = string(given.pop("type", None) or given.pop("task_type", "task"), "type")
+    if isinstance(given.get("answer"), bool):
+        given["answer"] = str(given["answer"])
     answer = string(given.pop("answer"), "answer") if "answer" in given else None
     keywords, forbidden, must_call = (_phrases(given.pop(key, []), key) for key in _LISTS)
-    task = Task(prompt, kind, answer, keywords, forbidden, must_call, given)
+    data = given.pop("data") if isinstance(given.get("data"), dict) else {}
+    task = Task(prompt, kind, answer, keywords, forbidden, must_call, given | data)
     if need_criteria and not task.has_criteria:
         raise Unreadable("nothing could fail this task; give it an answer or keywords")
     return task

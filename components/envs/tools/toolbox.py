@@ -21,6 +21,7 @@ from components.settings import explain
 Function = Callable[..., Any]
 
 _ARGUMENTS = ConfigDict(extra="forbid", coerce_numbers_to_str=True, protected_namespaces=())
+_REMEMBERED = 1024
 _models: dict[Any, tuple[type[BaseModel], ToolSchema]] = {}
 
 
@@ -60,9 +61,10 @@ class Toolbox:
         if (arguments := arguments_of(call)) is None:
             raise CallFailed("the arguments are not a JSON object")
         try:
-            typed = dict(_described(function)[0].model_validate(arguments))
+            parsed = _described(function)[0].model_validate(arguments)
         except ValidationError as error:
             raise CallFailed(explain(error)) from error
+        typed = {key: getattr(parsed, key) for key in parsed.model_fields_set}
         return str(await contained(lambda: _as_text(function, typed), self._seconds))
 
 
@@ -103,26 +105,30 @@ def _as_text(function: Function, arguments: dict[str, Any]) -> str:
 
 
 def _described(function: Function) -> tuple[type[BaseModel], ToolSchema]:
-    """From its signature and docstring. Closures of one function share the work."""
-    original = inspect.unwrap(function)
-    key = original.__code__, function.__name__, function.__doc__
+    """From its signature and docstring. Functions that look the same share the work."""
+    key = function.__module__, function.__name__, function.__doc__, str(inspect.signature(function))
     if key not in _models:
-        try:
-            hints = typing.get_type_hints(function, include_extras=True)
-            fields: dict[str, Any] = {
-                p.name: (hints.get(p.name, Any), ... if p.default is p.empty else p.default)
-                for p in inspect.signature(function).parameters.values()
-                if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
-            }
-            model = create_model(function.__name__, __config__=_ARGUMENTS, **fields)
-            parameters = model.model_json_schema()
-        except Exception as error:
-            cause = str(error).split("\n")[0]
-            raise RollforgeError(f"tool {function.__name__}: no JSON schema: {cause}") from error
-        for schema in (parameters, *parameters["properties"].values()):  # Each token is paid for.
-            schema.pop("title", None)
-        del parameters["additionalProperties"]
-        about = {"name": function.__name__, "description": inspect.getdoc(function) or ""}
-        schema = {"type": "function", "function": about | {"parameters": parameters}}
-        _models[key] = model, schema
+        if len(_models) >= _REMEMBERED:
+            _models.clear()
+        _models[key] = _describe(function)
     return _models[key]
+
+
+def _describe(function: Function) -> tuple[type[BaseModel], ToolSchema]:
+    try:
+        hints = typing.get_type_hints(function, include_extras=True)
+        fields: dict[str, Any] = {
+            p.name: (hints.get(p.name, Any), ... if p.default is p.empty else p.default)
+            for p in inspect.signature(function).parameters.values()
+            if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+        }
+        model = create_model(function.__name__, __config__=_ARGUMENTS, **fields)
+        parameters = model.model_json_schema()
+    except Exception as error:
+        cause = str(error).split("\n")[0]
+        raise RollforgeError(f"tool {function.__name__}: no JSON schema: {cause}") from error
+    for schema in (parameters, *parameters["properties"].values()):  # Each token is paid for.
+        schema.pop("title", None)
+    del parameters["additionalProperties"]
+    about = {"name": function.__name__, "description": inspect.getdoc(function) or ""}
+    return model, {"type": "function", "function": about | {"parameters": parameters}}

@@ -4,6 +4,7 @@ import sys
 import threading
 import time
 from itertools import pairwise
+from typing import Literal
 
 import pytest
 
@@ -16,9 +17,10 @@ from components.envs import splits
 from components.envs.tools import OwnTasksEnv, ShopEnv
 from components.envs.tools.shop import calculate
 from components.envs.tools.task import Task
+from components.envs.tools.toolbox import Toolbox
 from components.episode import Completion, read_episodes, write_episodes
 from components.errors import RollforgeError
-from components.messages import answer_of
+from components.messages import answer_of, make_call
 from components.models.scratch import byte_tokenizer
 from components.sampling.chat import Chat
 from components.sampling.tool_template import give_tools
@@ -183,6 +185,11 @@ def test_a_check_that_raises_gives_no_outcome(tmp_path):
         ({"keywords": ["cat", "C++"]}, "A cat wrote C++.", True),
         ({"keywords": ["cat"]}, "Concatenate", False),
         ({"keywords": ["北京"]}, "在北京市", True),
+        ({"keywords": ["cafe"]}, "caf\u00e9cafe", False),
+        ({"keywords": ["5"]}, "3.5 or 5.1", False),
+        ({"keywords": ["5"]}, "It is 5.", True),
+        ({"answer": "5"}, "\N{MINUS SIGN}5", False),
+        ({"answer": "0.5"}, "It is .5", True),
         ({"forbidden": ["sorry"]}, "Sorry!", False),
         ({"must_call": ["double"]}, "8", False),
     ],
@@ -199,6 +206,28 @@ def test_a_bad_task_is_set_aside_or_stops_the_run_with_its_line(tmp_path, caplog
         RollforgeError, match=r"tasks\.jsonl:2: the task has no prompt.*env\.max_bad"
     ):
         own_env(tmp_path, [good[0], {"answer": 1}]).all_problems()
+
+
+def test_a_task_keeps_its_own_data_and_repeats_are_reported(tmp_path):
+    task = {"prompt": "?", "answer": True, "task_type": "t", "orderId": 1, "data": {"a": 2}}
+    env = own_env(tmp_path, [task, task])
+    assert Task.of(env.all_problems()[0]) == Task(
+        "?", "t", "True", [], [], [], {"orderId": 1, "a": 2}
+    )
+    assert "1 tasks repeat another's prompt" in env.warnings()[0]
+
+
+def test_closures_of_one_function_keep_their_own_schemas():
+    def make(item):
+        def pick(which: Literal[item] = item):
+            return which
+
+        return Toolbox([pick], 30, 100)
+
+    for item in "ab":
+        assert (
+            asyncio.run(make(item).run(make_call("c", "pick", {"which": item})))["content"] == item
+        )
 
 
 def test_the_calculator_evaluates_nothing_but_arithmetic():
@@ -256,12 +285,12 @@ def test_an_endpoint_is_asked_concurrently_up_to_its_limit(tmp_path, endpoint, m
 
 
 def test_rate_limits_are_honoured(tmp_path, endpoint):
-    replies = iter([refusal(429, retry_after="0.7")])
+    replies = iter([refusal(429, retry_after="0.7"), *[refusal(429, retry_after_ms="1")] * 5])
     endpoint.answer = lambda request: next(replies, None) or doubling(request)
-    logs = collect(tmp_path, endpoint, 1, concurrency=1, retries=1, requests_per_minute=600)
+    logs = collect(tmp_path, endpoint, 1, concurrency=1, retries=6, requests_per_minute=600)
     assert [log.reward for log in logs] == [1, 1]
     assert next(b - a for a, b in pairwise(endpoint.times)) >= 0.7
-    assert endpoint.times[-1] - endpoint.times[1] >= 0.2
+    assert endpoint.times[6] - endpoint.times[1] >= 0.3  # Retries keep the pace too.
 
 
 def test_an_outage_stops_collecting_and_a_rerun_asks_only_for_the_rest(tmp_path, endpoint):

@@ -55,6 +55,11 @@ def test_a_failure_is_null_with_a_reason_and_never_zero(fault):
     assert grpo(turn_table(judged), fnorm="none", epsilon=0)["advantage"].to_list() == [-1, 1, 0]
 
 
+def test_a_judge_that_raises_has_failed():
+    (judged,) = judge_episodes(Reads(max_failure_share=1), episodes(*answering("many")))
+    assert judged.failures["reward"].startswith("ValueError: could not convert")
+
+
 def test_too_many_failures_stop_the_run():
     with pytest.raises(RollforgeError, match=r"failed on 1 of 4 .*max_failure_share.*: down"):
         rewards(Reads(), *answering(1, 3, 2, "error"))

@@ -114,6 +114,34 @@ def test_the_template_is_saved_and_leaves_chats_without_tools_as_they_were(smoll
     assert chat_with(tmp_path, None).tokenizer.chat_template == saved.chat_template
 
 
+@pytest.mark.parametrize("template", [qwen3_chat_template, NO_SYSTEM], ids=range(2))
+def test_a_greeting_and_two_replies_running_train_only_what_they_should(smollm2, template):
+    said = [("assistant", "Welcome"), ("user", "a"), ("user", "b"), ("assistant", "BAD")]
+    messages = [say("system", "s"), *(say(*m, weight=0) for m in said), say("assistant", "ok")]
+    text = trained_text(chat_with(smollm2, template), {"messages": messages})
+    assert text.removeprefix("<think>\n\n</think>\n\n") == "ok<|im_end|>"
+
+
+def test_a_reply_ends_at_its_own_terminator(smollm2):
+    closing = (
+        NO_SYSTEM.replace("\n", "<|im_end|>") + "{{ '' if add_generation_prompt else eos_token }}"
+    )
+    assert (
+        trained_text(chat_with(smollm2, closing), chat(answer="a<|im_end|>b"))
+        == "a<|im_end|>b<|im_end|>"
+    )
+
+
+@pytest.mark.parametrize("answers", [("good" * 50, "bad"), ("good", "bad" * 50)])
+def test_a_long_pair_is_trained_from_where_its_sides_part(small_chat, answers):
+    chosen, rejected = (chat("q", "shared")["messages"] + chat("r", a)["messages"] for a in answers)
+    examples = Examples(small_chat, TuneSettings(method="dpo", max_tokens=128))
+    sides = examples.sides(one({"chosen": chosen, "rejected": rejected}))
+    trained = [[i for i, w in zip(s.ids, s.weights, strict=True) if w] for s in sides]
+    assert [small_chat.tokenizer.decode(ids)[:4] for ids in trained] == [" goo", " bad"]
+    assert (max(len(side.ids) for side in sides), examples.counts["cut_pairs"]) == (128, 1)
+
+
 def test_weights_of_zero_or_less_are_not_trained(small_chat):
     parts = [
         {"type": "text", "text": t, "weight": w} for t, w in [("no", -1), ("yes", 2), ("x", 0)]
@@ -238,13 +266,18 @@ def test_dpo_starts_at_ln_2_keeps_its_reference_and_ignores_tool_results(
     assert losses[2] < losses[1] < losses[0]
 
 
-def test_dpos_gradient_does_not_depend_on_the_token_budget(folder, small_chat, tmp_path):
+@pytest.mark.parametrize("sft", [0, 1])
+def test_dpos_gradient_does_not_depend_on_the_token_budget(folder, small_chat, tmp_path, sft):
     scored = [
-        (chat(task, answer), len(answer) / 9) for task in "abcd" for answer in ("No", "Surely")
+        (chat(task, answer * (ord(task) - 96)), len(answer) / 9)
+        for task in "abcd"
+        for answer in ("No", "Surely")
     ]
     batch, _ = examples_of(small_chat, tmp_path, scored, method="dpo")
     whole, split = (
-        gradients_of(make_tuner(folder, tmp_path, method="dpo", token_budget=budget), batch)[1]
+        gradients_of(
+            make_tuner(folder, tmp_path, method="dpo", token_budget=budget, sft_weight=sft), batch
+        )[1]
         for budget in (1000, 1)
     )
     torch.testing.assert_close(whole, split, atol=1e-6, rtol=1e-4)

@@ -75,6 +75,9 @@ def test_parquet_with_nested_columns_gives_the_clean_result(tmp_path):
         (b'{"messages": [{"role": "us', "the record is cut off"),
         (b'{"messages": [', "not JSON"),
         (b"Traceback (most recent call last):", "not JSON"),
+        (b"  warnings.warn(message)", "not JSON"),
+        (b' {"messages": [{"role": "us', "the record is cut off"),
+        (b"[INFO] started", "not JSON"),
         (b"42", "not a JSON object"),
         (
             json.dumps(chat("caf\xe9"), ensure_ascii=False).encode("cp1252"),
@@ -108,8 +111,21 @@ def test_a_fault_in_an_array_costs_one_record_or_stops_with_its_place(saved):
     line = pretty[: pretty.index("oops")].count("\n") + 1
     assert (logs, fault.endswith(f"on line {line}")) == ([CLEAN[0], CLEAN[2]], True)
     for end in ("", "\n"):
-        with pytest.raises(RollforgeError, match=r"logs\.txt:1: not JSON.*rest of the array"):
+        with pytest.raises(RollforgeError, match=r"logs\.txt:1: not JSON.*cannot be told apart"):
             read(saved(json.dumps(RECORDS).replace("-1", "oops") + end))
+
+
+@pytest.mark.parametrize("junk", ["Done.", "  at line 3"])
+def test_text_between_pretty_records_costs_none_of_them(saved, junk):
+    logs, bad = read(saved(f"\n{junk}\n".join(json.dumps(record, indent=2) for record in RECORDS)))
+    assert (logs, len(bad)) == (CLEAN, 2)
+
+
+def test_nan_is_a_gap_except_in_a_reward(saved):
+    record = tool_chat(task_id=float("nan"))
+    record["messages"][2]["content"] = float("nan")
+    (log,), _ = read(saved(json.dumps(record)))
+    assert (log.task_id, log.messages[2]["content"]) == (None, "")
 
 
 def test_a_record_over_the_limit_is_never_held_whole(saved, monkeypatch):
@@ -129,6 +145,11 @@ def test_half_an_emoji_does_not_cost_a_record(saved):
         [one(chat("cut \ufffd", "😀"))],
         [],
     )
+
+
+def test_half_an_emoji_in_a_string_of_json_is_mended_too(saved):
+    inner = json.dumps(chat("cut \ud83d")["messages"])
+    assert read(saved(json.dumps({"messages": inner}))) == ([one(chat("cut \ufffd"))], [])
 
 
 def test_a_cut_off_gzip_stream_is_refused(saved):

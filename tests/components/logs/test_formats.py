@@ -74,6 +74,21 @@ SAME_CHAT = {
         ("tool", "<tool_response>\n4 degrees\n</tool_response>"),
         ("gpt", ANSWERED),
     ),
+    "tags with roles": {
+        "messages": [
+            *tool_chat()["messages"][:2],
+            say("assistant", f"Let me look.\n<tool_call>\n{CALL}\n</tool_call>"),
+            say("user", "<tool_response>4 degrees</tool_response>"),
+            say("assistant", ANSWERED),
+        ]
+    },
+    "request and response": {
+        "messages": tool_chat()["messages"][:4],
+        "response": {"choices": [{"message": say("assistant", ANSWERED)}]},
+    },
+    "side fields": tool_chat(
+        final_response="?", tokens=9, scores={"why": "good"}, tools=["weather"]
+    ),
     "steps": step_record(),
     "atropos": {
         "tokens": [[1, 2]],
@@ -146,6 +161,31 @@ def test_results_without_ids_answer_calls_by_position():
     assert glaive[2]["tool_call_id"] == glaive[1]["tool_calls"][0]["id"]
 
 
+def test_a_result_with_a_name_answers_the_call_of_that_name():
+    reply = calling("a", {}, None)
+    reply["tool_calls"] += calling("b", {}, None)["tool_calls"]
+    log = one({"messages": [reply, say("tool", "", name="b"), say("tool", "")]})
+    assert [m["tool_call_id"] for m in log.messages[1:]] == ["call_2", "call_1"]
+
+
+@pytest.mark.parametrize("data", [[], [{"type": "flight", "number": 1}], {"a": 1}])
+def test_a_result_may_be_any_data(data):
+    assert json.loads(one(tool_chat(result=data)).messages[3]["content"]) == data
+
+
+def test_a_failed_call_without_a_result_is_kept():
+    failed = {"step_index": -1, "tool_calls": [{"name": "f", "result": None, "success": False}]}
+    assert one(step_record([failed])).messages[3]["is_error"]
+
+
+def test_chats_that_open_with_a_greeting_are_not_one_task():
+    greeted = [
+        {"messages": chat()["messages"] + chat(p)["messages"], "task": "support"} for p in "aab"
+    ]
+    first, again, other = (one(record).task for record in greeted)
+    assert first == again != other
+
+
 def test_tags_in_a_system_prompt_or_in_thinking_are_not_calls():
     tagged = f"<tool_call>{CALL}</tool_call>"
     log = one(turns(("system", tagged), ("human", tagged), ("gpt", f"<think>{tagged}</think>No.")))
@@ -177,7 +217,7 @@ def test_a_server_side_call_is_kept_but_is_not_the_agents():
 def test_a_step_record_keeps_its_scores_and_timing():
     log = one(step_record())
     assert (log.id, log.task_type, log.reward) == ("t1", "weather", 1.0)
-    assert log.scores == {"process": 0.25, "reward": 0.8}
+    assert log.scores == {"process": 0.25, "combined": 0.8}
     assert (log.messages[3]["seconds"], log.messages[3]["is_error"]) == (0.25, False)
     assert log.metadata == {"task": "Report the weather", "model_name": "m", "total_tokens": 90}
 
@@ -201,6 +241,7 @@ def test_a_run_may_end_on_a_user_turn_a_call_or_a_result(end):
     "record",
     [
         {"prompt": "[Hi]", "chosen": "A", "rejected": "B"},
+        {"system": "", "question": "[Hi]", "chosen": "A", "rejected": "B"},
         {"prompt": [say("user", "[Hi]")], "chosen": [say("assistant", "A")], "rejected": "B"},
         {"chosen": chat("[Hi]", "A")["messages"], "rejected": chat("[Hi]", "B")["messages"]},
     ],
@@ -233,7 +274,10 @@ def test_atropos_ids_are_read_only_with_their_own_tokenizer(tmp_path):
         ({"messages": [calling("", "{}")]}, "a tool call has no name"),
         (chat(reward="NaN"), "not a finite number"),
         (chat(reward="high"), 'reward is "high"'),
-        (chat(scores={"a": "inf"}), r"scores\.a"),
+        (chat(scores={"reward": "inf"}), r"scores\.reward"),
+        ({"chosen": "A", "rejected": "B"}, "the pair has no prompt"),
+        ({"messages": [{"role": "model", "parts": [{"text": "Hi"}]}]}, "parts in place of content"),
+        (chat(answer=[{"type": "tool-call", "toolName": "f"}]), "a part of an unknown kind"),
         (chat(format_version=2), "upgrade rollforge"),
         ({"tokens": [[1]], "scores": [1, 2]}, "an entry for each of the 2 scores"),
     ],

@@ -65,6 +65,20 @@ def test_streamed_and_async_calls_are_recorded(client, endpoint, tmp_path):
     assert [list(map(for_api, log.messages)) for log in read(path)[0]] == [expected] * 4
 
 
+def test_other_ways_to_call_are_recorded_and_silence_is_reported(client, tmp_path, caplog):
+    request = {"model": "m", "messages": OPENING, "functions": [WEATHER["function"]]}
+    with record(client, path := tmp_path / "logs.jsonl") as episode:
+        episode.client.with_options(timeout=30).chat.completions.create(**request)
+        episode.client.chat.completions.with_raw_response.create(**request).parse()
+        stream = episode.client.chat.completions.create(**request, stream=True)
+        while not next(stream).choices[0].finish_reason:
+            pass
+    assert [log.tools for log in read(path)[0]] == [[WEATHER]] * 3
+    with record(client, path):
+        agent(client)
+    assert "nothing was recorded" in caplog.text
+
+
 def test_an_episode_that_raises_is_kept_even_after_a_cut_off_line(client, tmp_path):
     (path := tmp_path / "logs.jsonl").write_text('{"messages": [{"ro')
     with pytest.raises(RollforgeError, match="not a finite"), record(client, path) as episode:
