@@ -124,7 +124,8 @@ class JsonStream:
 
     def _explain(self, error: json.JSONDecodeError, at_end: bool) -> str:
         broken_line = self._buffer[error.pos : error.pos + 1] == "\n"
-        if broken_line or (at_end and self._buffer[self._at] == "{"):
+        closed = self._buffer[error.pos : error.pos + 1] in ("}", "]")
+        if broken_line or (at_end and not closed and self._buffer[self._at] == "{"):
             return "the record is cut off"
         line = self._line + self._buffer.count("\n", self._at, error.pos)
         return f"not JSON: {error.msg.removesuffix(' at').lower()} on line {line}"

@@ -7,6 +7,7 @@ Beside `role`, `content`, `tool_calls`, `tool_call_id` and `name`, a message may
 
 import json
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -69,9 +70,13 @@ def answer_of(messages: Sequence[Message]) -> str | None:
     return None
 
 
+def folded(text: str) -> str:
+    """Without what depends on how it was typed: case, spacing, and the form of accents."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
 def prompt_id(prompt: str) -> str:
-    """Equal for prompts that differ only in case and spacing."""
-    return f"{derive_seed(' '.join(prompt.casefold().split())):016x}"
+    return f"{derive_seed(folded(prompt)):016x}"
 
 
 def first_prompt(messages: Sequence[Message]) -> str:

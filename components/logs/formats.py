@@ -117,7 +117,9 @@ def _with_facts(trajectory: Trajectory, record: Record) -> Trajectory:
 
     def take(*keys: str) -> str | None:
         key = next((key for key in keys if isinstance(record.get(key), str | int | float)), None)
-        return None if key is None else str(record.pop(key)).strip() or None
+        value = "" if key is None else record.pop(key)
+        whole = isinstance(value, float) and value.is_integer()  # As pandas writes ids.
+        return str(int(value) if whole else value).strip() or None
 
     key = "tools" if record.get("tools") else "functions"
     listed = record.get(key)

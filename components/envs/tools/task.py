@@ -10,7 +10,7 @@ from typing import Any
 
 from components.bad_records import BadRecord, Unreadable
 from components.envs.base import Problem
-from components.messages import Message, answer_of, prompt_id
+from components.messages import Message, answer_of, folded, prompt_id
 from components.records import Record, present, read_records, shown, string
 
 _NUMBER = re.compile(r"(?<![\w.])-?(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+)")
@@ -54,10 +54,10 @@ class Task:
 
 def mentions(text: str, phrase: str) -> bool:
     """As whole words, in any case. Scripts that put no space between words match anywhere."""
-    words = r"\s+".join(map(re.escape, phrase.casefold().split()))
-    before = rf"(?<!{_LETTER})(?<!\d[.,](?=\d))" * bool(re.match(_LETTER, phrase.strip()))
-    after = rf"(?!{_LETTER})(?!(?<=\d)[.,]\d)" * bool(re.match(_LETTER, phrase.strip()[-1:]))
-    return re.search(before + words + after, text.casefold()) is not None
+    phrase = folded(phrase)
+    before = rf"(?<!{_LETTER})(?<!\d[.,](?=\d))" * bool(re.match(_LETTER, phrase))
+    after = rf"(?!{_LETTER})(?!(?<=\d)[.,]\d)" * bool(re.match(_LETTER, phrase[-1:]))
+    return re.search(before + re.escape(phrase) + after, folded(text)) is not None
 
 
 def _states(text: str, expected: str) -> bool:

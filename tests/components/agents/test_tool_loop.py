@@ -186,6 +186,7 @@ def test_a_check_that_raises_gives_no_outcome(tmp_path):
         ({"keywords": ["cat"]}, "Concatenate", False),
         ({"keywords": ["北京"]}, "在北京市", True),
         ({"keywords": ["cafe"]}, "caf\u00e9cafe", False),
+        ({"keywords": ["caf\u00e9"]}, "Cafe\u0301", True),
         ({"keywords": ["5"]}, "3.5 or 5.1", False),
         ({"keywords": ["5"]}, "It is 5.", True),
         ({"answer": "5"}, "\N{MINUS SIGN}5", False),

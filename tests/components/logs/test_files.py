@@ -121,6 +121,14 @@ def test_text_between_pretty_records_costs_none_of_them(saved, junk):
     assert (logs, len(bad)) == (CLEAN, 2)
 
 
+def test_a_trailing_comma_is_not_taken_for_a_cut(saved):
+    assert "not JSON" in read(saved('{"messages": [],}'))[1][0]
+
+
+def test_an_id_is_the_same_however_its_number_is_written():
+    assert {one(chat(task_id=given)).task for given in (7, 7.0, "7 ")} == {"7"}
+
+
 def test_nan_is_a_gap_except_in_a_reward(saved):
     record = tool_chat(task_id=float("nan"))
     record["messages"][2]["content"] = float("nan")
