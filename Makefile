@@ -37,7 +37,7 @@ run: setup
 	$(BIN)/python -m flows.train_recipe +recipe=sokoban_grpo $(ARGS)
 
 test: setup .venv/four-bit
-	$(BIN)/pytest -q --ignore tests/real_vllm $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile --ignore tests/real_vllm $(ARGS)
 
 test-vllm: setup $(TEST_VLLM)/.installed
 	ROLLFORGE_TEST_VLLM=$(TEST_VLLM)/bin/python $(BIN)/pytest -q tests/real_vllm $(ARGS)

@@ -49,6 +49,9 @@ def test_any_model_is_scored_and_an_edited_file_is_scored_afresh(home, boards, t
     boards.write_text(boards.read_text() + "\n\n" + boards.read_text())
     assert "5 problems repeat another" in home.command("evaluate", *arguments)
     assert [home.summary(name)["unseen"]["n"] for name in ("e.1", "e")] == [5, 10]
+    boards.write_text("#####\n#P?O#\n#####\n\n" + boards.read_text())
+    assert "1 of 11 records cannot be read" in home.command("evaluate", *arguments)
+    assert home.summary("e")["unreadable"][0].startswith(f"{boards}:2: unknown symbol")
 
 
 def test_a_malformed_board_or_a_missing_source_is_refused_before_anything_starts(
