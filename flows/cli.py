@@ -15,7 +15,7 @@ from components.interrupt import Interrupted
 from flows import display, overrides
 from tasks.config import Config
 
-FLOWS = ("train_recipe", "evaluate", "curate", "compare", "replay")
+FLOWS = ("train_recipe", "evaluate", "curate", "compare", "replay", "swarm")
 
 _DISK_FULL = ("no space left on device", "disk is full", "disk quota exceeded")
 

@@ -8,13 +8,18 @@ from datetime import timedelta
 from typing import Any
 
 from rich.console import Console
+from rich.live import Live
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
+from rich.text import Text
 
 from components.evaluation.banks import LOSS, METRIC
 from components.filters.logs import REASONS
 from components.store import Artifact
+from tasks.swarm_run import SwarmRun
 from tasks.training_run import RecipeRun
+
+log = logging.getLogger("flows")
 
 # No markup: names and paths are the user's text.
 _out = Console(markup=False, highlight=False, emoji=False)
@@ -109,6 +114,44 @@ class TrainingBar:
         return f", {left} of training left"
 
 
+class SwarmView:
+    """A live line on a terminal and, there or in a log, a line for each update and checkpoint."""
+
+    def __init__(self, run: SwarmRun) -> None:
+        self._run = run
+        self._live = Live(console=_err, get_renderable=self._line, transient=True)
+        run.on_step.append(self._step)
+
+    def __enter__(self) -> "SwarmView":
+        if _err.is_terminal:
+            self._live.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._live.stop()
+
+    def segment(self, checkpoint: Artifact, _proxy: Artifact | None) -> None:
+        say(f"saved step {checkpoint.info['step']}")
+
+    def _step(self, step: int, metrics: dict[str, float]) -> None:
+        say(f"step {step}/{self._run.steps}, reward {metrics['rollout/return']:.3f}")
+        if not metrics["rollout/reward_std"]:
+            log.warning("a batch taught nothing: give attempts at one task the same task_id")
+
+    def _line(self) -> Text:
+        now = self._run.server.status()
+        batch = f"{now.full_groups}/{now.groups} groups of {now.group_size}"
+        ended = "".join(f", {count} {how}" for how, count in now.counts.items())
+        return Text(f"{now.state}, version {now.policy_version}: {batch}; {now.open} open{ended}")
+
+
+def team_step(step: int, rewards: dict[str, float]) -> None:
+    say(
+        f"step {step}"
+        + "".join(f", {name.removeprefix('reward/')} {r:.2f}" for name, r in rewards.items())
+    )
+
+
 def table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     grid = Table(box=None, pad_edge=False)
     for column in columns:
@@ -125,7 +168,9 @@ def scores(rows: dict[str, dict[str, Any] | None]) -> None:
         return [_figure(score), _interval(score), str(score["n"])]
 
     metric = next((score["metric"] for score in rows.values() if score), METRIC)
-    names = ["solved", "problems"] if metric == METRIC else [metric.replace("_", " "), "logs"]
+    names = {METRIC: ["solved", "problems"], "reward": ["reward", "problems"]}.get(
+        metric, [metric.replace("_", " "), "logs"]
+    )
     columns = ["", names[0], "95% interval", names[1]]
     table(columns, ([name, *cells(score)] for name, score in rows.items()))
 
@@ -184,7 +229,8 @@ def funnel(summary: dict[str, Any]) -> None:
 
 def _figure(score: dict[str, Any], value: float | None = None) -> str:
     return format(
-        score["mean"] if value is None else value, ".3f" if score["metric"] == LOSS else ".1%"
+        score["mean"] if value is None else value,
+        ".3f" if score["metric"] in (LOSS, "reward") else ".1%",
     )
 
 

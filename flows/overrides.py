@@ -20,9 +20,9 @@ CONF = Path(conf.__file__).parent
 
 _TEXT_KEYS = (
     *("home", "run.name", "source", "bank", "input", "resume_from", "start_from"),
-    *("model.path", "model.revision", "env.tasks", "env.system_prompt", "read.tokenizer"),
+    *("model.path", "model.revision", "env.tasks", "env.system_prompt", "host", "read.tokenizer"),
 )
-_TEXT_ENDINGS = (".criteria", ".url", "endpoint.model")
+_TEXT_ENDINGS = (".criteria", ".url", "endpoint.model", ".model.path")
 
 
 def options(group: str) -> list[str]:

@@ -1,32 +1,28 @@
-"""A recipe and a command line, into the config of online training or of training on logs."""
+"""A recipe and a command line, into a typed config: online, on logs, of a team, or of a server."""
 
 from pathlib import Path
 from typing import Any
 
 from components.errors import RollforgeError
+from components.settings import merged
 from components.text_files import user_path
 from flows import overrides
 from tasks.config import TrainConfig, TuneConfig, parse
 from tasks.folders import RunFolder
 from tasks.services import look_at
+from tasks.swarm_config import Role, Roles, SwarmConfig, TeamConfig
 
 _ONLINE = ("rollout", "advantage", "loss", "early_stop", "resume_from", "rehearse")
 
 
-def configure(arguments: list[str]) -> TrainConfig | TuneConfig:
-    given = {argument.lstrip("+").partition("=")[0]: argument for argument in arguments}
-    if "model.path" in given or "start_from" in given:
-        # The template in the model's file was chosen for that model, not for this one.
-        arguments = ["model.chat_template=model", *arguments]
-    values = overrides.load("config", arguments)
-    if (source := values.pop("start_from", None)) and isinstance(values.get("model"), dict):
-        if "model.path" in given:
-            raise RollforgeError("start_from and model.path both name the model; leave out one")
-        values["model"] |= {
-            "path": model_of_run(values["home"], source, "start_from"),
-            "revision": None,
-        }
-    values.pop("rates", None)  # A model's file offers these to the recipes.
+_TEAM = ("roles", "shared_reward", "input")
+_LOGS = ("input", "read", "collect", "rounds")
+
+
+def configure(arguments: list[str]) -> TrainConfig | TuneConfig | TeamConfig:
+    given, values = _given(arguments), _load(arguments)
+    if "roles" in values:
+        return _team(arguments, values)
     if not trains_on_logs(values):
         return parse(TrainConfig, values)
     for key, argument in given.items():
@@ -40,6 +36,82 @@ def configure(arguments: list[str]) -> TrainConfig | TuneConfig:
         values["train"]["steps"] = None
     # A model's file also holds its settings for online training.
     return parse(TuneConfig, {key: value for key, value in values.items() if key not in _ONLINE})
+
+
+def configure_server(arguments: list[str]) -> SwarmConfig:
+    """A role of a team's recipe, or the model of any other."""
+    values = _load(arguments)
+    if "roles" not in values:
+        if "role" in values:
+            raise RollforgeError(
+                f"role={values['role']}: this recipe has one model; leave out role"
+            )
+        return _server(arguments, {})
+    roles = _roles(values)
+    if (name := values.get("role")) not in roles or roles[name].shares:
+        own = [name for name, role in roles.items() if not role.shares]
+        raise RollforgeError(f"name the model to serve with role=: {', '.join(own)}")
+    return _role(arguments, name, roles[name])
+
+
+def _given(arguments: list[str]) -> dict[str, str]:
+    return {argument.lstrip("+").partition("=")[0]: argument for argument in arguments}
+
+
+def _load(arguments: list[str]) -> dict[str, Any]:
+    given = _given(arguments)
+    if "model.path" in given or "start_from" in given:
+        # The template in the model's file was chosen for that model, not for this one.
+        arguments = ["model.chat_template=model", *arguments]
+    values = overrides.load("config", arguments)
+    if (source := values.pop("start_from", None)) and isinstance(values.get("model"), dict):
+        if "model.path" in given:
+            raise RollforgeError("start_from and model.path both name the model; leave out one")
+        path = model_of_run(values["home"], source, "start_from")
+        values["model"] |= {"path": path, "revision": None}
+    values.pop("rates", None)  # A model's file offers these to the recipes.
+    return values
+
+
+def _team(arguments: list[str], values: dict[str, Any]) -> TeamConfig:
+    roles = _roles(values)
+    team = {key: values[key] for key in TeamConfig.model_fields if key in values}
+    if "input" in values:
+        team["env"] = team["env"] | {"input": values["input"]}
+    team["shares"] = {name: role.shares for name, role in roles.items() if role.shares}
+    team["servers"] = {
+        name: _role(arguments, name, role) for name, role in roles.items() if not role.shares
+    }
+    return parse(TeamConfig, team)
+
+
+def _roles(values: dict[str, Any]) -> dict[str, Role]:
+    return parse(Roles, {"roles": values["roles"]}).roles
+
+
+def _role(arguments: list[str], name: str, role: Role) -> SwarmConfig:
+    """`model=` on the command line is every role's."""
+    chosen = [] if "model" in _given(arguments) else [f"model={role.model}"]
+    settings = role.settings
+    if role.device and chosen and "model.device" not in _given(arguments):
+        settings = merged({"model": {"device": role.device}}, settings)
+    if isinstance(model := settings.get("model"), dict) and "path" in model:
+        settings = merged({"model": {"chat_template": "model"}}, settings)
+    return _server([*arguments, *chosen], settings | {"role": name, "frozen": role.frozen})
+
+
+def _server(arguments: list[str], settings: dict[str, Any]) -> SwarmConfig:
+    """The recipe's model and update. Its env, judge and logs give way to the clients."""
+    if trains_on_logs(values := _load(arguments)):
+        chosen = [text for text in arguments if not text.lstrip("+").startswith("recipe=")]
+        online = _load([*chosen, "+recipe=tool_agent_grpo"])
+        values = online | {key: values[key] for key in ("recipe", "model")}
+    if "judge" not in _given(arguments):
+        values["judge"] = {"_target_": "components.judges.OutcomeJudge"}
+    # The guard knows collapse by success and valid replies, which only a client could tell.
+    values = merged({"guard": {"enabled": False}}, merged(values, settings))
+    unused = {"env", "evaluation", *_TEAM, *_LOGS}
+    return parse(SwarmConfig, {key: value for key, value in values.items() if key not in unused})
 
 
 def trains_on_logs(values: dict[str, Any]) -> bool:

@@ -32,6 +32,8 @@ def start(config: ReplayConfig) -> dict[str, Any]:
         raise RollforgeError(f"{given}: only a training run can be replayed")
     if trains_on_logs(stored):
         raise RollforgeError(f"{given}: that run trained on logs; only online runs are replayed")
+    if "swarm" in stored or "servers" in stored:
+        raise RollforgeError(f"{given}: a swarm's episodes depend on timing, so it has no replay")
     if original is None or not folder.complete:
         raise RollforgeError(f"{given}: that run has not finished; run it again first")
     if json_digest(stored) != identity["config"]:

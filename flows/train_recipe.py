@@ -15,7 +15,7 @@ from prefect import Flow, flow
 from components.envs.base import Env
 from components.sampling.vllm.server import find_python
 from components.store import Artifact
-from flows import display
+from flows import display, team
 from flows.cli import command
 from flows.recipes import configure
 from tasks import rehearsal
@@ -30,6 +30,7 @@ from tasks.online import online_steps
 from tasks.results import report_held_out, report_judges, report_model
 from tasks.resume import inherit
 from tasks.rounds import find_logs, report_rounds, rounds
+from tasks.swarm_config import TeamConfig
 from tasks.training_run import RecipeRun, TrainingRun
 from tasks.tuning_run import TuningRun, tuning_steps
 from tasks.validate import validate
@@ -98,7 +99,9 @@ def _train_and_score(
     return [proxy, model, receipt]
 
 
-def start(config: TrainConfig | TuneConfig) -> dict[str, Any]:
+def start(config: TrainConfig | TuneConfig | TeamConfig) -> dict[str, Any]:
+    if isinstance(config, TeamConfig):
+        return team.start(config)
     if config.sampler.name == "vllm" and not config.sampler.urls and config.samples():
         find_python(config.sampler)  # Before the model is downloaded.
     name, source = config.run_name(config.recipe), find_source(config.model, config.seed)

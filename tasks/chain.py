@@ -6,12 +6,13 @@ cost, and carries on where it ends.
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from components.store import Artifact
-from tasks.proxy import ProxyScores
+from tasks.proxy import ProxyScores, Unscored
 from tasks.resume import warn_if_starting_over
-from tasks.train import Stepper, train_segment
+from tasks.train import NoMoreSteps, Stepper, train_segment
 from tasks.training_run import MissingCheckpoint, RecipeRun
 
 log = logging.getLogger(__name__)
@@ -28,16 +29,19 @@ class Chain:
         self,
         run: RecipeRun[Any],
         stepper: Stepper,
-        bank: Artifact,
+        bank: Artifact | None,
         on_segment: Callable[[Artifact, Artifact | None], None],
     ) -> None:
-        """`on_segment` is told of each checkpoint, with its proxy score if it has one."""
+        """`on_segment` is told of each checkpoint, with its proxy score if it has one.
+
+        With no `bank`, nothing is scored and the last checkpoint is the best.
+        """
         self._run, self._config, self._bank = run, run.config, bank
         self._stepper, self._on_segment = stepper, on_segment
         self._roots = run.inherited or [run.start]
         self._lost: set[str] = set()
 
-    def train(self, then: Callable[[Artifact, Artifact], Result]) -> Result:
+    def train(self, then: Callable[[Artifact, Any], Result]) -> Result:
         """Train to the end, and call `then(best checkpoint, its proxy score)`.
 
         Weights that are needed and gone are trained again, from the newest whole checkpoint.
@@ -50,7 +54,7 @@ class Chain:
                 )
                 if best is None:
                     raise MissingCheckpoint(self.path[-1])
-                result = then(best, self._proxy.current[best.digest])
+                result = then(best, self._proxy.current.get(best.digest))
             except MissingCheckpoint as missing:
                 if missing.checkpoint.digest in {root.digest for root in self._roots}:
                     raise
@@ -64,7 +68,7 @@ class Chain:
     def _walk(self) -> None:
         self._run.summary |= {"stop_reason": None, "rollbacks": []}
         self.path = list(self._roots)
-        self._proxy = ProxyScores(self._run, self._bank)
+        self._proxy = ProxyScores(self._run, self._bank) if self._bank else Unscored()
         self._goal = self._run.steps
         self._scale = self.path[-1].info.get("rate_scale", 1.0)
         self._passed: set[str] = set()
@@ -73,8 +77,9 @@ class Chain:
         for root in self._run.inherited:
             self._proxy.add(root)
         self._report_head()
-        while _step(self.path[-1]) < self._goal:
-            self._advance()
+        with suppress(NoMoreSteps):
+            while _step(self.path[-1]) < self._goal:
+                self._advance()
         if self.path[-1].digest not in self._proxy.first:
             self._proxy.add(self.path[-1])
 

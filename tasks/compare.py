@@ -56,6 +56,8 @@ def _finished(folder: RunFolder) -> dict[str, Any]:
     if summary is None or not folder.complete:
         reason = summary["stop_reason"] if summary else "it is still running"
         raise RollforgeError(f"{folder.name} has not finished, so it has no score: {reason}")
+    if summary["evaluation"]["proxy"] is None:
+        raise RollforgeError(f"{folder.name} is a swarm's or a team's run, which is not compared")
     if summary["evaluation"]["proxy"]["metric"] == LOSS:
         raise RollforgeError(f"{folder.name} was scored by its loss on logs, which is not compared")
     return summary

@@ -51,7 +51,7 @@ def metric(run: Run[Any]) -> str:
     return banks.LOSS if run.config.train.method == "sft" else banks.PREFERENCE
 
 
-def make_banks(run: RecipeRun[Any]) -> dict[str, Artifact]:
+def make_banks(run: Run[Any]) -> dict[str, Artifact]:
     """The proxy bank and, unless it is to be left alone, the held-out one."""
     evaluation = run.config.evaluation
     sizes = {"proxy": proxy_problems(run.config)}

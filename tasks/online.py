@@ -12,7 +12,7 @@ from components.seeds import derive_seed
 from tasks.filter import filter
 from tasks.judge import judge
 from tasks.overlap import Rollouts
-from tasks.rollout import rollout
+from tasks.rollout import Source, rollout
 from tasks.stage import step_task
 from tasks.step import Step
 from tasks.train import Taken
@@ -27,7 +27,7 @@ def online_steps(
     run: TrainingRun, trainer: "Trainer", until: int
 ) -> Iterator[Callable[[float], Taken]]:
     with Rollouts(run, trainer.player, until) as rollouts:
-        yield partial(_step, run, trainer, rollouts)
+        yield partial(online_step, run, trainer, rollouts)
 
 
 @step_task(retry=False)
@@ -40,7 +40,7 @@ def update(step: Step, rate_scale: float) -> None:
             step.metrics |= step.trainer.learner.update(batches, rate, step.run.interrupt)
 
 
-def _step(run: TrainingRun, trainer: "Trainer", rollouts: Rollouts, rate_scale: float) -> Taken:
+def online_step(run: TrainingRun, trainer: "Trainer", rollouts: Source, rate_scale: float) -> Taken:
     step = Step(run, trainer)
     try:
         with step.timed("step"):

@@ -82,6 +82,27 @@ class ProxyScores:
         return score_proxy(run, refresh=bool(damaged) and run.store.is_whole(checkpoint), **inputs)
 
 
+class Unscored:
+    """In place of `ProxyScores`, where there is no bank."""
+
+    def __init__(self) -> None:
+        self.first: set[str] = set()
+        self.current: dict[str, Artifact] = {}
+
+    def available(self, checkpoint: Artifact) -> bool:
+        return False
+
+    def add(self, checkpoint: Artifact) -> Artifact | None:
+        self.first.add(checkpoint.digest)
+        return None
+
+    def best(self, checkpoints: Sequence[Artifact]) -> Artifact | None:
+        return checkpoints[-1]
+
+    def fall(self, checkpoints: Sequence[Artifact]) -> str | None:
+        return None
+
+
 def _best(checkpoints: Sequence[Artifact], scores: dict[str, Artifact]) -> Artifact | None:
     """The later wins a tie."""
     scored = [checkpoint for checkpoint in reversed(checkpoints) if checkpoint.digest in scores]

@@ -13,19 +13,22 @@ from tasks.training_run import RecipeRun
 log = logging.getLogger(__name__)
 
 
-def report_model(run: RecipeRun[Any], model: Artifact, receipt: Artifact, proxy: Artifact) -> None:
+def report_model(
+    run: RecipeRun[Any], model: Artifact, receipt: Artifact, proxy: Artifact | None
+) -> None:
     """Only a model that has passed validation is ever named in a summary."""
     run.folder.link("model", run.store.path(model))
     run.folder.link("receipt.json", run.store.path(receipt) / "receipt.json")
-    run.summary["evaluation"]["proxy"] = proxy.info["score"] | {"banks": proxy.info["banks"]}
     run.summary |= {
         "model_path": str(run.store.path(model)),
         "selected_step": model.info["step"],
         "validation": {key: value for key, value in receipt.info.items() if key != "seconds"},
         "weights_digest": receipt.info["weights_digest"],
-        "outcomes": {"proxy": proxy.digest, "held_out": None},
+        "outcomes": {"proxy": proxy and proxy.digest, "held_out": None},
     }
-    run.track_scores("proxy", {"selected": proxy.info["score"]})
+    if proxy:
+        run.summary["evaluation"]["proxy"] = proxy.info["score"] | {"banks": proxy.info["banks"]}
+        run.track_scores("proxy", {"selected": proxy.info["score"]})
     if original := run.summary.get("replay_of"):
         original["same_weights"] = original["weights_digest"] == receipt.info["weights_digest"]
     if not receipt.info["updates"]:

@@ -34,6 +34,7 @@ class Run(Generic[Config]):
         self.cache_scope: str | None = None  # Runs share cached work only within one scope.
         self.last_task_run: UUID | None = None
         self._artifacts: set[str] = set()
+        self.bank_sizes: dict[str, int] = {}
         self._results: list[str] = []
         self._began = time.monotonic()
         self._made: set[str] = set()

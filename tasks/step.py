@@ -21,10 +21,10 @@ class Step:
         self.run = run
         self.trainer = trainer
         self.number = trainer.progress.step + 1
-        self.groups = run.config.rollout.groups_at(self.number)
+        self.groups = 0
         self.episodes: list[Episode] = []
         self.turns = pl.DataFrame()
-        self.metrics: dict[str, float] = {"train/step": self.number, "rollout/groups": self.groups}
+        self.metrics: dict[str, float] = {"train/step": self.number}
 
     @contextmanager
     def timed(self, name: str) -> Iterator[None]:

@@ -105,6 +105,9 @@ class Tracker:
             self.run_id, record, f"lineage/{artifact.kind}-{artifact.digest}.json"
         )
 
+    def set_parent(self, run_id: str) -> None:
+        self._client.set_tag(self.run_id, "mlflow.parentRunId", run_id)
+
     def finish(self, summary: dict[str, Any], status: str) -> None:
         self._client.log_dict(self.run_id, summary, "summary.json")
         for key in ("status", "stop_reason", "lineage", "model_path", "replay_of", "resumed_from"):

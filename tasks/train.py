@@ -19,6 +19,10 @@ if TYPE_CHECKING:
     from components.learning.trainer import Trainer
 
 
+class NoMoreSteps(Exception):
+    """Episodes have run out, as when a swarm is told to stop. Training ends where it is."""
+
+
 @dataclass
 class Taken:
     """One step."""
@@ -69,7 +73,7 @@ def train_segment(
                 try:
                     run.interrupt.check()
                     last = take_step(rate_scale)
-                except Interrupted:
+                except (Interrupted, NoMoreSteps):
                     if redo or not steps:
                         raise
                     break

@@ -63,7 +63,6 @@ class RecipeRun(Run[Recipe], ABC):
         self.inherited: list[Artifact] = []  # Another run's checkpoints, to carry on from.
         self.on_step: list[Callable[[int, dict[str, float]], None]] = []
         self.every_steps = config.checkpoints.every_steps
-        self.bank_sizes: dict[str, int] = {}
         self.seconds_per_problem: float | None = None  # Of the latest proxy evaluation.
         self._trainer: Trainer | None = None
         self._loaded = ExitStack()  # What lasts as long as the trainer.

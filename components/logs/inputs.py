@@ -18,22 +18,24 @@ log = logging.getLogger(__name__)
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".parquet", ".gz")
 
 
-def find_files(given: str | Sequence[str], home: Path | None = None) -> list[Path]:
+def find_files(
+    given: str | Sequence[str], home: Path | None = None, suffixes: Sequence[str] = _SUFFIXES
+) -> list[Path]:
     """Each is a file, a folder or a glob. Searching a folder passes over our own `home`."""
     found: dict[Path, Path] = {}
     for name in [given] if isinstance(given, str) else given:
         path = user_path(name)
         matches = [path] if path.exists() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
-        files = [file for match in sorted(matches) for file in _within(match, home)]
+        files = [file for match in sorted(matches) for file in _within(match, home, suffixes)]
         if not files:
-            kinds = ", ".join(_SUFFIXES)
+            kinds = ", ".join(suffixes)
             cause = f"the folder has no {kinds} files" if path.is_dir() else "no such file"
             raise RollforgeError(f"input={name}: {cause}")
         found |= {file.resolve(): file for file in files}
     return list(found.values())
 
 
-def _within(path: Path, home: Path | None) -> list[Path]:
+def _within(path: Path, home: Path | None, suffixes: Sequence[str]) -> list[Path]:
     if not path.is_dir():
         return [path]
     ours = home if home and not path.resolve().is_relative_to(home) else None
@@ -44,9 +46,9 @@ def _within(path: Path, home: Path | None) -> list[Path]:
         and not any(part.startswith(".") for part in file.relative_to(path).parts)
         and not (ours and file.resolve().is_relative_to(ours))
     ]
-    if others := [file for file in files if file.suffix.lower() not in _SUFFIXES]:
+    if others := [file for file in files if file.suffix.lower() not in suffixes]:
         log.warning("%d files are not read, for their suffix; one is %s", len(others), others[0])
-    return [file for file in files if file.suffix.lower() in _SUFFIXES]
+    return [file for file in files if file.suffix.lower() in suffixes]
 
 
 def read_file(

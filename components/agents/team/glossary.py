@@ -1,0 +1,77 @@
+"""Draft, detect, revise at a size for a CPU: one term, translated by a made-up glossary."""
+
+import json
+import random
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from pydantic import Field
+
+from components.agents.team.workflow import Member, Rewards, Workflow
+from components.envs.base import Problem
+from components.judges import Hearing
+from components.messages import prompt_id
+
+_TERMS = (
+    "ship lamp door key river stone cloud horse bread table window garden letter bridge island "
+    "forest candle mirror ladder market"
+)
+_RENDERINGS = "mar sol bel tor lum van kor sil pel dom nor gal fen rad mol vin sar tel bor lan"
+_FINE = "OK"
+
+
+@dataclass(frozen=True)
+class Work:
+    right: str
+    draft: str
+    shown: str  # The draft, as the checker got it.
+    verdict: str
+    final: str
+
+
+class GlossaryTeam(Workflow):
+    """Each problem has a glossary of its own, so nothing can be learned by heart."""
+
+    entries: int = Field(4, ge=2, le=20)
+    # Drafts that are swapped for a wrong one on the way. Without them, a writer that has learned
+    # would leave the checker nothing to find.
+    slip_share: float = Field(0.4, ge=0, le=1)
+
+    def roles(self) -> tuple[str, ...]:
+        return "writer", "checker"
+
+    def draw(self, rng: random.Random) -> Problem:
+        terms, renderings = (rng.sample(w.split(), self.entries) for w in (_TERMS, _RENDERINGS))
+        glossary, term = dict(zip(terms, renderings, strict=True)), rng.choice(terms)
+        return Problem(
+            prompt_id(f"{sorted(glossary.items())} {term}"), json.dumps([glossary, term])
+        )
+
+    async def play(self, problem: Problem, team: Mapping[str, Member], rng: random.Random) -> Work:
+        glossary, term = json.loads(problem.text)
+        right, options = glossary[term], list(glossary.values())
+        listed = "Glossary: " + ", ".join(f"{a} = {b}" for a, b in glossary.items())
+        chat = [{"role": "user", "content": f"{listed}.\nTranslate {term}:"}]
+        draft = shown = await team["writer"].say(chat, options)
+
+        # The same for a whole group, whose rewards must differ only by what the models did.
+        if (accident := random.Random(problem.id)).random() < self.slip_share:
+            shown = accident.choice([option for option in options if option != right])
+        question = f"{listed}.\nDraft: {term} = {shown}\nSay {_FINE}, or give the right word:"
+        verdicts = [_FINE, *(option for option in options if option != shown)]
+        verdict = await team["checker"].say([{"role": "user", "content": question}], verdicts)
+
+        review = f"Reviewer: {verdict}\nFinal:"
+        chat += [{"role": "assistant", "content": shown}, {"role": "user", "content": review}]
+        return Work(right, draft, shown, verdict, await team["writer"].say(chat, options))
+
+    def rewards(self, results: Sequence[Work], hearing: Hearing) -> list[Rewards]:
+        return [
+            {
+                "writer": ((work.draft == work.right) + (work.final == work.right)) / 2,
+                "checker": float(
+                    work.verdict == (_FINE if work.shown == work.right else work.right)
+                ),
+            }
+            for work in results
+        ]

@@ -1,0 +1,178 @@
+"""The routes of a swarm server. Errors have the shape of OpenAI's."""
+
+import asyncio
+import ipaddress
+import secrets
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from fastapi import APIRouter, Depends, FastAPI, Request, Response
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, ValidationError
+from starlette.exceptions import HTTPException
+
+from components.bad_records import Unreadable
+from components.json_stream import parse_json
+from components.settings import explain
+from components.swarm.completions import ChatRequest, Voice
+from components.swarm.pool import Pool, Refused
+from components.swarm.wire import TOKEN_VARIABLE, Abort, Begin, End, Heartbeat, Status
+
+Model = TypeVar("Model", bound=BaseModel)
+
+_KINDS = {
+    401: "authentication_error",
+    429: "rate_limit_error",
+    500: "server_error",
+    503: "server_error",
+}
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def make_app(
+    pool: Pool,
+    voice: Callable[[], Voice],
+    outcome: "asyncio.Future[dict[str, Any]]",
+    token: str | None,
+) -> FastAPI:
+    """`outcome` will hold the run's summary."""
+    app = FastAPI(openapi_url=None)
+    app.add_exception_handler(Refused, _error)
+    app.add_exception_handler(HTTPException, _error)
+    app.include_router(_control_routes(pool, outcome), dependencies=[Depends(_guard(token))])
+    app.include_router(_openai_routes(pool, voice, token), prefix="/v1")
+
+    @app.get("/health")
+    async def health() -> dict[str, str]:
+        return {"status": "ok"}
+
+    return app
+
+
+def _control_routes(pool: Pool, outcome: "asyncio.Future[dict[str, Any]]") -> APIRouter:
+    routes = APIRouter()
+
+    @routes.post("/episodes")
+    async def begin(request: Request) -> dict[str, Any]:
+        episode = await pool.begin(await _body(request, Begin, pool))
+        return (
+            {"episode_id": episode.id, "api_key": episode.key} if episode else {"state": pool.state}
+        )
+
+    @routes.post("/episodes/end")
+    async def end(request: Request) -> dict[str, bool]:
+        return {"accepted": pool.end(await _body(request, End, pool))}
+
+    @routes.post("/episodes/abort")
+    async def abort(request: Request) -> dict[str, Any]:
+        pool.abort((await _body(request, Abort, pool)).episode_id)
+        return {}
+
+    @routes.post("/episodes/heartbeat")
+    async def heartbeat(request: Request) -> dict[str, Any]:
+        gone = pool.heartbeat((await _body(request, Heartbeat, pool)).episode_ids)
+        return {"gone": gone, "state": pool.state}
+
+    @routes.get("/status")
+    async def status() -> Status:
+        return pool.status()
+
+    @routes.post("/stop")
+    async def stop() -> dict[str, Any]:
+        pool.stopping = True
+        summary = await asyncio.shield(outcome)
+        if summary["status"] == "failed":
+            raise Refused(500, "run_failed", summary["stop_reason"])
+        return summary
+
+    return routes
+
+
+def _openai_routes(pool: Pool, voice: Callable[[], Voice], token: str | None) -> APIRouter:
+    routes = APIRouter()
+
+    @routes.get("/models")
+    async def models(request: Request) -> dict[str, Any]:
+        if not (token and _is(token, request)):
+            pool.holder_of(_bearer(request))
+        model = {"id": pool.model, "object": "model", "created": 0, "owned_by": "rollforge"}
+        return {"object": "list", "data": [model]}
+
+    @routes.post("/chat/completions")
+    async def complete(request: Request) -> Response:
+        key = _bearer(request)
+        pool.holder_of(key)  # Before the body is read. The episode may end while it is.
+        asked, episode = await _body(request, ChatRequest, pool), pool.holder_of(key)
+        if len(episode.turns) + episode.busy >= pool.settings.max_calls:
+            raise Refused(400, "too_many_calls", "this episode has made swarm.max_calls calls")
+        episode.busy += 1
+        try:
+            answer = await voice().answer(asked, episode)
+        finally:
+            episode.busy, episode.touched = episode.busy - 1, time.monotonic()
+        # A reply that nobody read, because the caller timed out and asked again, did nothing.
+        if not await request.is_disconnected():
+            answer.record(pool.holder_of(key))
+        if not asked.stream:
+            return JSONResponse(answer.response(pool.model))
+        with_usage = bool((asked.stream_options or {}).get("include_usage"))
+        return Response(
+            "".join(answer.events(pool.model, with_usage)), media_type="text/event-stream"
+        )
+
+    return routes
+
+
+def _guard(token: str | None) -> Callable[[Request], Any]:
+    async def check(request: Request) -> None:
+        if token and not _is(token, request):
+            raise Refused(401, "invalid_token", f"this route needs the server's {TOKEN_VARIABLE}")
+        # Any web page can make a browser send requests to loopback.
+        foreign = "origin" in request.headers or not is_loopback(request.url.hostname or "")
+        if not token and foreign:
+            raise Refused(403, "not_local", f"this request needs a server with a {TOKEN_VARIABLE}")
+        if not token and _bearer(request).startswith("sk-"):
+            raise Refused(401, "invalid_token", "an episode's key opens only /v1")
+
+    return check
+
+
+def _bearer(request: Request) -> str:
+    return request.headers.get("authorization", "").partition(" ")[2].strip()
+
+
+def _is(token: str, request: Request) -> bool:
+    return secrets.compare_digest(_bearer(request).encode(), token.encode())
+
+
+async def _body(request: Request, kind: type[Model], pool: Pool) -> Model:
+    limit, data = pool.settings.max_body_bytes, bytearray()
+    too_large = Refused(413, "body_too_large", f"the body is over {limit:,} bytes")
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise too_large
+    async for chunk in request.stream():
+        data += chunk
+        if len(data) > limit:
+            raise too_large
+    try:
+        return kind.model_validate(parse_json(data.decode(errors="replace")))
+    except Unreadable as fault:
+        raise Refused(400, "invalid_request", f"the body: {fault}") from fault
+    except ValidationError as error:
+        raise Refused(400, "invalid_request", explain(error)[-500:]) from error
+
+
+async def _error(_request: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, HTTPException):
+        error = Refused(error.status_code, "unknown_route", error.detail)
+    assert isinstance(error, Refused)
+    kind = _KINDS.get(error.status, "invalid_request_error")
+    content = {"message": str(error), "type": kind, "param": None, "code": error.code}
+    return JSONResponse({"error": content}, error.status)

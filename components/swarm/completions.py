@@ -1,0 +1,189 @@
+"""One call of OpenAI's chat API: its request, what is sampled and recorded, and its response."""
+
+import json
+import secrets
+import time
+from bisect import bisect_left
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveInt
+
+from components.bad_records import Unreadable
+from components.episode import Completion, Turn
+from components.logs.chat_format import read_messages, read_tools
+from components.messages import Message, ToolSchema, for_api
+from components.sampling.base import Request
+from components.sampling.chat import Chat, Rendered, TemplateRefused
+from components.seeds import derive_seed
+from components.swarm.pool import Open, Refused
+
+_LONGEST_TOKEN = 32  # Characters, on average. A longer prompt is refused without tokenizing it.
+
+Text = Annotated[str, Field(min_length=1, max_length=1000)]
+
+
+class Choices(BaseModel, extra="forbid"):
+    choice: list[Text] = Field(min_length=1, max_length=256)
+
+
+class ChatRequest(BaseModel):
+    """Other fields are ignored: training episodes use the server's sampling settings."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    messages: list[dict[str, Any]] = Field(min_length=1)
+    tools: list[dict[str, Any]] | None = None
+    tool_choice: Any = None
+    max_tokens: PositiveInt | None = None
+    max_completion_tokens: PositiveInt | None = None
+    stop: Text | Annotated[list[Text], Field(max_length=16)] | None = None
+    n: Literal[1] | None = 1
+    stream: bool | None = False
+    stream_options: dict[str, Any] | None = None
+    temperature: NonNegativeFloat | None = None  # These two count only in evaluation.
+    seed: int | None = None
+    structured_outputs: Choices | None = None  # As vLLM spells a list of replies to choose from.
+
+
+@dataclass(frozen=True)
+class Answer:
+    id: str
+    message: Message
+    finish_reason: str
+    turn: Turn
+    context: Rendered
+    messages: list[Message]
+
+    def record(self, episode: Open) -> None:
+        episode.turns[self.id] = self.turn
+        episode.contexts.append(self.context)
+        episode.last = self.messages
+
+    def response(self, model: str) -> dict[str, Any]:
+        choice = {"index": 0, "message": self._reply(), "finish_reason": self.finish_reason}
+        return self._head(model, "chat.completion") | {"choices": [choice], "usage": self._usage()}
+
+    def events(self, model: str, with_usage: bool) -> Iterator[str]:
+        """A reply is sampled whole, in a batch, and then sent."""
+        reply, head = self._reply(), self._head(model, "chat.completion.chunk")
+        calls = [
+            {"tool_calls": [c | {"index": at}]} for at, c in enumerate(reply.pop("tool_calls", ()))
+        ]
+        choices: list[dict[str, Any]] = [
+            {"index": 0, "delta": delta, "finish_reason": None} for delta in (reply, *calls)
+        ]
+        choices.append({"index": 0, "delta": {}, "finish_reason": self.finish_reason})
+        chunks = [head | {"choices": [choice]} for choice in choices]
+        chunks += [head | {"choices": [], "usage": self._usage()}] * with_usage
+        yield from (f"data: {json.dumps(chunk)}\n\n" for chunk in chunks)
+        yield "data: [DONE]\n\n"
+
+    def _head(self, model: str, kind: str) -> dict[str, Any]:
+        return {"id": self.id, "object": kind, "created": int(time.time()), "model": model}
+
+    def _reply(self) -> Message:
+        silent = self.message.get("tool_calls") and not self.message["content"]
+        return self.message | ({"content": None} if silent else {})
+
+    def _usage(self) -> dict[str, int]:
+        prompt, reply = len(self.turn.prompt_ids), len(self.turn.completion.ids)
+        return {"prompt_tokens": prompt, "completion_tokens": reply, "total_tokens": prompt + reply}
+
+
+@dataclass(frozen=True)
+class Voice:
+    """A policy, while it takes calls."""
+
+    chat: Chat
+    sample: Callable[[Request], Awaitable[Completion]]
+    temperature: float
+    max_tokens: int
+    trains: bool
+
+    async def answer(self, request: ChatRequest, episode: Open) -> Answer:
+        chat, asked = self.chat, request.structured_outputs
+        messages, tools, prompt = self._prompt(request, episode)
+        texts = tuple(dict.fromkeys(asked.choice)) if asked else None
+        choices = chat.choices(texts) if texts else None
+        if chat.room(prompt) < (max(map(len, choices)) if choices else 1):
+            raise self._too_long(f"{len(prompt.ids)} tokens")
+        limits = (
+            self.max_tokens,
+            chat.room(prompt),
+            request.max_tokens,
+            request.max_completion_tokens,
+        )
+        temperature, seed = self.temperature, secrets.randbits(63)
+        if episode.evaluation or not self.trains:
+            temperature = temperature if request.temperature is None else request.temperature
+            seed = seed if request.seed is None else derive_seed(request.seed)
+        group = derive_seed(episode.id)
+        completion = await self.sample(
+            Request(
+                prompt.ids,
+                seed,
+                temperature,
+                min(filter(None, limits)),
+                chat.stop_ids,
+                choices,
+                group,
+            )
+        )
+
+        reason: str = completion.finish_reason
+        text = (
+            texts[choices.index(completion.ids)] if texts and choices else chat.content(completion)
+        )
+        message: Message = {"role": "assistant", "content": text}
+        stops = [request.stop] if isinstance(request.stop, str) else request.stop or []
+        if not texts and (found := [text.index(stop) for stop in stops if stop in text]):
+            completion, reason = self._cut(completion, stops), "stop"
+            message["content"], text = text[: min(found)], chat.content(completion)
+        if tools and request.tool_choice != "none":
+            parsed = chat.parse(prompt.ids, completion, tools)
+            if calls := parsed.get("tool_calls"):
+                ids = [call | {"id": f"call_{secrets.token_hex(12)}"} for call in calls]
+                message, reason = parsed | {"tool_calls": ids}, "tool_calls"
+
+        known = len(episode.last)
+        extends = list(map(for_api, messages[:known])) == list(map(for_api, episode.last))
+        turn = Turn((*messages[known * extends :], message), prompt.ids, completion, 0.0)
+        context = chat.followed_by(prompt, text, completion)
+        name = f"chatcmpl-{secrets.token_hex(12)}"
+        return Answer(name, message, reason, turn, context, [*messages, message])
+
+    def _prompt(
+        self, request: ChatRequest, episode: Open
+    ) -> tuple[list[Message], list[ToolSchema], Rendered]:
+        """A call that extends an earlier one keeps that one's ids, just as they were sampled."""
+        try:
+            messages, tools = read_messages(request.messages), read_tools(request.tools)
+            text = self.chat.render(messages, tools)
+        except (Unreadable, TemplateRefused) as fault:
+            raise Refused(400, "invalid_request", f"messages: {fault}") from fault
+        if len(text) > _LONGEST_TOKEN * (self.chat.max_length or len(text)):
+            raise self._too_long(f"{len(text)} characters")
+        earlier = (context for context in episode.contexts if text.startswith(context.text))
+        prompt = self.chat.continued(text, max(earlier, key=lambda c: len(c.text), default=None))
+        if not prompt.ids:
+            raise Refused(400, "invalid_request", "messages: the prompt is empty")
+        return messages, tools, prompt
+
+    def _cut(self, completion: Completion, stops: list[str]) -> Completion:
+        """What was sampled after a stop string never reached the agent, and earns nothing."""
+
+        def first(count: int) -> Completion:
+            if count == len(completion.ids):
+                return completion
+            return Completion(completion.ids[:count], completion.logprobs[:count], "length")
+
+        def stopped(count: int) -> bool:
+            return any(stop in self.chat.content(first(count)) for stop in stops)
+
+        return first(bisect_left(range(len(completion.ids) + 1), True, key=stopped))
+
+    def _too_long(self, size: str) -> Refused:
+        limit = f"This model's maximum context length is {self.chat.max_length} tokens"
+        return Refused(400, "context_length_exceeded", f"{limit}, and the prompt has {size}")

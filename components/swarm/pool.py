@@ -1,0 +1,222 @@
+"""A server's episodes, from begun to trained on. It is used from one event loop only."""
+
+import asyncio
+import secrets
+import time
+from collections import Counter, OrderedDict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from statistics import fmean
+from typing import Any
+
+from pydantic import PositiveFloat, PositiveInt
+
+from components.episode import Episode, Turn
+from components.messages import Message
+from components.sampling.chat import Rendered
+from components.settings import Settings
+from components.swarm.wire import Begin, End, State, Status
+
+_WAIT_SECONDS = 0.5  # Then the client asks again, and meanwhile keeps its other episodes alive.
+_TICK_SECONDS = 0.02
+_REMEMBERED = 100_000  # Ended episodes, so that ending one again says the same.
+_OVERFULL = 4  # Batches' worth of episodes, after which groups are not waited for.
+
+
+class SwarmSettings(Settings):
+    idle_seconds: PositiveFloat = 240
+    episode_seconds: PositiveFloat = 3600  # However busy it is, since a batch may be waiting.
+    max_open: PositiveInt = 4096
+    max_calls: PositiveInt = 256  # Of one episode.
+    max_body_bytes: PositiveInt = 4_000_000
+
+
+class Refused(Exception):
+    """A request's own fault."""
+
+    def __init__(self, status: int, code: str, message: str) -> None:
+        super().__init__(message)
+        self.status, self.code = status, code
+
+
+@dataclass
+class Open:
+    request_id: str
+    evaluation: bool
+    id: str = field(default_factory=lambda: secrets.token_hex(16))
+    key: str = field(default_factory=lambda: f"sk-{secrets.token_urlsafe(32)}")
+    began: float = field(default_factory=time.monotonic)
+    touched: float = field(default_factory=time.monotonic)
+    busy: int = 0  # Calls in flight.
+    turns: dict[str, Turn] = field(default_factory=dict)  # By the id of each response.
+    contexts: list[Rendered] = field(default_factory=list)  # Each prompt with its reply.
+    last: Sequence[Message] = ()  # The latest call's messages, with its reply.
+
+
+class Pool:
+    def __init__(self, settings: SwarmSettings, model: str, groups: int, group_size: int) -> None:
+        self.settings, self.model = settings, model
+        self.state: State = "starting"
+        self.version = 0
+        self.stopping = False
+        self.fault: BaseException | None = None  # Of the sampler. The trainer must hear of it.
+        self._groups, self._group_size = groups, group_size
+        self._open: dict[str, Open] = {}
+        self._by_key: dict[str, Open] = {}
+        self._by_request: dict[str, Open] = {}
+        self._ended: OrderedDict[str, bool] = OrderedDict()
+        self._accepted: dict[str, list[Episode]] = {}
+        self._counts: Counter[str] = Counter()
+        self._mean_reward: float | None = None
+        self._admitting = asyncio.Event()
+
+    async def begin(self, request: Begin) -> Open | None:
+        """None if the client must ask again."""
+        if not self._admits(request):
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._admitting.wait(), _WAIT_SECONDS)
+        if known := self._by_request.get(request.request_id):
+            return known
+        if self.stopping:
+            raise Refused(409, "stopping", "the server is stopping")
+        if not self._admits(request):
+            return None
+        if len(self._open) >= self.settings.max_open:
+            raise Refused(429, "too_many_episodes", "swarm.max_open episodes are open")
+        episode = Open(request.request_id, request.evaluation)
+        self._open[episode.id] = self._by_key[episode.key] = episode
+        self._by_request[request.request_id] = episode
+        return episode
+
+    def holder_of(self, key: str) -> Open:
+        if (episode := self._by_key.get(key)) is None:
+            raise Refused(401, "invalid_api_key", "this key is wrong, or its episode has ended")
+        episode.touched = time.monotonic()
+        return episode
+
+    def end(self, request: End) -> bool:
+        """Whether it is trained on. If the request is refused, the episode stays open."""
+        if (episode := self._open.get(request.episode_id)) is None:
+            return self._ended.get(request.episode_id, False)
+        if episode.evaluation or self.state == "serving" or not episode.turns:
+            self._close(episode, "untrained")
+            return False
+        if request.reward is None and request.call_rewards is None:
+            raise Refused(400, "invalid_request", "give reward, call_rewards, or both")
+        rewards = [r or 0.0 for r in _by_call(episode, request.call_rewards, "call_rewards")]
+        rewards[-1] += request.reward or 0.0
+        calls = zip(
+            episode.turns.values(),
+            rewards,
+            _by_call(episode, request.states, "states"),
+            strict=True,
+        )
+        turns = tuple(replace(turn, reward=reward, state=state) for turn, reward, state in calls)
+        made = Episode(
+            request.task_id, 0, 0, turns, sum(rewards) > 0, "done", policy_version=self.version
+        )
+        self._accepted.setdefault(request.task_id, []).append(made)
+        self._close(episode, "accepted")
+        if self.state == "collecting" and self._is_full():
+            self._enter("draining")
+        return True
+
+    def abort(self, episode_id: str) -> None:
+        if episode := self._open.get(episode_id):
+            self._close(episode, "aborted")
+
+    def heartbeat(self, episode_ids: Sequence[str]) -> list[str]:
+        """Those that are not open."""
+        for episode in filter(None, map(self._open.get, episode_ids)):
+            episode.touched = time.monotonic()
+        return [episode_id for episode_id in episode_ids if episode_id not in self._open]
+
+    def status(self) -> Status:
+        return Status(
+            state=self.state,
+            policy_version=self.version,
+            model=self.model,
+            open=len(self._open),
+            accepted=sum(map(len, self._accepted.values())),
+            full_groups=self._full_groups(),
+            groups=self._groups,
+            group_size=self._group_size,
+            counts=dict(self._counts),
+            mean_reward=self._mean_reward,
+        )
+
+    async def collect(self, version: int, groups: int | None) -> list[Episode]:
+        """Admit episodes until a batch is full and none is open, and give every accepted one.
+
+        With no `groups`, serve without training. A stop ends either at once, with what there is.
+        """
+        if version != self.version:  # The trainer has gone back to a checkpoint.
+            self._accepted.clear()
+        self.version, self._groups, self.fault = version, groups or self._groups, None
+        self._enter("serving" if not groups else "draining" if self._is_full() else "collecting")
+        try:
+            while not self.stopping and (self._open or self.state != "draining"):
+                await asyncio.sleep(_TICK_SECONDS)
+                self._expire()
+                if self.fault:
+                    raise self.fault
+        finally:
+            self._enter("stopping" if self.stopping else "updating")
+            for episode in list(self._open.values()):
+                self._close(episode, "aborted")
+        batch, self._accepted = sorted(self._accepted.items()), {}
+        episodes = [
+            replace(episode, group=group, index=index)
+            for group, (_, members) in enumerate(batch)
+            for index, episode in enumerate(members)
+        ]
+        if episodes:
+            self._counts["trained"] += len(episodes)
+            self._mean_reward = fmean(episode.env_return for episode in episodes)
+        return episodes
+
+    def _admits(self, request: Begin) -> bool:
+        return self._admitting.is_set() or (request.urgent and self.state == "draining")
+
+    def _enter(self, state: State) -> None:
+        self.state = state
+        if state in ("collecting", "serving"):
+            self._admitting.set()
+        else:
+            self._admitting.clear()
+
+    def _full_groups(self) -> int:
+        return sum(len(members) >= self._group_size for members in self._accepted.values())
+
+    def _is_full(self) -> bool:
+        waiting = sum(map(len, self._accepted.values()))
+        overfull = waiting >= _OVERFULL * self._groups * self._group_size
+        return overfull or self._full_groups() >= self._groups
+
+    def _expire(self) -> None:
+        now, settings = time.monotonic(), self.settings
+        for episode in list(self._open.values()):
+            idle = not episode.busy and now - episode.touched > settings.idle_seconds
+            if idle or now - episode.began > settings.episode_seconds:
+                self._close(episode, "expired")
+
+    def _close(self, episode: Open, how: str) -> None:
+        del self._open[episode.id], self._by_key[episode.key], self._by_request[episode.request_id]
+        self._counts[how] += 1
+        self._ended[episode.id] = how == "accepted"
+        if len(self._ended) > _REMEMBERED:
+            self._ended.popitem(last=False)
+
+
+def _by_call(
+    episode: Open, given: Sequence[Any] | Mapping[str, Any] | None, name: str
+) -> list[Any]:
+    if isinstance(given, Sequence):
+        if len(given) != len(episode.turns):
+            counts = f"{len(given)} entries, and the episode made {len(episode.turns)} calls"
+            raise Refused(400, "invalid_request", f"{name} has {counts}")
+        return list(given)
+    if unknown := set(given or ()) - set(episode.turns):
+        raise Refused(400, "invalid_request", f"{name}: {min(unknown)} is no call of this episode")
+    return [(given or {}).get(response_id) for response_id in episode.turns]

@@ -1,0 +1,6 @@
+# @package _global_
+defaults:
+  - smollm2_135m
+
+model:
+  path: HuggingFaceTB/SmolLM2-360M-Instruct

@@ -1,0 +1,57 @@
+"""A run whose episodes are played by clients, through a swarm server."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import TYPE_CHECKING
+
+from components.swarm.pool import Pool
+from components.swarm.server import SwarmServer
+from tasks.base import Source
+from tasks.online import online_step
+from tasks.swarm_config import SwarmConfig
+from tasks.train import NoMoreSteps, Taken
+from tasks.training_run import TrainingRun
+
+if TYPE_CHECKING:
+    from components.agents.player import Played, Player
+    from components.learning.trainer import Trainer
+
+
+def make_server(config: SwarmConfig) -> SwarmServer:
+    rollout, name = config.rollout, config.role or config.model.path or "tiny"
+    pool = Pool(config.swarm, name, rollout.groups_at(1), rollout.group_size)
+    return SwarmServer(pool, config.host, config.port)
+
+
+class SwarmRun(TrainingRun):
+    config: SwarmConfig
+
+    def __init__(self, config: SwarmConfig, name: str, source: Source, server: SwarmServer) -> None:
+        # Nothing in the config says what its clients do, so it shares no work with other runs.
+        super().__init__(config, name, source, scope=f"swarm {name} {config.team or ''}")
+        self.server = server
+
+    def serve(self, player: "Player", version: int, groups: int | None) -> "Played":
+        """Until a batch of `groups` is full or, with none, until a client asks for a stop."""
+        temperature, limit = self.config.rollout.temperature, self.config.agent.max_new_tokens
+        return self.interrupt.run(self.server.collect(player, temperature, limit, version, groups))
+
+
+class ClientRollouts:
+    def __init__(self, run: SwarmRun, player: "Player") -> None:
+        self._run, self._player = run, player
+
+    def take(self, step: int) -> "Played":
+        """After a stop, what was accepted makes one last step, however little it is."""
+        played = self._run.serve(self._player, step - 1, self._run.config.rollout.groups_at(step))
+        if not played[0]:
+            raise NoMoreSteps
+        return played
+
+
+@contextmanager
+def swarm_steps(
+    run: SwarmRun, trainer: "Trainer", _until: int
+) -> Iterator[Callable[[float], Taken]]:
+    yield partial(online_step, run, trainer, ClientRollouts(run, trainer.player))

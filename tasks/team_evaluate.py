@@ -1,0 +1,114 @@
+"""Scoring a team's models. Each is measured beside untrained partners, before and after."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from components.agents.team.driver import Driver
+from components.evaluation import banks
+from components.evaluation.statistics import score
+from components.files import write_json
+from components.interrupt import Interrupt, Interrupted
+from components.store import Artifact
+from tasks.fingerprints import section_digest
+from tasks.judge import hearing
+from tasks.stage import stage
+from tasks.swarm_config import PATIENT, SwarmConfig
+from tasks.swarm_run import make_server
+from tasks.team_run import TeamRun
+
+METRIC = "reward"
+
+Model = tuple[Artifact, Path]
+
+
+def score_team(
+    run: TeamRun, bases: dict[str, Model], trained: dict[str, Model], bank: Artifact
+) -> dict[str, dict[str, Artifact]]:
+    """For each learner, the lineups that it is scored in: `base`, `trained` alone, and `team`."""
+
+    def lineup(changed: dict[str, Model]) -> Artifact:
+        models = bases | changed
+        digests = {role: artifact.digest for role, (artifact, _) in models.items()}
+        return score_lineup(run, digests=digests, models=models, bank=bank)
+
+    base, team = lineup({}), lineup(trained)
+    return {
+        role: {"base": base, "trained": lineup({role: model}), "team": team}
+        for role, model in trained.items()
+    }
+
+
+def _reads(run: TeamRun) -> list[Any]:
+    config = run.config
+    playing = {role: server.play_settings() for role, server in config.servers.items()}
+    return [
+        config.env,
+        section_digest(config.env),
+        config.shares,
+        config.evaluation.temperature,
+        playing,
+    ]
+
+
+@stage(
+    "evaluation", code=["tasks.team_evaluate", "tasks.swarm_run"], reads=_reads, unkeyed=["models"]
+)
+def score_lineup(
+    run: TeamRun, digests: dict[str, str], models: dict[str, Model], bank: Artifact
+) -> Artifact:
+    config, problems = run.config, banks.read_bank(run.store.path(bank))
+    with ExitStack() as stack:
+        urls = {
+            role: stack.enter_context(_frozen(config.servers[role], folder))
+            for role, (_, folder) in models.items()
+        }
+        driver, temperature = (
+            Driver(run.workflow, urls, config.shares),
+            config.evaluation.temperature,
+        )
+        rewards = run.interrupt.run(driver.play(problems, 1, banks.SEED, hearing(run), temperature))
+    outcomes: dict[str, list[Any]] = {
+        role: [
+            [p.id, r[role]] for p, r in zip(problems, rewards, strict=True) if r[role] is not None
+        ]
+        for role in urls
+    }
+    scores = {role: score(METRIC, [row[1] for row in rows]) for role, rows in outcomes.items()}
+    content = {"metric": METRIC, "roles": outcomes}
+    parents = [*(artifact for artifact, _ in models.values()), bank]
+    return run.store.put(
+        "scores", parents, lambda to: write_json(to / "scores.json", content), {"scores": scores}
+    )
+
+
+@contextmanager
+def _frozen(config: SwarmConfig, folder: Path) -> Iterator[str]:
+    """The URL of a server of this model, in this process."""
+    from components.agents.player import Player
+    from components.models.loading import load_tokenizer
+    from components.models.policy import Policy
+
+    policy, tokenizer = (
+        Policy.load_frozen(folder, config.model),
+        load_tokenizer(folder, config.model),
+    )
+    player = Player(policy, tokenizer, config.sampler, None, config.agent, done := Interrupt())
+    server = make_server(
+        config.model_copy(update={"host": "127.0.0.1", "port": 0, "swarm": PATIENT})
+    )
+
+    def serve() -> None:
+        with suppress(Interrupted):
+            done.run(server.collect(player, 1.0, config.agent.max_new_tokens, 0, groups=None))
+
+    thread = threading.Thread(target=serve, daemon=True)
+    thread.start()
+    try:
+        yield server.url
+    finally:
+        done.request()
+        thread.join()
+        server.close({})

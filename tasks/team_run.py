@@ -1,0 +1,64 @@
+"""A run that trains several models on one workflow."""
+
+from collections.abc import Callable
+
+from components.agents.team import Workflow
+from components.files import DamagedFile, json_digest
+from components.store import Artifact, read_manifest
+from components.targets import build
+from tasks.base import find_source
+from tasks.fingerprints import section_digest
+from tasks.folders import RunFolder
+from tasks.run import Run
+from tasks.swarm_config import TeamConfig
+
+
+class TeamRun(Run[TeamConfig]):
+    def __init__(self, config: TeamConfig, name: str) -> None:
+        self.workflow: Workflow = build(config.env)
+        self.sources = {r: find_source(s.model, s.seed) for r, s in config.servers.items()}
+        self.on_step: list[Callable[[int, dict[str, float]], None]] = []
+        servers = {
+            role: [server.training_settings(), server.frozen, self.sources[role].identity]
+            for role, server in config.servers.items()
+        }
+        own = config.model_dump(mode="json", include={"seed", "env", "shares", "shared_reward"})
+        # A model's episodes depend on the workflow, and on every other model.
+        self.play_digest = json_digest([own, section_digest(config.env), servers])
+        super().__init__(config, name, {"play": self.play_digest})
+
+    def folder_of(self, role: str) -> RunFolder:
+        return RunFolder.named(self.config.home, f"{self.folder.name}-{role}")
+
+    def has_lost_a_model(self, team: Artifact | None) -> bool:
+        folders = [self.store.root / "model" / digest for digest in (team.parents if team else ())]
+        try:
+            return not all(self.store.is_whole(read_manifest(folder)) for folder in folders)
+        except DamagedFile:
+            return True
+
+    def report(self, team: Artifact, scores: dict[str, dict[str, dict[str, Artifact]]]) -> None:
+        """`scores` are by split, role and lineup."""
+        self.summary["roles"] = {}
+        for role, own in team.info["roles"].items():
+            found = {
+                split: {lineup: made.info["scores"][role] for lineup, made in roles[role].items()}
+                for split, roles in scores.items()
+            }
+            evaluation = {
+                "proxy": found["proxy"]["trained"],
+                "proxy_lineups": found["proxy"],
+                "held_out": dict.fromkeys(("trained", "base", "team", "random"))
+                | found.get("held_out", {}),
+            }
+            self.summary["roles"][role] = own | {
+                "run": self.folder_of(role).name,
+                "evaluation": evaluation,
+            }
+            self.summary["stop_reason"] = self.summary["stop_reason"] or own["stop_reason"]
+            for split, lineups in found.items():
+                self.track_scores(f"{split}/{role}", lineups)
+        self.summary["steps"] = max(own["steps"] for own in team.info["roles"].values())
+        self.conclude(
+            team, *(a for roles in scores.values() for own in roles.values() for a in own.values())
+        )

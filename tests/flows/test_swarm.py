@@ -1,0 +1,216 @@
+import asyncio
+import json
+import random
+import re
+import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+import openai
+import pytest
+
+from components.agents.team import GlossaryTeam
+from components.agents.team.translation import is_error_list
+from components.swarm import AsyncSwarmClient, SwarmClient
+from flows.recipes import configure, configure_server
+from tests.flows.home import worked
+from tests.logs import say
+
+TINY = ["model=tiny", "model.scratch={layers:1,width:16,heads:2}"]
+SERVER = ["+recipe=sokoban_grpo", *TINY, "run.name=s", "filter=none", "rollout.ramp=[]"]
+TEAM = [*TINY, "rollout={groups:2,group_size:4}", "train.steps=2", "filter=none", "run.name=t"]
+TEAM += ["evaluation={proxy_size:2,held_out_size:4}", "agent.max_new_tokens=4"]
+
+
+@pytest.fixture
+def port(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+@contextmanager
+def server_process(home, port, *overrides):
+    command = [sys.executable, "-m", "flows.swarm", *SERVER, f"home={home.path}", f"port={port}"]
+    with subprocess.Popen([*command, *overrides]) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+async def episode(client, api, task, fate="ends"):
+    """How many episodes the server has said that it will train on."""
+    episode_id, endpoint = await client.begin_episode()
+    try:
+        await api.copy(api_key=endpoint.api_key).chat.completions.create(
+            model="m", messages=[say("user", f"Task {task}")], max_tokens=2
+        )
+    except openai.APIError:
+        await client.abort_episode(episode_id)
+        return 0
+    if fate == "dies":
+        return 0
+    if fate == "late":
+        await asyncio.sleep(7)
+    accepted = await client.end_episode(task, episode_id, random.Random(episode_id).random())
+    if fate == "twice":
+        assert await client.end_episode(task, episode_id, 100.0) == accepted
+    return int(accepted)
+
+
+def crowd(port, fates, tasks):
+    async def play():
+        url = f"http://127.0.0.1:{port}"
+        api = openai.AsyncOpenAI(base_url=f"{url}/v1", api_key="none", max_retries=0)
+        async with AsyncSwarmClient(url) as client, api:
+            return await asyncio.gather(
+                *(episode(client, api, n % tasks, f) for n, f in enumerate(fates))
+            )
+
+    return asyncio.run(play())
+
+
+def test_200_unruly_clients_lose_no_accepted_episode_and_stall_no_batch(home, port):
+    fates = ["dies", "late", "twice", *["ends"] * 7] * 20
+
+    def clients():
+        with SwarmClient(f"http://127.0.0.1:{port}") as client:
+            try:
+                accepted = crowd(port, fates, tasks=7) + crowd(port, ["ends"] * 3, tasks=1)
+            finally:
+                summary = client.stop()
+        return accepted, summary
+
+    with ThreadPoolExecutor(1) as pool:
+        playing = pool.submit(clients)
+        batch = "rollout={groups:4,group_size:4}", "swarm.idle_seconds=5"
+        home.command("swarm", *SERVER, *batch, f"port={port}")
+        accepted, summary = playing.result()
+    assert accepted == [int(fate in ("ends", "twice")) for fate in fates] + [1] * 3
+    assert summary["episodes"] == {"accepted": 163, "trained": 163, "expired": 40}
+    assert summary["validation"]["differs_from_base"]
+    assert summary["steps"] == len(rewards := home.curve(summary, "rollout/return")) >= 2
+    assert max(reward for _, reward in rewards) < 1
+    assert max(gap for _, gap in home.curve(summary, "train/sampler_gap")) < 1e-5
+    assert home.summary("s")["status"] == "completed"
+
+
+def test_after_sigkill_the_server_comes_back_at_its_checkpoint_and_the_example_carries_on(
+    home, port
+):
+    url = f"http://127.0.0.1:{port}"
+    overrides = "rollout={groups:1,group_size:4}", "checkpoints.every_steps=2", "train.steps=5"
+    (example,) = re.findall(r"```python\n(.*?)```", Path("docs/swarm.md").read_text(), re.DOTALL)
+    with SwarmClient(url) as client, ThreadPoolExecutor(1) as pool:
+        with server_process(home, port, *overrides):
+            for _ in range(3):
+                assert crowd(port, ["ends"] * 4, tasks=1) == [1] * 4
+            orphan, _ = client.begin_episode()
+            assert client.status().policy_version == 3
+        waiting = pool.submit(client.begin_episode)  # While no server is there.
+        with server_process(home, port, *overrides) as again:
+            client.abort_episode(waiting.result(120)[0])
+            assert (client.status().policy_version, client.end_episode(0, orphan, 1)) == (2, False)
+            printed = subprocess.check_output(
+                [sys.executable, "-c", example, url], text=True, timeout=300
+            )
+            assert again.wait(60) == 0
+    summary = home.summary("s")
+    assert (summary["steps"], summary["model_path"]) == (5, printed.strip())
+    assert [stage["cached"] for stage in summary["stages"] if stage["name"] == "train"] == [
+        True,
+        False,
+        False,
+    ]
+
+
+class OnlyTheWriterIsPaid(GlossaryTeam):
+    def rewards(self, results, hearing):
+        return [given | {"checker": 0.5} for given in super().rewards(results, hearing)]
+
+
+def test_one_roles_reward_never_reaches_the_others_weights(home):
+    arguments = (
+        "+recipe=team_grpo",
+        *TEAM,
+        f"env._target_={__name__}.OnlyTheWriterIsPaid",
+        "loss.entropy=0",
+    )
+    home.command("train_recipe", *arguments)
+    summary = home.summary("t")
+    writer, checker = summary["roles"].values()
+    assert [role["validation"]["differs_from_base"] for role in (writer, checker)] == [True, False]
+    assert writer["evaluation"]["held_out"]["trained"]["n"] == 4
+    assert checker["evaluation"]["held_out"]["base"]["mean"] == 0.5
+    for role in (writer, checker):
+        tags = home.mlflow.get_run(role["mlflow_run_id"]).data.tags
+        assert tags["mlflow.parentRunId"] == summary["mlflow_run_id"]
+    home.command("train_recipe", *arguments)
+    assert worked(home.summary("t")) == []
+
+
+def test_the_translation_recipe_runs_every_stage_beside_a_frozen_checker(home, endpoint, tmp_path):
+    endpoint.answer = lambda _: json.dumps({"scores": [len(endpoint.requests) % 3]})
+    judges = f"env.endpoint={{url:'{endpoint.url}',model:m}}"
+    home.command(
+        "train_recipe", "+recipe=translation_swarm", *TEAM, judges, "roles.checker.frozen=true"
+    )
+    ((name, writer),) = home.summary("t")["roles"].items()
+    assert (name, writer["steps"], writer["validation"]["differs_from_base"]) == ("writer", 2, True)
+    assert 0 <= writer["evaluation"]["held_out"]["trained"]["mean"] <= 1
+    assert home.summary("t-checker")["model_path"] is None
+    assert all("本研究" in request["messages"][0]["content"] for request in endpoint.requests)
+
+
+def test_roles_differ_in_model_and_device_or_share_one():
+    judges = "env.endpoint={url:'http://127.0.0.1:1/v1',model:m}"
+    team = configure(
+        ["+recipe=translation_swarm", judges, "roles.checker.settings={train:{lr:0.5}}"]
+    )
+    assert [(s.model.path, s.model.device, s.train.lr) for s in team.servers.values()] == [
+        ("Qwen/Qwen2.5-7B-Instruct", "cuda:0", 1e-5),
+        ("Qwen/Qwen2.5-14B-Instruct", "cuda:1", 0.5),
+    ]
+    shared = configure(["+recipe=team_grpo", "roles.checker.shares=writer"])
+    assert (list(shared.servers), shared.shares) == (["writer"], {"checker": "writer"})
+    assert "360M" in configure_server(["+recipe=team_grpo", "role=checker"]).model.path
+    for recipe in ("from_logs", "tool_agent_sft", "tool_agent_grpo", "sokoban_gigpo"):
+        assert "135M" in configure_server([f"+recipe={recipe}"]).model.path
+
+
+@pytest.mark.parametrize(
+    ("reply", "valid"),
+    [
+        ("[]", True),
+        ('```json\n[{"original": "a", "wrong": "b", "why": "c", "fix": "d"}]\n```', True),
+        ('[{"original": "a"}]', False),
+        ("No errors.", False),
+    ],
+)
+def test_the_checkers_json_is_checked_in_code(reply, valid):
+    assert is_error_list(reply) is valid
+
+
+@pytest.mark.parametrize(
+    ("flow", "arguments", "message"),
+    [
+        ("swarm", ["+recipe=team_grpo"], "name the model to serve with role=: writer, checker"),
+        ("swarm", ["+recipe=sokoban_grpo", "role=writer"], "this recipe has one model"),
+        ("swarm", ["+recipe=sokoban_grpo", "host=0.0.0.0"], "beyond loopback"),
+        ("train_recipe", ["+recipe=team_grpo", "roles.extra.model=tiny"], "roles must be those"),
+        (
+            "train_recipe",
+            ["+recipe=team_grpo", "roles.checker.shares=nobody"],
+            "nobody is not a role",
+        ),
+        ("train_recipe", ["+recipe=team_grpo", "train.setps=1"], "did you mean steps?"),
+        ("train_recipe", ["+recipe=translation_swarm"], "env.endpoint"),
+    ],
+)
+def test_a_bad_setting_is_refused_before_any_work(home, flow, arguments, message):
+    assert message in home.command(flow, *arguments, status=1)
+    assert not home.path.exists()
