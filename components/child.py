@@ -31,12 +31,12 @@ def start_program(
     return _start([_PROGRAM, *command], env, options)
 
 
-def stop_program(child: "subprocess.Popen[bytes]") -> None:
+def stop_program(child: "subprocess.Popen[bytes]", grace: float = _GRACE_SECONDS) -> None:
     """It has a few seconds to remove its own sockets and shared memory."""
     with child, suppress(ProcessLookupError, PermissionError):
         os.killpg(child.pid, signal.SIGTERM)
         with suppress(subprocess.TimeoutExpired):
-            child.wait(_GRACE_SECONDS)
+            child.wait(grace)
         os.killpg(child.pid, signal.SIGKILL)
 
 

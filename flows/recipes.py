@@ -90,14 +90,20 @@ def _roles(values: dict[str, Any]) -> dict[str, Role]:
 
 
 def _role(arguments: list[str], name: str, role: Role) -> SwarmConfig:
-    """`model=` on the command line is every role's."""
-    chosen = [] if "model" in _given(arguments) else [f"model={role.model}"]
-    settings = role.settings
-    if role.device and chosen and "model.device" not in _given(arguments):
+    """On the command line, `model=` is every role's, but for one that is given its own there."""
+    given, settings = _given(arguments), role.settings
+    for_all = "model" in given and f"roles.{name}.model" not in given
+    if not for_all:
+        arguments = [
+            *(text for text in arguments if text != given.get("model")),
+            f"model={role.model}",
+        ]
+    placed_for_all = (for_all or "model.device" in given) and f"roles.{name}.device" not in given
+    if role.device and not placed_for_all:
         settings = merged({"model": {"device": role.device}}, settings)
     if isinstance(model := settings.get("model"), dict) and "path" in model:
         settings = merged({"model": {"chat_template": "model"}}, settings)
-    return _server([*arguments, *chosen], settings | {"role": name, "frozen": role.frozen})
+    return _server(arguments, settings | {"role": name, "frozen": role.frozen})
 
 
 def _server(arguments: list[str], settings: dict[str, Any]) -> SwarmConfig:

@@ -34,6 +34,10 @@ class SwarmConfig(TrainConfig):
             raise ValueError("a swarm takes no rehearse, budget_minutes or rollout.max_staleness")
         return self
 
+    def full_batch(self, step: int) -> tuple[int, int]:
+        """Groups, and their size. A team begins a whole batch at once, so any part will do."""
+        return (1, 1) if self.team else (self.rollout.groups_at(step), self.rollout.group_size)
+
     def digest(self) -> str:
         """A server that comes back on another port is the same run."""
         placed = {"home", "run", "host", "port", "swarm", "parent_run_id"}

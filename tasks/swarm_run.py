@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 
 
 def make_server(config: SwarmConfig) -> SwarmServer:
-    rollout, name = config.rollout, config.role or config.model.path or "tiny"
-    pool = Pool(config.swarm, name, rollout.groups_at(1), rollout.group_size)
+    name = config.role or config.model.path or "tiny"
+    pool = Pool(config.swarm, name, *config.full_batch(step=1))
     return SwarmServer(pool, config.host, config.port)
 
 
@@ -28,8 +28,9 @@ class SwarmRun(TrainingRun):
     config: SwarmConfig
 
     def __init__(self, config: SwarmConfig, name: str, source: Source, server: SwarmServer) -> None:
-        # Nothing in the config says what its clients do, so it shares no work with other runs.
-        super().__init__(config, name, source, scope=f"swarm {name} {config.team or ''}")
+        # No setting says what its clients do, so runs that were named apart share no work.
+        scope = f"swarm {config.team or config.run.name} {config.role}"
+        super().__init__(config, name, source, scope)
         self.server = server
 
     def serve(self, player: "Player", version: int, groups: int | None) -> "Played":
@@ -44,7 +45,7 @@ class ClientRollouts:
 
     def take(self, step: int) -> "Played":
         """After a stop, what was accepted makes one last step, however little it is."""
-        played = self._run.serve(self._player, step - 1, self._run.config.rollout.groups_at(step))
+        played = self._run.serve(self._player, step - 1, self._run.config.full_batch(step)[0])
         if not played[0]:
             raise NoMoreSteps
         return played

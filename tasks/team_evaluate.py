@@ -1,8 +1,8 @@
 """Scoring a team's models. Each is measured beside untrained partners, before and after."""
 
-import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from components.evaluation.statistics import score
 from components.files import write_json
 from components.interrupt import Interrupt, Interrupted
 from components.store import Artifact
+from tasks.config import verdict_settings
 from tasks.fingerprints import section_digest
 from tasks.judge import hearing
 from tasks.stage import stage
@@ -20,6 +21,8 @@ from tasks.swarm_run import make_server
 from tasks.team_run import TeamRun
 
 METRIC = "reward"
+
+_AT_ONCE = 64  # Problems. Each holds a few sockets.
 
 Model = tuple[Artifact, Path]
 
@@ -45,7 +48,7 @@ def _reads(run: TeamRun) -> list[Any]:
     config = run.config
     playing = {role: server.play_settings() for role, server in config.servers.items()}
     return [
-        config.env,
+        verdict_settings(config.env),
         section_digest(config.env),
         config.shares,
         config.evaluation.temperature,
@@ -69,7 +72,10 @@ def score_lineup(
             Driver(run.workflow, urls, config.shares),
             config.evaluation.temperature,
         )
-        rewards = run.interrupt.run(driver.play(problems, 1, banks.SEED, hearing(run), temperature))
+        rewards, heard = [], hearing(run)
+        for at in range(0, len(problems), _AT_ONCE):
+            some = problems[at : at + _AT_ONCE]
+            rewards += run.interrupt.run(driver.play(some, 1, banks.SEED, heard, temperature))
     outcomes: dict[str, list[Any]] = {
         role: [
             [p.id, r[role]] for p, r in zip(problems, rewards, strict=True) if r[role] is not None
@@ -100,15 +106,14 @@ def _frozen(config: SwarmConfig, folder: Path) -> Iterator[str]:
         config.model_copy(update={"host": "127.0.0.1", "port": 0, "swarm": PATIENT})
     )
 
-    def serve() -> None:
-        with suppress(Interrupted):
-            done.run(server.collect(player, 1.0, config.agent.max_new_tokens, 0, groups=None))
-
-    thread = threading.Thread(target=serve, daemon=True)
-    thread.start()
-    try:
-        yield server.url
-    finally:
-        done.request()
-        thread.join()
-        server.close({})
+    collecting = server.collect(player, 1.0, config.agent.max_new_tokens, 0, groups=None)
+    with ThreadPoolExecutor(1) as pool:
+        serving = pool.submit(done.run, collecting)
+        try:
+            yield server.url
+        finally:
+            done.request()
+            fault = serving.exception()
+            server.close({})
+            if fault and not isinstance(fault, Interrupted):  # Its clients saw only a 503.
+                raise fault

@@ -7,10 +7,12 @@ from components.files import DamagedFile, json_digest
 from components.store import Artifact, read_manifest
 from components.targets import build
 from tasks.base import find_source
-from tasks.fingerprints import section_digest
+from tasks.config import verdict_settings
+from tasks.fingerprints import code_digest, section_digest
 from tasks.folders import RunFolder
 from tasks.run import Run
 from tasks.swarm_config import TeamConfig
+from tasks.training_run import online_code
 
 
 class TeamRun(Run[TeamConfig]):
@@ -19,12 +21,19 @@ class TeamRun(Run[TeamConfig]):
         self.sources = {r: find_source(s.model, s.seed) for r, s in config.servers.items()}
         self.on_step: list[Callable[[int, dict[str, float]], None]] = []
         servers = {
-            role: [server.training_settings(), server.frozen, self.sources[role].identity]
+            role: [
+                server.training_settings(),
+                server.frozen,
+                self.sources[role].identity,
+                online_code(server),
+            ]
             for role, server in config.servers.items()
         }
-        own = config.model_dump(mode="json", include={"seed", "env", "shares", "shared_reward"})
+        own = config.model_dump(mode="json", include={"seed", "shares", "shared_reward"})
+        workflow = [verdict_settings(config.env), section_digest(config.env)]
         # A model's episodes depend on the workflow, and on every other model.
-        self.play_digest = json_digest([own, section_digest(config.env), servers])
+        code = code_digest("tasks.team_train", "tasks.swarm_run")
+        self.play_digest = json_digest([own, workflow, servers, code])
         super().__init__(config, name, {"play": self.play_digest})
 
     def folder_of(self, role: str) -> RunFolder:

@@ -26,15 +26,17 @@ from tasks.stage import stage
 from tasks.swarm_config import PATIENT
 from tasks.team_run import TeamRun
 
+_SAVE_SECONDS = 120  # For a server that is told to end to save its last step.
+
 Children = dict[str, "subprocess.Popen[bytes]"]
 
 
 def _reads(run: TeamRun) -> list[Any]:
     steps = {role: server.train.steps for role, server in run.config.learners().items()}
-    return [run.play_digest, steps, run.folder.name]
+    return [run.play_digest, steps]
 
 
-@stage("team", code=["tasks.team_train", "tasks.swarm_run", "tasks.online"], reads=_reads)
+@stage("team", code=["tasks.merge", "tasks.validate"], reads=_reads)
 def train_team(run: TeamRun) -> Artifact:
     """Its info holds each learner's summary. A retry starts the servers at their checkpoints."""
     with _servers(run) as children:
@@ -66,7 +68,7 @@ def _servers(run: TeamRun) -> Iterator[Children]:
             children[role] = start_child(
                 "flows.team_server", str(settings), env=env, stdout=log, stderr=log
             )
-            stack.callback(stop_program, children[role])
+            stack.callback(stop_program, children[role], _SAVE_SECONDS)
         yield children
 
 
@@ -101,7 +103,7 @@ async def _train(run: TeamRun) -> dict[str, dict[str, Any]]:
             statuses = await together(_ready(clients[role]) for role in learners)
             if not (versions := [s.policy_version for s in statuses if s.state != "serving"]):
                 break
-            # Episodes that were lost, as to a judge's failure, leave a batch to be filled up.
+            # A step is played again, on other problems, if none of its episodes could be judged.
             step = min(versions) + 1
             seed = derive_seed(config.seed, attempt) if step == last else config.seed
             problems = training_problems(run.workflow, rollout.groups_at(step), seed, step)

@@ -33,6 +33,13 @@ class MissingCheckpoint(RollforgeError):
         self.checkpoint = checkpoint
 
 
+def online_code(config: TrainConfig) -> dict[str, str]:
+    sections = ("env", "judge", "advantage", "filter")
+    code = {name: section_digest(getattr(config, name)) for name in sections}
+    code["train"] = code_digest("tasks.train", "tasks.training_run", *_ONLINE_CODE)
+    return code
+
+
 def what_changed(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
     return [name for key, name in _CHANGES.items() if before[key] != now[key]]
 
@@ -150,10 +157,7 @@ class TrainingRun(RecipeRun[TrainConfig]):
     """One that learns from its own rollouts."""
 
     def __init__(self, config: TrainConfig, name: str, source: Source, scope: str | None) -> None:
-        sections = ("env", "judge", "advantage", "filter")
-        code = {name: section_digest(getattr(config, name)) for name in sections}
-        code["train"] = code_digest("tasks.train", "tasks.training_run", *_ONLINE_CODE)
-        super().__init__(config, name, source, scope, code)
+        super().__init__(config, name, source, scope, online_code(config))
         self.rehearsing: TrainConfig | None = None  # The full config, if this is its short form.
 
     def _load(self) -> "Trainer":

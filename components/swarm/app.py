@@ -88,8 +88,8 @@ def _control_routes(pool: Pool, outcome: "asyncio.Future[dict[str, Any]]") -> AP
     async def stop() -> dict[str, Any]:
         pool.stopping = True
         summary = await asyncio.shield(outcome)
-        if summary["status"] == "failed":
-            raise Refused(500, "run_failed", summary["stop_reason"])
+        if "seconds" not in summary:  # Only a run that got to its end has them.
+            raise Refused(500, "run_unfinished", summary["stop_reason"] or "the run failed")
         return summary
 
     return routes

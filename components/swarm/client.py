@@ -6,6 +6,7 @@ import threading
 import time
 import uuid
 from collections.abc import Generator, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar
 
@@ -37,11 +38,12 @@ class _Held:
     token: str | None
     episodes: set[str] = field(default_factory=set)
     beaten: float = 0.0
-    draining: bool = False
 
 
 _held: dict[str, _Held] = {}
 _lock = threading.Lock()
+# (URL, id) of the latest episode that this thread or task has begun on each server.
+_own: ContextVar[tuple[tuple[str, str], ...]] = ContextVar("own_episodes", default=())
 
 
 class _Protocol:
@@ -59,7 +61,12 @@ class _Protocol:
     def begin(self, evaluation: bool) -> Steps[tuple[str, Endpoint]]:
         body = {"request_id": uuid.uuid4().hex, "evaluation": evaluation, "urgent": False}
         while "episode_id" not in (reply := (yield from self._ask("POST", "/episodes", body))):
-            body["urgent"] = yield from self._keep_others_alive()
+            if reply["state"] == "draining":
+                body["urgent"] = yield from self._keep_own_alive()
+            else:
+                yield from self._keep_all_alive()
+        others = (entry for entry in _own.get() if entry[0] != self.url)
+        _own.set((*others, (self.url, reply["episode_id"])))
         with _lock:
             self._held.episodes.add(reply["episode_id"])
         return reply["episode_id"], Endpoint(f"{self.url}/v1", reply["api_key"])
@@ -91,21 +98,26 @@ class _Protocol:
         with _lock:
             self._held.episodes.discard(episode_id)
 
-    def _keep_others_alive(self) -> Steps[bool]:
-        """While this server keeps us waiting. True if another's batch is waiting for us."""
-        others = [(url, held) for url, held in list(_held.items()) if held is not self._held]
-        for url, held in others:
+    def _keep_all_alive(self) -> Steps[None]:
+        """While this server updates, the process's episodes on the others must not expire."""
+        for url, held in list(_held.items()):
             with _lock:
-                due = held.episodes and time.monotonic() - held.beaten > _BEAT_SECONDS
-                if due:
-                    held.beaten, body = time.monotonic(), {"episode_ids": list(held.episodes)}
-            if due:
-                reply = yield _request("POST", f"{url}/episodes/heartbeat", held.token, body, 5.0)
-                alive = isinstance(reply, httpx.Response) and reply.is_success
-                held.draining = alive and reply.json()["state"] == "draining"
-                with _lock:
-                    held.episodes.difference_update(reply.json()["gone"] if alive else ())
-        return any(held.draining and held.episodes for _, held in others)
+                due = url != self.url and time.monotonic() - held.beaten > _BEAT_SECONDS
+                episodes = list(held.episodes) if due else []
+                held.beaten = time.monotonic() if due else held.beaten
+            if episodes:
+                yield from _beat(url, episodes)
+
+    def _keep_own_alive(self) -> Steps[bool]:
+        """True if another server's batch is waiting for this very caller.
+
+        Only its own: two batches that each wait for an abandoned episode would keep both alive.
+        """
+        states = []
+        for url, episode in _own.get():
+            if url != self.url and episode in _held[url].episodes:
+                states.append((yield from _beat(url, [episode])))
+        return "draining" in states
 
     def _ask(
         self, method: str, path: str, body: Any = None, seconds: float | None = _REQUEST_SECONDS
@@ -119,8 +131,22 @@ class _Protocol:
             if time.monotonic() >= deadline:
                 cause = f"HTTP {reply.status_code}" if isinstance(reply, httpx.Response) else reply
                 raise RollforgeError(f"{self.url}: no answer in {self._retry_seconds:g} s: {cause}")
-            yield from self._keep_others_alive()
+            yield from self._keep_all_alive()
             yield (pause := min(2 * pause, 1.0))
+
+
+def _beat(url: str, episodes: list[str]) -> Steps[str | None]:
+    """The server's state, if all of them are still open."""
+    held = _held[url]
+    reply = yield _request(
+        "POST", f"{url}/episodes/heartbeat", held.token, {"episode_ids": episodes}, 5.0
+    )
+    if not (isinstance(reply, httpx.Response) and reply.is_success):
+        return None
+    content = reply.json()
+    with _lock:
+        held.episodes.difference_update(content["gone"])
+    return None if content["gone"] else content["state"]
 
 
 def _request(

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
 from components.bad_records import Unreadable
 from components.episode import Completion, Turn
@@ -42,7 +42,7 @@ class ChatRequest(BaseModel):
     n: Literal[1] | None = 1
     stream: bool | None = False
     stream_options: dict[str, Any] | None = None
-    temperature: NonNegativeFloat | None = None  # These two count only in evaluation.
+    temperature: float | None = Field(None, ge=0, le=100)  # These two count only in evaluation.
     seed: int | None = None
     structured_outputs: Choices | None = None  # As vLLM spells a list of replies to choose from.
 
@@ -117,8 +117,9 @@ class Voice:
         )
         temperature, seed = self.temperature, secrets.randbits(63)
         if episode.evaluation or not self.trains:
-            temperature = temperature if request.temperature is None else request.temperature
-            seed = seed if request.seed is None else derive_seed(request.seed)
+            if request.temperature is not None:  # Dividing by a tiny one would overflow.
+                temperature = request.temperature if request.temperature >= 1e-3 else 0.0
+            seed = seed if request.seed is None else derive_seed(request.seed, prompt.text)
         group = derive_seed(episode.id)
         completion = await self.sample(
             Request(

@@ -12,8 +12,10 @@ from pathlib import Path
 import openai
 import pytest
 
-from components.agents.team import GlossaryTeam
-from components.agents.team.translation import is_error_list
+from components.agents.team import GlossaryTeam, TranslationTeam, glossary
+from components.agents.team.driver import Driver
+from components.agents.team.translation import Work, is_error_list
+from components.judges import Hearing
 from components.swarm import AsyncSwarmClient, SwarmClient
 from flows.recipes import configure, configure_server
 from tests.flows.home import worked
@@ -166,6 +168,31 @@ def test_the_translation_recipe_runs_every_stage_beside_a_frozen_checker(home, e
     assert all("本研究" in request["messages"][0]["content"] for request in endpoint.requests)
 
 
+def test_each_rubric_pays_its_own_role_and_bad_json_is_never_judged(endpoint):
+    def answer(request):
+        detection = "false alarm" in request["messages"][0]["content"]
+        return json.dumps({"scores": [2 if detection else 1]})
+
+    endpoint.answer, team = answer, TranslationTeam(endpoint=endpoint.settings())
+    work = [Work("Text", "Draft", errors, "Final") for errors in ("[]", "None.")]
+    assert team.rewards(work, Hearing()) == [
+        {"writer": 0.5, "checker": 1},
+        {"writer": 0.5, "checker": 0},
+    ]
+    assert len(endpoint.requests) == 2
+
+
+@pytest.mark.parametrize(
+    ("shares", "shared_reward", "expected"),
+    [({}, False, [1, 0]), ({}, True, [1, 1]), ({"checker": "writer"}, False, [0.5])],
+)
+def test_rewards_are_a_roles_own_unless_shared(shares, shared_reward, expected):
+    urls = dict.fromkeys(role for role in ("writer", "checker") if role not in shares)
+    driver = Driver(GlossaryTeam(), urls, shares, shared_reward)
+    (rewards,) = driver._rewards([glossary.Work("a", "a", "b", "OK", "a")], Hearing())
+    assert [driver._trained_on(rewards, role) for role in urls] == expected
+
+
 def test_roles_differ_in_model_and_device_or_share_one():
     judges = "env.endpoint={url:'http://127.0.0.1:1/v1',model:m}"
     team = configure(
@@ -175,6 +202,10 @@ def test_roles_differ_in_model_and_device_or_share_one():
         ("Qwen/Qwen2.5-7B-Instruct", "cuda:0", 1e-5),
         ("Qwen/Qwen2.5-14B-Instruct", "cuda:1", 0.5),
     ]
+    mixed = configure(
+        ["+recipe=translation_swarm", judges, "model=tiny", "roles.checker.model=smollm2_360m"]
+    )
+    assert [server.model.device for server in mixed.servers.values()] == ["auto", "cuda:1"]
     shared = configure(["+recipe=team_grpo", "roles.checker.shares=writer"])
     assert (list(shared.servers), shared.shares) == (["writer"], {"checker": "writer"})
     assert "360M" in configure_server(["+recipe=team_grpo", "role=checker"]).model.path

@@ -72,6 +72,8 @@ class Driver:
                     return await self.workflow.play(plays[at][0], team, random.Random(draws))
                 except openai.BadRequestError as error:  # Such as a full context.
                     return error
+                except openai.APIError as error:  # The server has given up on its open episodes.
+                    raise ConnectionError(f"a swarm server failed: {error}") from error
 
             results = await together(map(play_one, range(len(plays))))
             rewards = await asyncio.to_thread(self._rewards, results, hearing)

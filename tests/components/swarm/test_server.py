@@ -2,6 +2,7 @@ import asyncio
 import json
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -170,7 +171,7 @@ def test_a_batch_waits_for_open_episodes_and_takes_all_that_it_accepted(serve):
     client = served.client
     (slow, endpoint), (empty, _) = client.begin_episode(), client.begin_episode()
     judged, other = client.begin_episode(evaluation=True)
-    assert ask(other, temperature=0).choices == ask(other, temperature=0).choices
+    assert ask(other, temperature=0).choices == ask(other, temperature=1e-40).choices
     assert not client.end_episode("t", judged, 1.0)
     assert not client.end_episode("t", empty, 1.0)
     assert [played(served), played(served)] == [True, True]
@@ -211,15 +212,51 @@ def test_a_slow_update_on_one_server_expires_no_episode_on_the_other(serve):
 
 def test_clients_that_begin_in_opposite_orders_do_not_wait_for_each_other_for_ever(serve):
     a, b = serve(size=1), serve(size=1)
-    held = [served.client.begin_episode()[0] for served in (a, b)]
-    assert [played(a), played(b)] == [True, True]  # Each now waits for the episode that is held.
+    holding = threading.Barrier(3, timeout=60)
+
+    def workflow(first, second):
+        held = first.client.begin_episode()[0]
+        holding.wait()
+        holding.wait()
+        second.client.abort_episode(second.client.begin_episode()[0])
+        first.client.abort_episode(held)
+
     with ThreadPoolExecutor(2) as pool:
-        more = [
-            begun[0] for begun in pool.map(lambda s: s.client.begin_episode(), (a, b), timeout=30)
-        ]
-    for served, *episodes in zip((a, b), held, more, strict=True):
-        list(map(served.client.abort_episode, episodes))
-        assert len(served.batch()) == 1
+        workflows = pool.submit(workflow, a, b), pool.submit(workflow, b, a)
+        holding.wait()
+        assert [played(a), played(b)] == [True, True]  # Each now waits for the one that is held.
+        holding.wait()
+        assert [len(a.batch()), len(b.batch())] == [1, 1]
+        a.updated.release()
+        b.updated.release()
+        for finished in workflows:
+            finished.result(60)
+
+
+def test_busy_workers_and_an_abandoned_episode_let_both_batches_end(serve):
+    servers, done = [serve(idle_seconds=3), serve(idle_seconds=3)], threading.Event()
+
+    def work(pause):
+        abandons = pause == 0.7
+        while not done.is_set():
+            begun = [served.client.begin_episode() for served in servers]
+            for served, (episode_id, endpoint) in zip(servers, begun, strict=True):
+                ask(endpoint, max_tokens=1)
+                time.sleep(pause)
+                if not abandons:
+                    served.client.end_episode("t", episode_id, 1.0)
+            abandons = False
+
+    with ThreadPoolExecutor(4) as pool:
+        workers = [pool.submit(work, pause) for pause in (0.3, 0.4, 0.5, 0.7)]
+        try:
+            assert all(served.batch() for served in servers)
+        finally:
+            done.set()
+            for served in servers:
+                served.updated.release(9)
+        for worker in workers:
+            worker.result(60)
 
 
 def test_a_retried_begin_opens_one_episode(serve):
