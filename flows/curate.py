@@ -17,7 +17,8 @@ from flows import display, overrides
 from flows.cli import command
 from tasks import curate as stages
 from tasks.collect import collect
-from tasks.config import CurateConfig, parse
+from tasks.config import parse
+from tasks.logs_config import CurateConfig
 from tasks.run import Run
 
 

@@ -25,10 +25,11 @@ from flows import display, overrides
 from flows.cli import command
 from flows.recipes import model_of_run
 from tasks.base import find_source, prepare_base
-from tasks.config import EvaluateConfig, check_stored_targets, parse
+from tasks.config import EvaluateConfig, parse
 from tasks.evaluate import make_bank, read_outcomes, score_model, score_random, store_bank
 from tasks.folders import RunFolder
 from tasks.run import Run
+from tasks.trust import check_stored_targets
 
 
 class EvaluationRun(Run[EvaluateConfig]):

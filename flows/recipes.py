@@ -7,14 +7,13 @@ from components.errors import RollforgeError
 from components.settings import merged
 from components.text_files import user_path
 from flows import overrides
-from tasks.config import TrainConfig, TuneConfig, parse
+from tasks.config import TrainConfig, parse
 from tasks.folders import RunFolder
+from tasks.logs_config import TuneConfig
 from tasks.services import look_at
 from tasks.swarm_config import Role, Roles, SwarmConfig, TeamConfig
 
 _ONLINE = ("rollout", "advantage", "loss", "early_stop", "resume_from", "rehearse")
-
-
 _TEAM = ("roles", "shared_reward", "input")
 _LOGS = ("input", "read", "collect", "rounds")
 

@@ -15,10 +15,11 @@ from flows.cli import command
 from flows.recipes import trains_on_logs
 from flows.train_recipe import show, train_recipe
 from tasks.base import find_source
-from tasks.config import ReplayConfig, TrainConfig, check_stored_targets, parse
+from tasks.config import ReplayConfig, TrainConfig, parse
 from tasks.folders import RunFolder
 from tasks.services import look_at
 from tasks.training_run import TrainingRun, what_changed
+from tasks.trust import check_stored_targets
 
 replay = train_recipe.with_options(name="replay")
 

@@ -12,7 +12,7 @@ from prefect import flow
 from components.files import write_json
 from components.sampling.vllm.server import find_python
 from components.store import Artifact
-from flows import display
+from flows import display, progress
 from flows.cli import command
 from flows.recipes import configure_server
 from tasks.base import find_source
@@ -27,7 +27,7 @@ from tasks.validate import validate
 
 @flow(name="swarm", validate_parameters=False)
 def swarm(run: SwarmRun) -> None:
-    with run.opened(), display.SwarmView(run) as view:
+    with run.opened(), progress.SwarmView(run) as view:
         write_json(run.folder.path / "server.json", {"url": run.server.url})
         if run.config.parent_run_id:
             run.tracker.set_parent(run.config.parent_run_id)

@@ -6,7 +6,7 @@ from typing import Any
 from prefect import flow
 
 from components.store import read_manifest
-from flows import display
+from flows import display, progress
 from tasks.base import prepare_base
 from tasks.evaluate import make_banks
 from tasks.swarm_config import TeamConfig
@@ -18,7 +18,7 @@ from tasks.team_train import train_team
 @flow(name="train_recipe", validate_parameters=False)
 def train_with_team(run: TeamRun) -> None:
     with run.opened():
-        run.on_step.append(display.team_step)
+        run.on_step.append(progress.team_step)
         bases = {role: prepare_base(run, source) for role, source in run.sources.items()}
         banks = make_banks(run)
 

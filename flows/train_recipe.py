@@ -15,16 +15,17 @@ from prefect import Flow, flow
 from components.envs.base import Env
 from components.sampling.vllm.server import find_python
 from components.store import Artifact
-from flows import display, team
+from flows import display, progress, team
 from flows.cli import command
 from flows.recipes import configure
 from tasks import rehearsal
 from tasks.base import Source, find_source
 from tasks.chain import Chain
-from tasks.config import TrainConfig, TuneConfig
+from tasks.config import TrainConfig
 from tasks.curate import curate
 from tasks.evaluate import make_banks, score_held_out
 from tasks.examples import env_banks, log_banks, make_examples, require_logs
+from tasks.logs_config import TuneConfig
 from tasks.merge import merge
 from tasks.online import online_steps
 from tasks.results import report_held_out, report_judges, report_model
@@ -40,7 +41,7 @@ log = logging.getLogger("flows")
 
 @flow(name="train_recipe", validate_parameters=False)
 def train_recipe(run: TrainingRun) -> None:
-    with run.opened(), display.TrainingBar(run) as bar:
+    with run.opened(), progress.TrainingBar(run) as bar:
         run.prepare()
         run.begin_training(run.config.train.steps)
         banks = make_banks(run)
@@ -57,7 +58,7 @@ def train_recipe(run: TrainingRun) -> None:
 
 @flow(name="train_recipe", validate_parameters=False)
 def train_on_logs(run: TuningRun) -> None:
-    with run.opened(), display.TrainingBar(run) as bar:
+    with run.opened(), progress.TrainingBar(run) as bar:
         run.prepare()
         banks, withheld = env_banks(run) if run.env else ({}, [])
 
@@ -80,7 +81,7 @@ def _train_and_score(
     run: RecipeRun[Any],
     chain: Chain,
     banks: dict[str, Artifact],
-    bar: display.TrainingBar,
+    bar: progress.TrainingBar,
     first: RecipeRun[Any],
 ) -> list[Artifact]:
     """Train -> merge -> validate -> evaluate, against the base of the `first` round."""

@@ -16,22 +16,20 @@ from pydantic import (
     model_validator,
 )
 
-from components.agents.collector import CollectSettings
 from components.agents.env_loop import AgentSettings
 from components.bad_records import ReadSettings
-from components.envs.base import BaseEnv
-from components.envs.tools import ShopEnv, ToolEnv
+from components.envs.base import BaseEnv, Env
+from components.envs.tools import ToolEnv
 from components.errors import RollforgeError
 from components.evaluation.banks import EvaluationSettings
 from components.files import json_digest
-from components.filters.logs import LogFilters
 from components.judges.weighted import JudgeSection
 from components.learning.guard import EarlyStopSettings, GuardSettings
-from components.learning.settings import LossSettings, TrainSettings, TuneSettings
+from components.learning.settings import LossSettings, TrainSettings
 from components.models.settings import ModelSettings
 from components.sampling.settings import SamplerSettings
-from components.settings import Settings, explain, flattened, merged
-from components.targets import Section, checked, resolve, sections_in
+from components.settings import Settings, explain, merged
+from components.targets import Section, checked, resolve
 from components.text_files import user_path
 
 EnvSection = Annotated[Section, AfterValidator(partial(checked, BaseEnv))]
@@ -103,7 +101,7 @@ class CommandConfig(Settings):
         return self.run.name or f"{stem}-{self.digest()[:8]}"
 
 
-def _is_a(env: Section | None, kind: type) -> bool:
+def is_a(env: Section | None, kind: type) -> bool:
     return env is not None and issubclass(resolve(env)[0], kind)
 
 
@@ -116,11 +114,20 @@ class PlayConfig(CommandConfig):
     agent: AgentSettings = AgentSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
 
+    @field_validator("env")
+    @classmethod
+    def _is_for_one_model(cls, env: Section | None) -> Section | None:
+        if env and not (is_a(env, Env) or is_a(env, ToolEnv)):
+            raise ValueError(
+                f"{env['_target_']} is a team's workflow, and needs a recipe with roles"
+            )
+        return env
+
     @field_validator("model")
     @classmethod
     def _shows_tools(cls, model: ModelSettings, info: ValidationInfo) -> ModelSettings:
         env = info.data.get("env")
-        needed = env is None or _is_a(env, ToolEnv)
+        needed = env is None or is_a(env, ToolEnv)
         return model.model_copy(update={"tools": True}) if needed else model
 
     def play_settings(self) -> dict[str, Any]:
@@ -197,74 +204,6 @@ class TrainConfig(RecipeConfig):
         return merged(settings, super().training_settings())
 
 
-class LogsConfig(CommandConfig):
-    """Where logs come from, and which of them are kept."""
-
-    env: EnvSection | None = None
-    agent: AgentSettings = AgentSettings()
-    seed: NonNegativeInt = Field(0, lt=2**63)
-    input: str | tuple[str, ...] | None = Field(None, min_length=1)  # None: collect some.
-    read: ReadSettings = ReadSettings()
-    collect: CollectSettings = CollectSettings()
-    judge: JudgeSection | None = None
-    filter: LogFilters | None = None
-
-    @field_validator("filter", mode="before")
-    @classmethod
-    def _is_for_logs(cls, given: Any) -> Any:
-        if not isinstance(given, dict) or "_target_" not in given:
-            return given
-        if given == {"_target_": "components.filters.keep_all"}:
-            return None
-        raise ValueError("logs take filter=logs, filter=lenient, or filter=none with no settings")
-
-    @model_validator(mode="after")
-    def _has_a_source(self) -> Self:
-        if self.input is not None:
-            return self
-        if not _is_a(self.env, ToolEnv):
-            raise ValueError("name your logs with input=FILE, a folder or a glob")
-        if self.collect.source == "scripted" and not _is_a(self.env, ShopEnv):
-            raise ValueError(
-                "the scripted agent knows only env=shop; set input=, or collect.source to model "
-                "or endpoint"
-            )
-        return self
-
-
-class CurateConfig(LogsConfig):
-    bank: str | None = Field(None, min_length=1)  # Logs of these tasks are dropped.
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if self.input is None and self.collect.source == "model":
-            raise ValueError("collect.source=model needs a recipe, which loads the model")
-        return self
-
-
-class TuneConfig(RecipeConfig, LogsConfig):
-    """A recipe that trains on logs."""
-
-    train: TuneSettings
-    rounds: PositiveInt = 1
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if self.rounds > 1 and not _is_a(self.env, ToolEnv):
-            raise ValueError("rounds above 1 collect new logs, and so need an env with tools")
-        return self
-
-    def samples(self) -> bool:
-        return self.rounds > 1 or (self.input is None and self.collect.source == "model")
-
-    def training_settings(self) -> dict[str, Any]:
-        """The examples decide the rest."""
-        settings = super().training_settings()
-        if self.train.warmup_share:
-            settings["train"]["steps"] = self.train.steps
-        return settings
-
-
 class EvaluateConfig(PlayConfig):
     env: EnvSection
     source: str
@@ -300,31 +239,3 @@ def verdict_settings(judge: Any) -> Any:
     patience = ("concurrency", "requests_per_minute", "timeout_seconds", "retries", "key_variable")
     free = patience if "url" in judge else ("max_failure_share",)
     return {key: verdict_settings(value) for key, value in judge.items() if key not in free}
-
-
-def check_stored_targets(stored: dict[str, Any], source: str) -> None:
-    """A file from a run or a model may name our components, but never other code to run."""
-    for key in ("python", "arguments", "urls"):  # A URL would be sent the user's VLLM_API_KEY.
-        value = stored["sampler"].get(key) if isinstance(stored.get("sampler"), dict) else None
-        if value and value != getattr(SamplerSettings(), key):
-            raise RollforgeError(
-                f"{source}: its sampler.{key} is {value}, and a program or server that a stored "
-                "file names is not used unless you add trust_code=true"
-            )
-    advice = "unless you add trust_code=true"
-    for key, value in flattened(stored).items():
-        if key.endswith("endpoint.url"):  # It would be sent whichever variable the file names.
-            raise RollforgeError(f"{source}: its {key} is {value}, which is not asked {advice}")
-    packages = {"env": "envs", "judge": "judges", "advantage": "advantages", "filter": "filters"}
-    for key, package in packages.items():
-        for section in sections_in(stored.get(key)):
-            target = section["_target_"]
-            parts = str(target).split(".")
-            ours = parts[:2] == ["components", package] and len(parts) <= 4
-            # Within an env, even a function of ours would be a tool that a model may call.
-            ours = ours and (section is stored[key] or key == "judge")
-            if not (ours and all(part.isidentifier() for part in parts)):
-                raise RollforgeError(
-                    f"{source}: its {key} is {target}, and code that a stored file names is not "
-                    f"run {advice}"
-                )

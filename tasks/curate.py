@@ -18,9 +18,10 @@ from components.logs.table import LOGS, UNREADABLE, write_table
 from components.store import Artifact, Store
 from components.targets import build
 from tasks import collect
-from tasks.config import LogsConfig, verdict_settings
+from tasks.config import verdict_settings
 from tasks.fingerprints import input_digest, section_digest
 from tasks.judge import hearing
+from tasks.logs_config import LogsConfig
 from tasks.run import Run
 from tasks.stage import stage
 

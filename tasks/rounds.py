@@ -10,8 +10,9 @@ from components.settings import merged
 from components.store import Artifact
 from tasks.base import Source, find_source
 from tasks.collect import collect
-from tasks.config import TuneConfig, parse
+from tasks.config import parse
 from tasks.curate import SCORES, Files
+from tasks.logs_config import TuneConfig
 from tasks.results import flag_judges
 from tasks.tuning_run import TuningRun
 

@@ -10,9 +10,9 @@ from components.learning.settings import TrainSettings
 from components.seeds import derive_seed
 from components.store import Artifact
 from tasks.base import Source
-from tasks.config import TuneConfig
 from tasks.curate import find_input
 from tasks.fingerprints import code_digest, section_digest
+from tasks.logs_config import TuneConfig
 from tasks.train import Taken
 from tasks.training_run import RecipeRun
 

@@ -5,7 +5,7 @@ import pytest
 from components.errors import RollforgeError
 from components.sampling.settings import SamplerSettings
 from tasks import training_run
-from tasks.config import check_stored_targets
+from tasks.trust import check_stored_targets
 from tests.flows.home import SMALL, worked
 
 

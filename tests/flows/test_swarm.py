@@ -239,6 +239,7 @@ def test_the_checkers_json_is_checked_in_code(reply, valid):
             "nobody is not a role",
         ),
         ("train_recipe", ["+recipe=team_grpo", "train.setps=1"], "did you mean steps?"),
+        ("train_recipe", ["+recipe=sokoban_grpo", "env=glossary"], "needs a recipe with roles"),
         ("train_recipe", ["+recipe=translation_swarm"], "env.endpoint"),
     ],
 )

@@ -1,0 +1,36 @@
+"""What a stored config may make us run or contact, without `trust_code=true`."""
+
+from typing import Any
+
+from components.errors import RollforgeError
+from components.sampling.settings import SamplerSettings
+from components.settings import flattened
+from components.targets import sections_in
+
+
+def check_stored_targets(stored: dict[str, Any], source: str) -> None:
+    """A file from a run or a model may name our components, but never other code to run."""
+    for key in ("python", "arguments", "urls"):  # A URL would be sent the user's VLLM_API_KEY.
+        value = stored["sampler"].get(key) if isinstance(stored.get("sampler"), dict) else None
+        if value and value != getattr(SamplerSettings(), key):
+            raise RollforgeError(
+                f"{source}: its sampler.{key} is {value}, and a program or server that a stored "
+                "file names is not used unless you add trust_code=true"
+            )
+    advice = "unless you add trust_code=true"
+    for key, value in flattened(stored).items():
+        if key.endswith("endpoint.url"):  # It would be sent whichever variable the file names.
+            raise RollforgeError(f"{source}: its {key} is {value}, which is not asked {advice}")
+    packages = {"env": "envs", "judge": "judges", "advantage": "advantages", "filter": "filters"}
+    for key, package in packages.items():
+        for section in sections_in(stored.get(key)):
+            target = section["_target_"]
+            parts = str(target).split(".")
+            ours = parts[:2] == ["components", package] and len(parts) <= 4
+            # Within an env, even a function of ours would be a tool that a model may call.
+            ours = ours and (section is stored[key] or key == "judge")
+            if not (ours and all(part.isidentifier() for part in parts)):
+                raise RollforgeError(
+                    f"{source}: its {key} is {target}, and code that a stored file names is not "
+                    f"run {advice}"
+                )
