@@ -11,6 +11,7 @@ from components.evaluation import banks
 from components.evaluation.statistics import score
 from components.files import write_json
 from components.interrupt import Interrupt, Interrupted
+from components.models.allocator import release_memory
 from components.store import Artifact
 from tasks.config import verdict_settings
 from tasks.fingerprints import section_digest
@@ -35,7 +36,9 @@ def score_team(
     def lineup(changed: dict[str, Model]) -> Artifact:
         models = bases | changed
         digests = {role: artifact.digest for role, (artifact, _) in models.items()}
-        return score_lineup(run, digests=digests, models=models, bank=bank)
+        scores = score_lineup(run, digests=digests, models=models, bank=bank)
+        release_memory()
+        return scores
 
     base, team = lineup({}), lineup(trained)
     return {

@@ -5,6 +5,7 @@ glibc hands large blocks back to the kernel at once, so each pass would pay a pa
 """
 
 import ctypes
+import gc
 import platform
 from functools import cache
 
@@ -18,3 +19,10 @@ def keep_freed_memory() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_THRESHOLD, _LARGEST_KEPT)
         mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+
+
+def release_memory() -> None:
+    """After a model is dropped. It lies in reference cycles, and each thread has its own heap."""
+    gc.collect()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
