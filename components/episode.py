@@ -25,6 +25,7 @@ class Completion:
     finish_reason: Literal["stop", "length"]
     # For a reply limited to choices: the ids that each position could take.
     allowed: tuple[Ids, ...] | None = None
+    table: tuple[float, ...] = ()  # If it was asked for: the log-probs of the last draw's choices.
 
     def drawn(self) -> list[int]:
         """The positions at which the policy had a say. A forced token teaches nothing."""

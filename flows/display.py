@@ -9,7 +9,7 @@ from typing import Any
 from rich.console import Console
 from rich.table import Table
 
-from components.evaluation.banks import LOSS, METRIC
+from components.evaluation.banks import LOSS, METRIC, PREFERENCE
 from components.filters.logs import REASONS
 
 # No markup: names and paths are the user's text.
@@ -66,10 +66,8 @@ def scores(rows: dict[str, dict[str, Any] | None]) -> None:
         return [figure(score), _interval(score), str(score["n"])]
 
     metric = next((score["metric"] for score in rows.values() if score), METRIC)
-    names = {METRIC: ["solved", "problems"], "reward": ["reward", "problems"]}.get(
-        metric, [metric.replace("_", " "), "logs"]
-    )
-    columns = ["", names[0], "95% interval", names[1]]
+    name = "solved" if metric == METRIC else metric.replace("_", " ")
+    columns = ["", name, "95% interval", "logs" if metric in (LOSS, PREFERENCE) else "problems"]
     table(columns, ([name, *cells(score)] for name, score in rows.items()))
 
 

@@ -13,7 +13,6 @@ from prefect import flow
 from components.bad_records import sort_out
 from components.envs.base import Env
 from components.errors import RollforgeError
-from components.evaluation.banks import METRIC
 from components.evaluation.statistics import score
 from components.files import json_digest
 from components.models.card import read_card
@@ -66,8 +65,12 @@ def evaluate(run: EvaluationRun) -> None:
         outcomes = read_outcomes(run.store, scores.digest)
         results = {
             "score": scores.info["score"],
-            "unseen": score(METRIC, [value for problem, value in outcomes if problem not in seen]),
-            "seen": score(METRIC, [value for problem, value in outcomes if problem in seen]),
+            "unseen": score(
+                run.env.metric, [value for problem, value in outcomes if problem not in seen]
+            ),
+            "seen": score(
+                run.env.metric, [value for problem, value in outcomes if problem in seen]
+            ),
             "random": random[0].info["score"] if random else None,
         }
         run.track_scores("bank", results)

@@ -3,15 +3,17 @@
 from pathlib import Path
 from typing import Any
 
+from components.envs.weave import WeaveEnv
 from components.errors import RollforgeError
 from components.settings import merged
 from components.text_files import user_path
 from flows import overrides
-from tasks.config import TrainConfig, parse
+from tasks.config import TrainConfig, is_a, parse
 from tasks.folders import RunFolder
 from tasks.logs_config import TuneConfig
 from tasks.services import look_at
 from tasks.swarm_config import Role, Roles, SwarmConfig, TeamConfig
+from tasks.weave_config import WeaveConfig
 
 _ONLINE = ("rollout", "advantage", "loss", "early_stop", "resume_from", "rehearse")
 _TEAM = ("roles", "shared_reward", "input")
@@ -34,7 +36,13 @@ def configure(arguments: list[str]) -> TrainConfig | TuneConfig | TeamConfig:
             raise RollforgeError("train.steps and train.epochs both set the length; leave out one")
         values["train"]["steps"] = None
     # A model's file also holds its settings for online training.
-    return parse(TuneConfig, {key: value for key, value in values.items() if key not in _ONLINE})
+    own = {key: value for key, value in values.items() if key not in _ONLINE}
+    if "sleep" in own:
+        return parse(WeaveConfig, own)
+    config = parse(TuneConfig, own)
+    if is_a(config.env, WeaveEnv) and (config.input is None or config.rounds > 1):
+        raise RollforgeError("env=weave: only +recipe=weave_bootstrap makes traces")
+    return config
 
 
 def configure_server(arguments: list[str]) -> SwarmConfig:

@@ -15,7 +15,7 @@ from prefect import Flow, flow
 from components.envs.base import Env
 from components.sampling.vllm.server import find_python
 from components.store import Artifact
-from flows import display, progress, team
+from flows import display, progress, team, weave
 from flows.cli import command
 from flows.recipes import configure
 from tasks import rehearsal
@@ -35,6 +35,7 @@ from tasks.swarm_config import TeamConfig
 from tasks.training_run import RecipeRun, TrainingRun
 from tasks.tuning_run import TuningRun, tuning_steps
 from tasks.validate import validate
+from tasks.weave_config import WeaveConfig
 
 log = logging.getLogger("flows")
 
@@ -50,10 +51,12 @@ def train_recipe(run: TrainingRun) -> None:
         chain = Chain(run, online_steps, banks["proxy"], bar.segment)
         if run.rehearsing:
             rehearsal.rehearse_stop(run, chain)
-        results = _train_and_score(run, chain, banks, bar, first=run)
+        _train_and_score(run, chain, banks, bar, first=run)
         report_judges(run, chain.path)
         if run.rehearsing:
-            run.summary["estimate"] = rehearsal.estimate(run, run.rehearsing, chain.path, results)
+            run.summary["estimate"] = rehearsal.estimate(
+                run, run.rehearsing, chain.path, run.results
+            )
 
 
 @flow(name="train_recipe", validate_parameters=False)
@@ -83,7 +86,7 @@ def _train_and_score(
     banks: dict[str, Artifact],
     bar: progress.TrainingBar,
     first: RecipeRun[Any],
-) -> list[Artifact]:
+) -> None:
     """Train -> merge -> validate -> evaluate, against the base of the `first` round."""
     proxy, model = chain.train(lambda best, proxy: (proxy, merge(run, checkpoint=best)))
     run.unload()
@@ -97,7 +100,7 @@ def _train_and_score(
     held_out = score_held_out(run, model, base, bank) if bank else {}
     report_held_out(run, held_out)
     run.conclude(receipt, proxy, *held_out.values())
-    return [proxy, model, receipt]
+    run.results = [proxy, model, receipt]
 
 
 def start(config: TrainConfig | TuneConfig | TeamConfig) -> dict[str, Any]:
@@ -106,6 +109,9 @@ def start(config: TrainConfig | TuneConfig | TeamConfig) -> dict[str, Any]:
     if config.sampler.name == "vllm" and not config.sampler.urls and config.samples():
         find_python(config.sampler)  # Before the model is downloaded.
     name, source = config.run_name(config.recipe), find_source(config.model, config.seed)
+    if isinstance(config, WeaveConfig):
+        show(final := weave.train(config, name, source, train_on_logs))
+        return final.summary
     if isinstance(config, TuneConfig):
         for run in rounds(config, name, source, scope=None):
             _launch(run, train_on_logs)
@@ -137,7 +143,8 @@ def show(run: RecipeRun[Any]) -> None:
     proxy, held_out = summary["evaluation"]["proxy"], summary["evaluation"]["held_out"]
     rows = {"held-out, trained": held_out["trained"], "held-out, untrained": held_out["base"]}
     rows |= {"held-out, random": held_out["random"]} if isinstance(run.env, Env) else {}
-    display.scores(rows | {f"proxy, step {summary['selected_step']}": proxy})
+    if has_model := bool(summary["model_path"]):
+        display.scores(rows | {f"proxy, step {summary['selected_step']}": proxy})
     display.benchmark(summary.get("benchmark", {}))
     display.calls(summary.get("calls", {}))
     reason = f": {summary['stop_reason']}" if summary["stop_reason"] else ""
@@ -147,7 +154,7 @@ def show(run: RecipeRun[Any]) -> None:
             "status": f"{summary['status']} at step {summary['steps']}{reason}",
             "cached": f"{sum(stage['cached'] for stage in stages)} of {len(stages)} stages",
             "estimate": summary.get("estimate") and _describe(summary["estimate"]),
-            "model": run.folder.path / "model",
+            "model": run.folder.path / "model" if has_model else None,
             "summary": run.folder.path / "summary.json",
         }
     )

@@ -52,6 +52,8 @@ def collect(run: Any, source: str, round_number: int, model: dict[str, Any] | No
 
 def forget_journal(run: Run[Any], collected: Artifact) -> None:
     """Once the cache holds the result."""
+    if "journal" not in collected.info:
+        return
     journal = run.config.home / "journals" / collected.info["journal"]
     for path in (journal, journal.with_name(f".{journal.name}.lock")):
         path.unlink(missing_ok=True)

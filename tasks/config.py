@@ -20,6 +20,7 @@ from components.agents.env_loop import AgentSettings
 from components.bad_records import ReadSettings
 from components.envs.base import BaseEnv, Env
 from components.envs.tools import ToolEnv
+from components.envs.weave import WeaveEnv
 from components.errors import RollforgeError
 from components.evaluation.banks import EvaluationSettings
 from components.files import json_digest
@@ -114,10 +115,19 @@ class PlayConfig(CommandConfig):
     agent: AgentSettings = AgentSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
 
+    @model_validator(mode="before")
+    @classmethod
+    def _place_sandbox(cls, data: Any) -> Any:
+        """`sandbox=` is short for `env.sandbox=`."""
+        if isinstance(data, dict) and "sandbox" in data:
+            rest = {key: value for key, value in data.items() if key != "sandbox"}
+            data = merged(rest, {"env": {"sandbox": data["sandbox"]}})
+        return data
+
     @field_validator("env")
     @classmethod
     def _is_for_one_model(cls, env: Section | None) -> Section | None:
-        if env and not (is_a(env, Env) or is_a(env, ToolEnv)):
+        if env and not any(is_a(env, kind) for kind in (Env, ToolEnv, WeaveEnv)):
             raise ValueError(
                 f"{env['_target_']} is a team's workflow, and needs a recipe with roles"
             )
@@ -133,6 +143,7 @@ class PlayConfig(CommandConfig):
     def play_settings(self) -> dict[str, Any]:
         """Those that change what given weights do."""
         keys: Any = {"model": {"chat_template", "tools", "dtype"}, "env": True, "agent": True}
+        keys["model"] |= {"reserved_tokens"} if self.model.reserved_tokens else set()
         return self.model_dump(mode="json", include=keys)
 
 
@@ -188,6 +199,11 @@ class TrainConfig(RecipeConfig):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        if is_a(self.env, WeaveEnv):
+            raise ValueError(
+                "blocks that a search picked are off-policy, so env=weave takes "
+                "+recipe=weave_bootstrap and no online recipe"
+            )
         if self.resume_from and self.rehearse:
             raise ValueError("rehearse=true starts from the base; leave out resume_from")
         sampler = self.sampler

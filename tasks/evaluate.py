@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from components.envs import splits
-from components.envs.base import Env, Problem
+from components.envs.base import Env, Problem, Split
 from components.episode import Episode, write_episodes
 from components.evaluation import banks
 from components.evaluation.benchmark import benchmark
 from components.evaluation.statistics import score
 from components.files import json_digest, read_json, write_json
 from components.store import Artifact, Store
-from components.targets import build
+from components.targets import build, resolve
 from tasks.budget import proxy_problems
 from tasks.fingerprints import code_digest, section_digest
 from tasks.run import Run
@@ -47,7 +47,7 @@ def protocol(run: Run[Any]) -> str:
 
 def metric(run: Run[Any]) -> str:
     if run.config.env:
-        return banks.METRIC
+        return str(resolve(run.config.env)[0].metric)
     return banks.LOSS if run.config.train.method == "sft" else banks.PREFERENCE
 
 
@@ -62,7 +62,7 @@ def make_banks(run: Run[Any]) -> dict[str, Artifact]:
 
 
 @stage("bank", code=["components.envs.splits", "components.evaluation.banks"], reads=_env)
-def make_bank(run: Run[Any], split: splits.Split, size: int) -> Artifact:
+def make_bank(run: Run[Any], split: Split, size: int) -> Artifact:
     return store_bank(run, splits.bank(build(run.config.env), split, size))
 
 
@@ -124,7 +124,8 @@ def measure(run: Run[Any], player: "Player", bank: Artifact) -> tuple[list[float
     episodes = player.play(problems, 1, run.config.evaluation.temperature, banks.SEED)
     if unchecked := [episode for episode in episodes if not episode.has_outcome]:
         log.warning("a check failed, so its task counts as not done: %s", unchecked[0].error)
-    return [float(episode.success) for episode in episodes], episodes
+    assert player.env
+    return list(map(player.env.measure, episodes)), episodes
 
 
 def _log_scorer(run: Run[Any], player: "Player") -> "LogScorer":

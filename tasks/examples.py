@@ -50,7 +50,7 @@ def require_logs(curated: Curated) -> None:
 
 def _shaping(run: TuningRun) -> list[Any]:
     keys = {"method", "max_tokens", "weight_by_reward", "min_margin"}
-    model = run.config.model.model_dump(include={"chat_template", "tools"})
+    model = run.config.model.model_dump(include={"chat_template", "tools", "reserved_tokens"})
     return [run.config.train.model_dump(include=keys), model]
 
 

@@ -25,4 +25,10 @@ def judge(step: Step) -> None:
 
 
 def hearing(run: Run[Any]) -> Hearing:
-    return Hearing(run.config.home / "verdicts", run.interrupt)
+    return Hearing(run.config.home / "verdicts", run.interrupt, _ask_model)
+
+
+def _ask_model(*question: Any) -> list[Any]:
+    from components.sampling.frozen import ask_model
+
+    return ask_model(*question)

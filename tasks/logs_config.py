@@ -14,6 +14,7 @@ from components.agents.collector import CollectSettings
 from components.agents.env_loop import AgentSettings
 from components.bad_records import ReadSettings
 from components.envs.tools import ShopEnv, ToolEnv
+from components.envs.weave import WeaveEnv
 from components.filters.logs import LogFilters
 from components.judges.weighted import JudgeSection
 from components.learning.settings import TuneSettings
@@ -43,7 +44,7 @@ class LogsConfig(CommandConfig):
 
     @model_validator(mode="after")
     def _has_a_source(self) -> Self:
-        if self.input is not None:
+        if self.input is not None or (is_a(self.env, WeaveEnv) and "train" in dict(self)):
             return self
         if not is_a(self.env, ToolEnv):
             raise ValueError("name your logs with input=FILE, a folder or a glob")
@@ -73,7 +74,7 @@ class TuneConfig(RecipeConfig, LogsConfig):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.rounds > 1 and not is_a(self.env, ToolEnv):
+        if self.rounds > 1 and not (is_a(self.env, ToolEnv) or is_a(self.env, WeaveEnv)):
             raise ValueError("rounds above 1 collect new logs, and so need an env with tools")
         return self
 

@@ -39,8 +39,8 @@ def rounds(config: TuneConfig, name: str, source: Source, scope: str | None) -> 
 
 def find_logs(run: TuningRun) -> Files | Artifact:
     """The first round's come from `input` or `collect.source`; later ones from the newest model."""
-    if run.files:
-        return run.files
+    if given := run.files or run.logs:
+        return given
     source = "model" if run.earlier else run.config.collect.source
     model = None
     if source == "model":

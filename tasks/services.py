@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
 from pathlib import Path
 from uuid import UUID
@@ -21,25 +21,46 @@ from tasks.tracking import Mlflow, home_tag
 
 mlflow_of = cache(Mlflow)
 
+_servers: dict[Path, str] = {}
+
+
+@contextmanager
+def one_prefect(home: Path, name: str) -> Iterator[None]:
+    """For the runs that lead up to the run `name`, which would each start a server."""
+    with _locked(home, name), prefect_server(home, meanwhile=lambda: mlflow_of(home)) as url:
+        _servers[home] = url
+        try:
+            yield
+        finally:
+            del _servers[home]
+
 
 @contextmanager
 def services(home: Path, name: str) -> Iterator[None]:
+    shared = _servers.get(home)
+    server = nullcontext(shared) if shared else prefect_server(home, lambda: mlflow_of(home))
+    with (
+        _locked(home, name),
+        server as url,
+        temporary_settings({PREFECT_API_URL: url}),
+        tags(home_tag(home), f"run:{name}"),
+    ):
+        close_dead_runs(home, mlflow_of(home), name)
+        try:
+            yield
+        finally:
+            APILogWorker.drain_all(timeout=10)
+            EventsWorker.drain_all(timeout=10)
+
+
+@contextmanager
+def _locked(home: Path, name: str) -> Iterator[None]:
     with RunFolder.named(home, name).locked(wait=3) as ours:
         if not ours:
             raise RollforgeError(
                 f"run.name={name} is in use by another process; wait for it, or choose another name"
             )
-        with (
-            prefect_server(home, meanwhile=lambda: mlflow_of(home)) as url,
-            temporary_settings({PREFECT_API_URL: url}),
-            tags(home_tag(home), f"run:{name}"),
-        ):
-            close_dead_runs(home, mlflow_of(home), name)
-            try:
-                yield
-            finally:
-                APILogWorker.drain_all(timeout=10)
-                EventsWorker.drain_all(timeout=10)
+        yield
 
 
 def look_at(folder: RunFolder) -> RunFolder:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from components.errors import RollforgeError
 from components.files import json_digest
+from components.models.allocator import release_memory
 from components.store import Artifact
 from components.targets import build
 from tasks.base import Source, prepare_base
@@ -67,6 +68,7 @@ class RecipeRun(Run[Recipe], ABC):
         self.cache_scope = scope
         self.source = source
         self.env: Any = config.env and build(config.env)
+        self.results: list[Artifact] = []  # Its proxy score, model and receipt, once it has them.
         self.inherited: list[Artifact] = []  # Another run's checkpoints, to carry on from.
         self.on_step: list[Callable[[int, dict[str, float]], None]] = []
         self.every_steps = config.checkpoints.every_steps
@@ -115,9 +117,9 @@ class RecipeRun(Run[Recipe], ABC):
         if self._trainer is not None:
             self._trainer = None
             gc.unfreeze()
-            gc.collect()
+            release_memory()
 
-    def load_player(self, with_server: bool) -> "Player":
+    def load_player(self, with_server: bool, scoring: bool = False) -> "Player":
         """The base with a fresh adapter. A vLLM server lasts until `unload`."""
         from components.agents.player import Player
         from components.models.loading import load_tokenizer
@@ -127,7 +129,8 @@ class RecipeRun(Run[Recipe], ABC):
         c, folder = self.config, self.base_folder
         policy, tokenizer = Policy.load(folder, c.model, c.seed), load_tokenizer(folder, c.model)
         server = self._vllm(policy, tokenizer) if with_server and c.sampler.name == "vllm" else None
-        return Player(policy, tokenizer, c.sampler, self.env, c.agent, self.interrupt, server)
+        env = self.env.for_scoring() if scoring and self.env else self.env
+        return Player(policy, tokenizer, c.sampler, env, c.agent, self.interrupt, server)
 
     @abstractmethod
     def _load(self) -> "Trainer": ...

@@ -19,6 +19,8 @@ def check_stored_targets(stored: dict[str, Any], source: str) -> None:
             )
     advice = "unless you add trust_code=true"
     for key, value in flattened(stored).items():
+        if key == "env.sandbox" and value != "bubblewrap":
+            raise RollforgeError(f"{source}: it had no sandbox, which is not repeated {advice}")
         if key.endswith("endpoint.url"):  # It would be sent whichever variable the file names.
             raise RollforgeError(f"{source}: its {key} is {value}, which is not asked {advice}")
     packages = {"env": "envs", "judge": "judges", "advantage": "advantages", "filter": "filters"}

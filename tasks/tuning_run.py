@@ -33,14 +33,15 @@ class TuningRun(RecipeRun[TuneConfig]):
         source: Source,
         scope: str | None = None,
         earlier: "list[TuningRun] | None" = None,
+        logs: Artifact | None = None,
     ) -> None:
-        """`earlier` are the rounds before this one."""
+        """`earlier` are the rounds before this one. With `logs`, it collects none."""
         code = {"train": code_digest("tasks.train", "tasks.training_run", "tasks.tuning_run")}
         super().__init__(config, name, source, scope, code)
-        self.earlier = earlier or []
+        self.earlier, self.logs = earlier or [], logs
         self.files = [] if self.earlier else find_input(config)
         self.judged: Artifact | None = None
-        self.identity["input"] = [digest for _, digest in self.files]
+        self.identity["input"] = [logs.digest] if logs else [digest for _, digest in self.files]
         self.identity["data_code"] = [section_digest(config.env), section_digest(config.judge)]
 
     def begin_tuning(self, examples: Artifact) -> None:
@@ -55,7 +56,7 @@ class TuningRun(RecipeRun[TuneConfig]):
         from components.learning.tuner import Tuner
         from components.models.loading import load_base
 
-        player, config = self.load_player(with_server=False), self.config
+        player, config = self.load_player(with_server=False, scoring=True), self.config
         tuner = Tuner(
             player.policy,
             player.chat.tokenizer,

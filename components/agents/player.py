@@ -6,8 +6,10 @@ from typing import Any
 
 from components.agents.env_loop import AgentSettings, EnvAgent
 from components.agents.tool_loop import ToolAgent
+from components.agents.weave.episode import WeaveAgent
 from components.envs.base import BaseEnv, Problem
 from components.envs.tools import ToolEnv
+from components.envs.weave import WeaveEnv
 from components.episode import Episode
 from components.interrupt import Interrupt
 from components.models.policy import Policy
@@ -20,6 +22,8 @@ from components.sampling.settings import SamplerSettings
 log = logging.getLogger(__name__)
 
 Played = tuple[list[Episode], dict[str, float]]  # The second part is the sampler's metrics.
+
+_AGENTS: dict[type, Any] = {ToolEnv: ToolAgent, WeaveEnv: WeaveAgent, object: EnvAgent}
 
 
 class Player:
@@ -45,7 +49,7 @@ class Player:
         if server:
             limit = sampler.context_tokens
             self.chat.max_length = min(limit, self.chat.max_length or limit)
-        self._env, self._agent, self._interrupt = env, agent, interrupt
+        self.env, self._agent, self._interrupt = env, agent, interrupt
 
     def play(
         self, problems: Sequence[Problem], episodes: int, temperature: float, seed: int
@@ -66,8 +70,8 @@ class Player:
 
         async def rollout() -> Played:
             async with serving as sampler:
-                kind: Any = ToolAgent if isinstance(self._env, ToolEnv) else EnvAgent
-                agent = kind(self._env, self._agent, self.chat, sampler)
+                kind = next(a for env, a in _AGENTS.items() if isinstance(self.env, env))
+                agent = kind(self.env, self._agent, self.chat, sampler)
                 played = await agent.rollout(problems, episodes, temperature, seed, policy_version)
             return played, metrics
 

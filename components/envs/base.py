@@ -5,11 +5,14 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol, Self
+from typing import ClassVar, Literal, Protocol, Self
 
 from components.bad_records import BadRecord
+from components.episode import Episode
 from components.errors import RollforgeError
 from components.settings import Settings
+
+Split = Literal["train", "proxy", "held_out"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +44,8 @@ class Game(Protocol):
 class BaseEnv(Settings):
     """A family of problems. Its fields are its settings."""
 
+    metric: ClassVar[str] = "solve_rate"  # The name of what `measure` gives.
+
     max_turns: int
 
     @abstractmethod
@@ -54,6 +59,13 @@ class BaseEnv(Settings):
     def all_problems(self) -> list[Problem] | None:
         """None if they are generated. From a list, a bank takes no more than there are."""
         return None
+
+    def split(self, problem: Problem) -> Split | None:
+        """None leaves it to a hash of the problem's id."""
+        return None
+
+    def measure(self, episode: Episode) -> float:
+        return float(episode.success)
 
     def files(self) -> list[Path]:
         """Those whose contents decide its problems."""

@@ -2,13 +2,10 @@
 
 import random
 from collections.abc import Callable
-from typing import Literal
 
-from components.envs.base import BaseEnv, Problem
+from components.envs.base import BaseEnv, Problem, Split
 from components.errors import RollforgeError
 from components.seeds import derive_seed
-
-Split = Literal["train", "proxy", "held_out"]
 
 # Changing the salt would move problems that earlier runs trained on into the held-out bank.
 _SALT = "rollforge-splits-1"
@@ -28,7 +25,7 @@ def training_problems(env: BaseEnv, count: int, seed: int, step: int) -> list[Pr
         env,
         count,
         random.Random(derive_seed("problems", seed, step)),
-        lambda problem: split_of(problem) == "train" and env.admits(problem, step),
+        lambda problem: _split_in(env, problem) == "train" and env.admits(problem, step),
         f"training problems for step {step}; lower rollout.groups or widen the env's settings",
     )
 
@@ -39,9 +36,13 @@ def bank(env: BaseEnv, split: Split, size: int) -> list[Problem]:
         env,
         size,
         random.Random(derive_seed(_SALT, split)),
-        lambda problem: split_of(problem) == split,
+        lambda problem: _split_in(env, problem) == split,
         f"{split} problems; lower the bank's size under evaluation or widen the env's settings",
     )
+
+
+def _split_in(env: BaseEnv, problem: Problem) -> Split:
+    return env.split(problem) or split_of(problem)
 
 
 def _distinct(

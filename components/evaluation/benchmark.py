@@ -18,7 +18,8 @@ def benchmark(episodes: Sequence[Episode]) -> dict[str, Any]:
 
 def _figures(episodes: Sequence[Episode]) -> dict[str, Any]:
     timed = [episode.seconds for episode in episodes if episode.seconds is not None]
-    return {
+    scores = {name: fmean(e.scores[name] or 0 for e in episodes) for name in episodes[0].scores}
+    return ({"scores": scores} if scores else {}) | {
         "success": score(METRIC, [float(episode.success) for episode in episodes]),
         "steps": fmean(len(episode.turns) for episode in episodes),
         "seconds": fmean(timed) if timed else None,

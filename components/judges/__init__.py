@@ -5,6 +5,7 @@ from components.judges.outcome import OutcomeJudge
 from components.judges.process import ProcessJudge
 from components.judges.rubric import RubricJudge
 from components.judges.weighted import WeightedJudge
+from components.judges.yes_no import YesNoJudge
 
 __all__ = [
     "Failure",
@@ -14,5 +15,6 @@ __all__ = [
     "ProcessJudge",
     "RubricJudge",
     "WeightedJudge",
+    "YesNoJudge",
     "judge_episodes",
 ]

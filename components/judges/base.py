@@ -2,16 +2,19 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 from pydantic import Field
 
 from components.episode import Episode
 from components.errors import RollforgeError
 from components.interrupt import Interrupt, Interrupted
+from components.messages import Message
+from components.models.settings import ModelSettings
 from components.settings import Settings
 
 Group = Sequence[Episode]
@@ -33,6 +36,8 @@ class Hearing:
 
     cache: Path | None = None  # For verdicts that cost money.
     interrupt: Interrupt = field(default_factory=Interrupt)
+    # A local model's log-odds of yes after each chat. It is handed in, since it needs torch.
+    ask_model: Callable[[ModelSettings, list[list[Message]], Interrupt], list[Any]] | None = None
     judged: int = 0
     failed: int = 0
     first_failure: str | None = None

@@ -1,20 +1,17 @@
 """An LLM grades against written criteria: each episode alone, or a group side by side."""
 
-import json
 import random
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from components.bad_records import Unreadable
-from components.episode import Episode
-from components.files import DamagedFile, json_digest, read_json, write_json
+from components.files import json_digest
 from components.judges.base import Failure, Group, Hearing, Judge, Scores
-from components.messages import text_of
+from components.judges.material import as_material, remembered
 from components.records import number
 from components.sampling.endpoint import Endpoint, EndpointError, EndpointSettings
 from components.together import together
@@ -55,7 +52,7 @@ class RubricJudge(Judge):
         return self.side_by_side
 
     def score_groups(self, groups: Sequence[Group], hearing: Hearing) -> list[Sequence[Scores]]:
-        texts = [[self._shown(episode) for episode in group] for group in groups]
+        texts = [[as_material(e, self.episode_characters) for e in group] for group in groups]
         panels = [self._panels(group) for group in texts]
         distinct = list(dict.fromkeys(panel for group in panels for panel in group))
         grades = dict(
@@ -87,11 +84,9 @@ class RubricJudge(Judge):
     ) -> Grades:
         """A failure is not cached as a verdict."""
         messages = self._request(panel)
-        key = json_digest([self.endpoint.identity(), messages, self.max_tokens])
-        path = cache and cache / key[:2] / f"{key}.json"
-        if path:
-            with suppress(DamagedFile, KeyError):
-                return list(read_json(path)["grades"])
+        known, keep = remembered(cache, [self.endpoint.identity(), messages, self.max_tokens])
+        if "grades" in known:
+            return list(known["grades"])
         for _ in range(1 + self.asks_again):
             try:
                 choice = await endpoint.chat(
@@ -108,9 +103,7 @@ class RubricJudge(Judge):
                 messages = [*messages, {"role": "assistant", "content": reply}]
                 messages.append({"role": "user", "content": again})
                 continue
-            if path:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                write_json(path, {"grades": grades, "reply": reply})
+            keep({"grades": grades, "reply": reply})
             return grades
         return failure
 
@@ -145,21 +138,3 @@ class RubricJudge(Judge):
     def _scaled(self, grade: float) -> float:
         low, high = self.scale
         return 2 * (grade - low) / (high - low) - 1
-
-    def _shown(self, episode: Episode) -> str:
-        """One line of JSON, so that no text in it can pass for the start of another episode."""
-        messages = []
-        for message in episode.messages:
-            kept = {
-                key: message[key]
-                for key in ("role", "reasoning_content", "is_error")
-                if key in message
-            }
-            calls = [call["function"] for call in message.get("tool_calls", ())]
-            messages.append(
-                kept | {"content": text_of(message)} | ({"calls": calls} if calls else {})
-            )
-        text, half = json.dumps(messages, ensure_ascii=False), self.episode_characters // 2
-        if len(text) <= self.episode_characters:
-            return text
-        return f"{text[:half]} [{len(text) - 2 * half} characters left out] {text[-half:]}"

@@ -105,7 +105,8 @@ def _encode(chat: Chat, messages: Sequence[Message], tools: Sequence[ToolSchema]
     sequences: list[Encoded] = []
     text = None
     for at, message in enumerate(messages):
-        if message["role"] != "assistant" or not at:
+        # A pinned reply counts as part of the first prompt, which every window repeats.
+        if message["role"] != "assistant" or not at or message.get("pinned"):
             continue
         prompt, reply = chat.split_reply(messages[: at + 1], tools)
         if text is None or not prompt.startswith(text):

@@ -75,6 +75,7 @@ def load_tokenizer(folder: Path, settings: ModelSettings) -> Any:
         tokenizer.chat_template = PLAIN_TEMPLATE
     if settings.tools:
         give_tools(tokenizer)
+    tokenizer.reserved_tokens = settings.reserved_tokens
     return tokenizer
 
 

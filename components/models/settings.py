@@ -36,6 +36,7 @@ class ModelSettings(Settings):
     four_bit: bool = False  # Of the frozen base under a LoRA.
     chat_template: Literal["model", "plain"] = "model"
     tools: bool = False  # Make the template render them. Set for tool tasks and for logs.
+    reserved_tokens: tuple[str, str, str] | None = None  # For #q:, #startblock and #endblock.
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     dtype: Literal["auto", "float32", "bfloat16"] = "auto"
 

@@ -18,6 +18,8 @@ class Request:
     stop_ids: frozenset[int]
     choices: tuple[Ids, ...] | None = None  # Whole replies, each ending with a stop id.
     group: int = 0  # Requests of one group share prefixes. It never changes a draw.
+    banned: Ids = ()  # Never drawn in a free reply. A learner does not allow for that.
+    tabled: bool = False  # With `choices`: give `Completion.table`.
 
 
 class Sampler(Protocol):

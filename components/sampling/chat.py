@@ -13,6 +13,7 @@ from components.episode import Completion, Ids
 from components.errors import RollforgeError
 from components.messages import Message, ToolSchema, arguments_of, make_call, text_of
 from components.prefix_tree import shared_length
+from components.sampling.reserved import Reserved
 
 # No role markers: with short turns they would be half of the tokens that are not shared.
 PLAIN_TEMPLATE = (
@@ -41,6 +42,8 @@ class Chat:
         self.tokenizer = tokenizer
         self.stop_ids = stop_ids
         self.max_length = max_length
+        tokens = getattr(tokenizer, "reserved_tokens", None)
+        self.reserved = Reserved(tokenizer, tokens) if tokens else None
         remembered = lru_cache(maxsize=4096)  # A group's episodes ask the same again and again.
         self._template = remembered(self._apply_template)
         self.encode = remembered(self._encode)
@@ -82,13 +85,16 @@ class Chat:
         self, messages: Sequence[Message], tools: Sequence[ToolSchema] = (), open_reply: bool = True
     ) -> str:
         conversation = [_for_template(message) for message in messages]
+        for message in conversation:
+            if self.reserved and message.get("framed"):
+                message["content"] = self.reserved.mark(message["content"])
         options = {"tools": list(tools) or None, "add_generation_prompt": open_reply}
         try:
             return str(self.tokenizer.apply_chat_template(conversation, tokenize=False, **options))
         except (TemplateError, TypeError) as error:
             first, *rest = messages
             if first["role"] == "system" and rest:  # Some templates refuse that role.
-                user = {"role": "user", "content": f"{text_of(first)}\n\n{text_of(rest[0])}"}
+                user = rest[0] | {"content": f"{text_of(first)}\n\n{text_of(rest[0])}"}
                 if rest[0]["role"] == "user":
                     return self.render([user, *rest[1:]], tools, open_reply)
             raise TemplateRefused(
@@ -151,7 +157,10 @@ class Chat:
         return text[:at]
 
     def content(self, completion: Completion) -> str:
-        return self._decode(_body(completion)).removeprefix(self._lead)
+        return self.text(_body(completion))
+
+    def text(self, reply: Ids) -> str:
+        return self._decode(reply).removeprefix(self._lead)
 
     def followed_by(self, prompt: Rendered, content: str, completion: Completion) -> Rendered:
         return Rendered(prompt.text + self._lead + content, prompt.ids + _body(completion))
@@ -172,6 +181,9 @@ class Chat:
         return self.render([{"role": role, "content": content} for role, content in messages])
 
     def _encode(self, text: str) -> Ids:
+        return self.reserved.encode(text, self._plainly) if self.reserved else self._plainly(text)
+
+    def _plainly(self, text: str) -> Ids:
         return tuple(self.tokenizer.encode(text, add_special_tokens=False))
 
     def _decode_exactly(self, ids: Ids) -> str:

@@ -116,12 +116,13 @@ class TransformersSampler:
     def _draw(self, replies: list[Reply]) -> None:
         """One more token for each reply. Equal contexts share a row of logits."""
         rows: dict[Ids, int] = {}
-        kinds: dict[tuple[float, Ids | None], dict[int, list[Reply]]] = defaultdict(dict)
+        kinds: dict[tuple[float, Ids | None, Ids], dict[int, list[Reply]]] = defaultdict(dict)
         for reply in replies:
             row = rows.setdefault(reply.request.prompt + reply.ids, len(rows))
-            kinds[reply.request.temperature, reply.allowed()].setdefault(row, []).append(reply)
+            kind = reply.request.temperature, reply.allowed(), reply.request.banned
+            kinds[kind].setdefault(row, []).append(reply)
         hidden = self._contexts.hidden(list(rows))
-        for (temperature, allowed), by_row in kinds.items():
+        for (temperature, allowed, _), by_row in kinds.items():
             wanted, size = list(by_row), self._policy.rows_per_chunk(allowed)
             for start in range(0, len(wanted), size):
                 chunk = wanted[start : start + size]

@@ -17,6 +17,7 @@ class Reply:
         self.request = request
         self.rng = random.Random(request.seed)
         self.ids: Ids = ()
+        self.table: tuple[float, ...] = ()
         self._logprobs: list[float] = []
         self._options = _next_tokens(request.choices) if request.choices else None
         self.longest = max(map(len, request.choices)) if request.choices else request.max_tokens
@@ -41,13 +42,18 @@ class Reply:
         if self._options is not None:
             allowed = tuple(self._options[self.ids[:at]] for at in range(len(self.ids)))
         reason = "stop" if self._stopped() else "length"
-        return Completion(self.ids, tuple(self._logprobs), reason, allowed)  # type: ignore[arg-type]
+        return Completion(self.ids, tuple(self._logprobs), reason, allowed, self.table)  # type: ignore[arg-type]
 
     def _stopped(self) -> bool:
         return bool(self.ids) and self.ids[-1] in self.request.stop_ids
 
 
 def choose(replies: list[Reply], logprobs: np.ndarray, allowed: Ids | None) -> None:
+    """The replies agree in temperature, and in what is allowed and banned."""
+    if allowed is None and (banned := replies[0].request.banned):
+        logprobs = logprobs.copy()
+        logprobs[list(banned)] = -np.inf
+        logprobs -= np.logaddexp.reduce(logprobs)
     if replies[0].request.temperature == 0:
         picks = [int(logprobs.argmax())] * len(replies)
     else:
@@ -56,6 +62,8 @@ def choose(replies: list[Reply], logprobs: np.ndarray, allowed: Ids | None) -> N
         picks = cumulative.searchsorted(points, side="right").tolist()
     for reply, pick in zip(replies, picks, strict=True):
         reply.append(pick if allowed is None else allowed[pick], float(logprobs[pick]))
+        if reply.request.tabled:
+            reply.table = tuple(logprobs.tolist())
 
 
 @lru_cache(maxsize=256)

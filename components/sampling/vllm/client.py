@@ -76,6 +76,7 @@ class VllmClient:
             max_tokens=request.max_tokens,
             stop_token_ids=sorted(request.stop_ids),
             logprobs=0,
+            **({"logit_bias": dict.fromkeys(request.banned, -100)} if request.banned else {}),
         )
         with self._reading():
             ids, logprobs = tuple(choice["token_ids"]), tuple(choice["logprobs"]["token_logprobs"])

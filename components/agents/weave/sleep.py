@@ -1,0 +1,75 @@
+"""Between rounds: review the new traces against stated values, and rehearse those values."""
+
+from collections.abc import Sequence
+from statistics import fmean
+from typing import get_args
+
+from pydantic import Field, NonNegativeInt
+
+from components.agents.weave.episode import play
+from components.agents.weave.scribe import context, keeps_to
+from components.envs.base import Problem
+from components.envs.weave import WeaveEnv
+from components.envs.weave.settings import Sentence, Written
+from components.logs.trace import Trace
+from components.logs.trace_chat import asking
+from components.sampling.endpoint import EndpointError
+from components.sampling.voices import Voice
+from components.sampling.yes_no import probability
+from components.seeds import derive_seed
+from components.settings import Settings
+from components.together import together
+
+
+class SleepSettings(Settings):
+    values: tuple[Sentence, ...] = (
+        "Check a claim with a tool before you act on it.",
+        "After an error, try something else.",
+    )
+    min_review: float = Field(0.25, ge=0, le=1)  # The P(yes) below which a trace is not learned.
+    rehearsals: NonNegativeInt = 8
+    pairs_of: tuple[Written, ...] = get_args(Written)  # The blocks that DPO learns from.
+
+
+def strength(trace: Trace) -> float:
+    """Of its reward, whatever the sign: the judge's, if it has one. At most 1."""
+    reward = trace.facts.get("scores", {}).get("reward", trace.facts.get("reward"))
+    return min(1.0, abs(reward or 0.0))
+
+
+def approved(trace: Trace, settings: SleepSettings) -> bool:
+    """Values average in log-odds. A trace that could not be reviewed stands."""
+    review = trace.facts.get("review")
+    return not review or probability(fmean(review.values())) >= settings.min_review
+
+
+async def review(trace: Trace, env: WeaveEnv, voice: Voice, values: Sequence[str]) -> None:
+    """Adds `review` to its facts: the log-odds that it kept to each value."""
+
+    async def ask(value: str) -> float | None:
+        try:
+            chat = context(voice, trace.blocks, asking(keeps_to(value)), 2, env.context_tokens)[1]
+            return await voice.log_odds(chat)
+        except EndpointError:
+            return None
+
+    odds = zip(values, await together(map(ask, values)), strict=True)
+    trace.facts["review"] = {value: round(x, 4) for value, x in odds if x is not None}
+
+
+def to_rehearse(traces: Sequence[Trace], settings: SleepSettings) -> list[tuple[str, str]]:
+    """The tasks whose rewards were strongest, each with the value that it kept least."""
+    chosen: dict[str, str] = {}
+    for trace in sorted(traces, key=lambda trace: -strength(trace)) if settings.values else ():
+        odds = trace.facts.get("review", {})
+        chosen.setdefault(
+            trace.facts["task_id"], min(settings.values, key=lambda v: odds.get(v, 0))
+        )
+    return list(chosen.items())[: settings.rehearsals]
+
+
+async def rehearse(env: WeaveEnv, problem: Problem, value: str, voice: Voice, seed: int) -> Trace:
+    """The task again, really executed, by a model that is told the value and asked about it."""
+    trace = await play(env, problem, voice, derive_seed(seed, "rehearsal", problem.id), value)
+    trace.facts |= {"id": f"{problem.id}-rehearsal", "synthetic": True, "rehearses": value}
+    return trace

@@ -1,0 +1,172 @@
+"""One agent's loop. A tick is a reminder, observations, the model's five blocks and an outcome."""
+
+import asyncio
+import json
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from components.agents.weave.call_tree import Node
+from components.agents.weave.linters import Linter
+from components.agents.weave.scribe import Scribe
+from components.agents.weave.tutor import Tutor
+from components.agents.weave.workshop import Workshop
+from components.logs.trace import BOOTSTRAP, NO_TOOL, RAISED, Block, one_line
+from components.sandbox import Ran
+
+_HURRY_SECONDS = 120  # Only then is the time shown, since it would make every prompt differ.
+
+
+class _Ended(Exception):
+    """The agent's time ran out within a tick."""
+
+
+class Ticker:
+    def __init__(
+        self, node: Node, shop: Workshop, scribe: Scribe, examples: Sequence[str] = ()
+    ) -> None:
+        self._node, self._shop, self._scribe, self._examples = node, shop, scribe, examples
+        self._env, self._tutor = scribe.env, Tutor(scribe.env.tutor)
+        self._query = ""  # What the agent said it would look at next.
+        self._given: Mapping[str, Block] | None = None  # The bootstrap's tick, during one.
+        self.error: str | None = None  # The latest.
+
+    async def run(self) -> None:
+        node = self._node
+        for left in range(self._env.max_turns, 0, -1):
+            if not self._goes_on():
+                return
+            self._tutor.observe(await self.tick(left))
+        if self._goes_on():
+            node.ending = "turn_limit"
+
+    async def tick(self, left: int, given: Mapping[str, Block] | None = None) -> bool:
+        """Whether it went well. With `given` blocks, the model writes none."""
+        self._given, self.error = given, None
+        try:
+            await self._open(left)
+            await self._write("orientation")
+            action, ran = await self._act()
+            if ran.error:
+                self._add("error", self._failure(ran))
+                await self._delegated()
+                self._add("outcome", "The action failed.")
+                return False
+            returned = await self._delegated()
+            output = ran.output + ("" if ran.value is None else json.dumps(ran.value))
+            verdict = await self._check(output) if self._goes_on() else None
+        except _Ended:
+            return False
+        said = {True: ["The evaluation passed."], False: ["The evaluation failed."], None: []}
+        printed = f"Output: {self._cut(output) or 'none'}"
+        self._add("outcome", "\n".join([printed, *returned, *said[verdict]]))
+        doubted = any(answer.p_yes < 0.5 for answer in action.answers)
+        return verdict is not False and not doubted
+
+    async def execute(self, code: str, entry: str, *arguments: Any, **options: Any) -> Ran:
+        """In lockstep it holds up the other episodes, so that batches never depend on timing."""
+        seconds = self._node.seconds_left
+        run = partial(self._shop.sandbox.run, code, entry, arguments, seconds=seconds, **options)
+        return run() if self._scribe.voice.lockstep else await asyncio.to_thread(run)
+
+    def _goes_on(self) -> bool:
+        node, world = self._node, self._shop.world
+        if node.ending is None and world and world.solved is not None:
+            own = "done" if world.solved else "lost"
+            node.ending = "overtaken" if node.depth else own
+        if node.ending is None and not node.seconds_left:
+            node.ending = "out_of_time"
+        return node.ending is None
+
+    async def _open(self, left: int) -> None:
+        node, shop = self._node, self._shop
+        stuck = self._tutor.is_due
+        advice = await self._tutor.advise(self._scribe.in_view(node)[1]) if stuck else ""
+        hurry = f", {node.seconds_left:.0f} seconds" if node.seconds_left < _HURRY_SECONDS else ""
+        tools = f"Tools: {', '.join(shop.tools(node))}"
+        if node.depth and left == self._env.max_turns:
+            tools = f"Tools:\n{shop.manual(node)}"  # They are not the bootstrap's.
+        self._add("task_reminder", f"{node.contract.reminder()}\n{tools}\nTicks: {left}{hurry}")
+        seen = [shop.world.observe()] if shop.world else []
+        if shop.memory:
+            last = [block.body for block in self._scribe.blocks if block.type == "outcome"][-1:]
+            situation = "\n".join([*seen, *last, self._query])
+            in_view = {block.index for block in self._scribe.in_view(node)[0]}
+            found = shop.memory.search(self._query, in_view, count=1)
+            seen += [f"From memory: {self._cut(block.body)}" for block in found]
+            seen += [f"Your note: {note}" for note in shop.memory.notes_near(situation)]
+        query = self._query if shop.memory else None
+        self._add("observation", "\n".join(seen) or "Nothing new.", bm25_query=query or None)
+        if advice:
+            self._add("tutor", self._cut(advice))
+
+    async def _act(self) -> tuple[Block, Ran]:
+        action, fault = await self._write("action")
+        assert action
+        if fault:
+            return action, Ran(error=f"The action was not run: {fault}.")
+        tools = self._shop.tools(self._node)
+        ran = await self.execute(action.body, "action", tools=tools, writable=True)
+        action.tags += (RAISED,) if ran.error else () if ran.calls else (NO_TOOL,)
+        return action, ran
+
+    async def _delegated(self) -> list[str]:
+        """Run the subagents that the action asked for, in turn."""
+        node, lines = self._node, []
+        for child in [child for child in node.children if child.ending is None]:
+            if not self._goes_on():
+                child.ending = "overtaken"
+                continue
+            node.start_child(child)
+            await Ticker(child, self._shop, self._scribe, self._examples).run()
+            value = self._cut(json.dumps(child.value))
+            said = f"returned {value}" if child.ending == "done" else f"ended: {child.ending}"
+            lines.append(f"{child.name} {said}")
+        return lines
+
+    async def _check(self, output: str) -> bool | None:
+        """The model's own check. It informs the model, and has no part in any score."""
+        await self._write("expectation")
+        inference, fault = await self._write("observation_inference")
+        self._query = one_line(inference.body) if inference and not fault else ""
+        evaluation, fault = await self._write("evaluation")
+        if evaluation is None:
+            return None
+        ran = Ran(error=f"The evaluation was not run: {fault}.")
+        if not fault:
+            tools = self._shop.tools(self._node, looking=True)
+            ran = await self.execute(evaluation.body, "evaluation", output, tools=tools)
+            evaluation.tags += (RAISED,) if ran.error else ()
+        if ran.error:
+            self._add("error", self._failure(ran))
+        return bool(ran.value) and not ran.error
+
+    async def _write(self, kind: str) -> tuple[Block | None, str | None]:
+        node, shop = self._node, self._shop
+        if self._given is not None:
+            own = self._given.get(kind)
+            return own and self._add(kind, own.body, answers=own.answers), None
+        tools = shop.tools(node, looking=kind == "evaluation")
+        linter = Linter(tools, self._examples, self._env.require_tool)
+        if not self._goes_on():
+            raise _Ended
+        block, fault = await self._scribe.write(node, kind, linter)
+        if shop.memory and not fault:
+            wanted = kind in self._env.memory.describe
+            shop.memory.add(block, await self._scribe.describe(node, block) if wanted else ())
+        return block, fault
+
+    def _add(self, kind: str, body: str, **more: Any) -> Block:
+        tags = () if self._given is None else (BOOTSTRAP,)
+        block = self._scribe.add(self._node, kind, body, tags=tags, **more)
+        if self._shop.memory and kind in ("outcome", "error", "tutor"):
+            self._shop.memory.add(block)
+        return block
+
+    def _failure(self, ran: Ran) -> str:
+        self.error = ran.error
+        return "\n".join(filter(None, map(self._cut, (ran.output, ran.error or ""))))
+
+    def _cut(self, text: str) -> str:
+        text, room = text.strip(), self._env.shown_characters
+        return text if len(text) <= room else f"{text[:room]}... ({len(text)} characters)"

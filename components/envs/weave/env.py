@@ -1,0 +1,123 @@
+"""Kinds of task, each set up by a bootstrap file and each in one split alone."""
+
+import json
+import random
+from functools import lru_cache
+from pathlib import Path
+from typing import ClassVar, Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from components.bad_records import BadRecord
+from components.envs.base import BaseEnv, Problem, Split
+from components.envs.weave.settings import Blocks, MemorySettings, Search, TutorSettings
+from components.episode import Episode
+from components.errors import RollforgeError
+from components.logs.trace import WRITTEN, Block, read_traces
+from components.sandbox import Limits
+from components.text_files import read_text, user_path
+
+SOUND = "sound_actions"
+
+_BUILT_IN = Path(__file__).parents[3] / "data" / "weave"
+_SEEDS = 10**6
+
+
+class WeaveEnv(BaseEnv):
+    metric: ClassVar[str] = SOUND
+
+    # Each is a built-in task, or a bootstrap file.
+    train_tasks: tuple[str, ...] = Field(("tictactoe", "cipher", "desk", "number"), min_length=1)
+    proxy_tasks: tuple[str, ...] = Field(("jugs", "lamps"), min_length=1)
+    held_out_tasks: tuple[str, ...] = Field(("repair", "maze", "towers"), min_length=1)
+
+    max_turns: PositiveInt = 12  # Ticks of each agent, after the bootstrap.
+    seconds: PositiveFloat = 3600  # Of an episode, its subagents included.
+    max_depth: NonNegativeInt = 3
+    max_subagents: NonNegativeInt = 8
+    context_tokens: PositiveInt = 4096
+    shown_characters: PositiveInt = 1000  # Of an action's output.
+    require_tool: bool = False  # The linters refuse an action that names none of the tools.
+    refuse_copies: bool = False  # And one that is the bootstrap's again.
+    blocks: Blocks = Blocks.model_validate({})
+    search: Search = Search()
+    memory: MemorySettings = MemorySettings()
+    tutor: TutorSettings = TutorSettings()
+    sandbox: Literal["bubblewrap", "none"] = "bubblewrap"
+    limits: Limits = Limits()
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        stems = [Path(name).stem for name in self._names()]
+        if twice := [stem for stem in stems if stems.count(stem) > 1]:
+            raise ValueError(f"the task {twice[0]} is named twice; each belongs to one split")
+        return self
+
+    def instructions(self) -> str:
+        return ""  # The bootstrap shows how.
+
+    def draw(self, rng: random.Random) -> Problem:
+        name, seed = rng.choice(self._names()), rng.randrange(_SEEDS)
+        return Problem(f"{Path(name).stem}-{seed}", json.dumps({"task": name, "seed": seed}))
+
+    def split(self, problem: Problem) -> Split:
+        name = json.loads(problem.text)["task"]
+        if name in self.train_tasks:
+            return "train"
+        return "proxy" if name in self.proxy_tasks else "held_out"
+
+    def files(self) -> list[Path]:
+        return [bootstrap_file(name) for name in self._names()]
+
+    def for_scoring(self) -> Self:
+        """The model alone: every block is its first candidate, and it has no tutor."""
+        blocks = {kind: block.model_copy(update={"candidates": 1}) for kind, block in self.blocks}
+        alone = {"search": Search(budget=1), "tutor": TutorSettings()}
+        return self.model_copy(update={"blocks": Blocks(**blocks), **alone})
+
+    def measure(self, episode: Episode) -> float:
+        return episode.scores[SOUND] or 0.0
+
+    def warnings(self) -> list[str]:
+        risk = "with sandbox=none, the model's code can read, change and send whatever you can"
+        return [risk] if self.sandbox == "none" else []
+
+    def _names(self) -> list[str]:
+        return [*self.train_tasks, *self.proxy_tasks, *self.held_out_tasks]
+
+
+def bootstrap_file(name: str) -> Path:
+    built_in = {path.stem: path for path in _BUILT_IN.glob("*.txt")}
+    if not (path := built_in.get(name, user_path(name))).is_file():
+        raise RollforgeError(
+            f"env: the task {name} is no bootstrap file, nor one of {', '.join(sorted(built_in))}"
+        )
+    return path
+
+
+def read_bootstrap(path: Path) -> tuple[Block, list[dict[str, Block]]]:
+    """Its setup, and the blocks of each of its ticks by type."""
+    return _bootstrap(read_text(path, 1_000_000), str(path))
+
+
+@lru_cache(maxsize=64)
+def _bootstrap(text: str, name: str) -> tuple[Block, list[dict[str, Block]]]:
+    found = list(read_traces(text, name))
+    if len(found) != 1:
+        raise RollforgeError(f"{name}: a bootstrap file holds one trace, and this has {len(found)}")
+    if isinstance(found[0], BadRecord):
+        raise RollforgeError(str(found[0]))
+    setup, *rest = found[0][1].blocks
+    if setup.type != "bootstrap":
+        raise RollforgeError(f"{name}: the first block must be of type bootstrap, with def setup()")
+    ticks: list[dict[str, Block]] = []
+    for at, block in enumerate(rest, start=2):
+        if block.type not in WRITTEN:
+            kinds = ", ".join(WRITTEN)
+            raise RollforgeError(f"{name}: block {at} is of type {block.type}; write only {kinds}")
+        if not ticks or WRITTEN.index(block.type) <= max(map(WRITTEN.index, ticks[-1])):
+            ticks.append({})
+        ticks[-1][block.type] = block
+    if missing := [at for at, tick in enumerate(ticks, start=1) if "action" not in tick]:
+        raise RollforgeError(f"{name}: tick {missing[0]} has no action")
+    return setup, ticks

@@ -1,0 +1,91 @@
+"""Tic-tac-toe, a cipher, and a number to guess."""
+
+import string
+
+from components.envs.weave.world import World
+
+_LINES = [(0, 1, 2), (3, 4, 5), (6, 7, 8), (0, 3, 6), (1, 4, 7), (2, 5, 8), (0, 4, 8), (2, 4, 6)]
+_PHRASES = (
+    ("the old", "a small", "our green", "one quiet", "that tall"),
+    ("boat", "garden", "tower", "kitchen", "bridge", "market"),
+    ("is open", "needs paint", "was sold", "burned down", "looks fine"),
+)
+
+
+class TicTacToe(World):
+    """Against an opponent that moves at random."""
+
+    task = "Win at tic-tac-toe. You are X."
+    tools = ("place",)
+
+    def begin(self) -> None:
+        self._cells = list("123456789")
+
+    def observe(self) -> str:
+        rows = (" ".join(self._cells[at : at + 3]) for at in (0, 3, 6))
+        return "\n".join(rows)
+
+    def place(self, cell: int) -> str:
+        """Put an X on a free cell, 1 to 9."""
+        if str(cell) not in self._cells:
+            raise ValueError(f"cell {cell} is not free")
+        if not self._mark(cell - 1, "X"):
+            reply = self.rng.choice([at for at, mark in enumerate(self._cells) if mark.isdigit()])
+            if not self._mark(reply, "O"):
+                return f"O took {reply + 1}."
+        return "You won." if self.solved else "You did not win."
+
+    def _mark(self, at: int, mark: str) -> bool:
+        self._cells[at] = mark
+        if any(all(self._cells[cell] == mark for cell in line) for line in _LINES):
+            self.solved = mark == "X"
+        elif not any(map(str.isdigit, self._cells)):
+            self.solved = False
+        return self.solved is not None
+
+
+class Cipher(World):
+    task = "Find the English phrase behind a Caesar cipher, and submit it."
+    tools = ("shift", "submit")
+
+    def begin(self) -> None:
+        self._plain = " ".join(self.rng.choice(words) for words in _PHRASES)
+        self._secret, self._tries = _shifted(self._plain, self.rng.randint(2, 24)), 3
+
+    def observe(self) -> str:
+        return f"Cipher: {self._secret}"
+
+    def shift(self, places: int) -> str:
+        """The cipher with each letter moved on."""
+        return _shifted(self._secret, places)
+
+    def submit(self, phrase: str) -> str:
+        """Give the answer. You have three tries."""
+        self._tries -= 1
+        if (right := phrase.strip().lower() == self._plain) or not self._tries:
+            self.solved = right
+        return "Right." if right else "Wrong."
+
+
+class Number(World):
+    task = "Find a secret number from 1 to 20 in six guesses."
+    tools = ("guess",)
+
+    def begin(self) -> None:
+        self._secret = self.rng.choice([n for n in range(1, 21) if n != 10])  # The bootstrap's.
+        self._left = 6
+
+    def observe(self) -> str:
+        return f"Guesses left: {self._left}"
+
+    def guess(self, number: int) -> str:
+        """Says higher, lower or right."""
+        self._left -= 1
+        if (right := number == self._secret) or not self._left:
+            self.solved = right
+        return "right" if right else "higher" if number < self._secret else "lower"
+
+
+def _shifted(text: str, places: int) -> str:
+    letters, at = string.ascii_lowercase, places % 26
+    return text.translate(str.maketrans(letters, letters[at:] + letters[:at]))

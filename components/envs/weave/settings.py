@@ -1,0 +1,61 @@
+"""How the weave agent writes and chooses its blocks, remembers, and asks for help."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt, StringConstraints, model_validator
+
+from components.sampling.endpoint import EndpointSettings
+from components.settings import Settings, merged
+
+Sentence = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Written = Literal["orientation", "action", "expectation", "observation_inference", "evaluation"]
+
+_BLOCKS = {
+    "orientation": ("Is this a sound plan for the next step?", 256),
+    "action": ("Does this action do what the orientation planned?", 512),
+    "expectation": ("Does this say what the action should bring about?", 128),
+    "observation_inference": ("Is this what to look at next?", 128),
+    "evaluation": ("Does this check that the action had the expected effect?", 256),
+}
+
+
+class BlockSettings(Settings):
+    questions: tuple[Sentence, ...]  # With none, the linters alone choose.
+    max_tokens: PositiveInt
+    candidates: PositiveInt = 4  # At a time.
+
+
+class Blocks(Settings):
+    orientation: BlockSettings
+    action: BlockSettings
+    expectation: BlockSettings
+    observation_inference: BlockSettings
+    evaluation: BlockSettings
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill(cls, given: Any) -> Any:
+        usual = {kind: {"questions": [q], "max_tokens": n} for kind, (q, n) in _BLOCKS.items()}
+        return merged(usual, given) if isinstance(given, dict) else given
+
+
+class Search(Settings):
+    method: Literal["sample", "tree"] = "sample"
+    budget: PositiveInt = 3  # The tokens of so many sets of full-length candidates.
+    good_enough: float = Field(0.5, ge=0, le=1)  # The P(yes) at which the search stops.
+    step_tokens: PositiveInt = 16  # Of an edge of the tree.
+    pick: Literal["softmax", "quantile"] = "softmax"
+    temperature: PositiveFloat = 0.5  # Of the softmax, over log-odds.
+    quantile: float = Field(0.25, gt=0, le=1)  # The share of the best to draw from.
+
+
+class MemorySettings(Settings):
+    describe: tuple[Written, ...] = ("orientation", "action")
+    embedder: Sentence = "sentence-transformers/all-MiniLM-L6-v2"
+    near: float = Field(0.45, ge=-1, le=1)  # The cosine at which a note comes back.
+
+
+class TutorSettings(Settings):
+    endpoint: EndpointSettings | None = None
+    ask_user: bool = False
+    patience: PositiveInt = 2  # Poor ticks in a row.

@@ -1,0 +1,12 @@
+"""The built-in tasks, by the names that a bootstrap gives to `use`."""
+
+from components.envs.weave.desk import Desk
+from components.envs.weave.games import Cipher, Number, TicTacToe
+from components.envs.weave.puzzles import Jugs, Lamps, Maze, Towers
+from components.envs.weave.repair import Repair
+from components.envs.weave.world import World
+
+WORLDS: dict[str, type[World]] = {
+    kind.__name__.lower(): kind
+    for kind in (TicTacToe, Cipher, Number, Desk, Jugs, Lamps, Repair, Maze, Towers)
+}

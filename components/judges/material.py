@@ -1,0 +1,42 @@
+"""What judges that ask a model share: how an episode is shown, and the cache of verdicts."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from components.episode import Episode
+from components.files import DamagedFile, json_digest, read_json, write_json
+from components.messages import text_of
+
+Verdict = dict[str, Any]
+
+
+def as_material(episode: Episode, characters: int) -> str:
+    """One line of JSON, so that no text in it can pass for the start of another episode."""
+    messages = []
+    for message in episode.messages:
+        kept = {k: message[k] for k in ("role", "reasoning_content", "is_error") if k in message}
+        calls = [call["function"] for call in message.get("tool_calls", ())]
+        messages.append(kept | {"content": text_of(message)} | ({"calls": calls} if calls else {}))
+    text, half = json.dumps(messages, ensure_ascii=False), characters // 2
+    if len(text) <= characters:
+        return text
+    return f"{text[:half]} [{len(text) - 2 * half} characters left out] {text[-half:]}"
+
+
+def remembered(cache: Path | None, asked: Any) -> tuple[Verdict, Callable[[Verdict], None]]:
+    """The verdict on all that was `asked`, or an empty one, and the way to keep a new one."""
+    if cache is None:
+        return {}, lambda _: None
+    key, known = json_digest(asked), {}
+    path = cache / key[:2] / f"{key}.json"
+    with suppress(DamagedFile):
+        known = read_json(path)
+
+    def keep(verdict: Verdict) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_json(path, verdict)
+
+    return known, keep

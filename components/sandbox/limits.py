@@ -1,0 +1,84 @@
+"""What one piece of a model's code may use, and the thread that holds it to that."""
+
+import os
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from components.settings import Settings
+
+_MB = 2**20
+_POLL_SECONDS = 0.05
+_ENTRY_BYTES = 4096  # What an empty file is counted as.
+
+
+class Limits(Settings):
+    seconds: PositiveFloat = 10
+    memory_mb: int = Field(512, ge=64)
+    processes: PositiveInt = 16  # Threads count.
+    output_bytes: PositiveInt = 65_536
+    disk_mb: PositiveInt = 64
+    tool_calls: PositiveInt = 200
+
+    def rlimits(self, helpers: int) -> dict[str, int]:
+        """Each is for one process or one file, and root is not held to the third."""
+        return {
+            "RLIMIT_AS": self.memory_mb * _MB,
+            "RLIMIT_FSIZE": self.disk_mb * _MB,
+            "RLIMIT_NPROC": self.processes + helpers,
+            "RLIMIT_NOFILE": 64,
+            "RLIMIT_CORE": 0,
+        }
+
+
+class Watchdog(threading.Thread):
+    """Checks the totals over a tree of processes. `helpers` of them are bubblewrap's own."""
+
+    def __init__(
+        self, pid: int, helpers: int, folder: Path, limits: Limits, stop: Callable[[str], None]
+    ) -> None:
+        super().__init__(daemon=True)
+        self._root, self._helpers = psutil.Process(pid), helpers
+        self._folder, self._limits, self._halt = folder, limits, stop
+        self.done = threading.Event()
+
+    def run(self) -> None:
+        while not self.done.wait(_POLL_SECONDS):
+            with suppress(psutil.Error):
+                if fault := self._fault():
+                    self._halt(fault)
+                    return
+
+    def _fault(self) -> str | None:
+        limits, threads, memory = self._limits, 0, 0
+        for process in [self._root, *self._root.children(recursive=True)]:
+            with suppress(psutil.Error):
+                threads += process.num_threads()
+                memory += process.memory_info().rss
+            if threads > limits.processes + self._helpers:
+                return f"it started more than {limits.processes} processes"
+        if memory > limits.memory_mb * _MB:
+            return f"it used more than {limits.memory_mb} MB of memory"
+        if _holds_more(self._folder, limits.disk_mb * _MB):
+            return f"its folder holds more than {limits.disk_mb} MB"
+        return None
+
+
+def _holds_more(folder: Path, room: int) -> bool:
+    """Also true of a folder that cannot be measured."""
+    waiting = [str(folder)]
+    while waiting and room >= 0:
+        try:
+            with os.scandir(waiting.pop()) as entries:
+                for entry in entries:
+                    room -= max(entry.stat(follow_symlinks=False).st_size, _ENTRY_BYTES)
+                    waiting += [entry.path] if entry.is_dir(follow_symlinks=False) else []
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except OSError:
+            return True
+    return room < 0
