@@ -12,6 +12,7 @@ from prefect import flow
 
 from components.bad_records import sort_out
 from components.envs.base import Env
+from components.envs.weave import WeaveEnv
 from components.errors import RollforgeError
 from components.evaluation.statistics import score
 from components.files import json_digest
@@ -83,6 +84,9 @@ def evaluate(run: EvaluationRun) -> None:
 
 def start(config: EvaluateConfig) -> dict[str, Any]:
     run = EvaluationRun(config)
+    if isinstance(run.env, WeaveEnv):
+        for warning in run.env.warnings():
+            display.say(f"warning: {warning}")
     run.launch(evaluate)
     summary = run.summary
     rows = {
@@ -113,6 +117,12 @@ def configure(arguments: list[str]) -> EvaluateConfig:
     source = given["source"]
     path = _model_path(user_path(str(given["home"])), source)
     if card := read_card(locate(path, model.get("revision"), "source")[0]):
+        if isinstance(stored := card.settings.get("env"), dict):
+            for key in (
+                "sandbox",
+                "tutor",
+            ):  # Only the user may turn that off; scoring has no tutor.
+                stored.pop(key, None)
         if given.get("trust_code") is not True:
             own_env = "_target_" in (given.get("env") or {})
             check_stored_targets(card.settings | ({"env": None} if own_env else {}), source)

@@ -31,10 +31,13 @@ def configure(arguments: list[str]) -> TrainConfig | TuneConfig | TeamConfig:
             raise RollforgeError(
                 f"{argument}: that is for online recipes, and this one trains on logs"
             )
-    if "train.epochs" in given:
-        if values["train"].get("steps") and "train.steps" in given:
-            raise RollforgeError("train.steps and train.epochs both set the length; leave out one")
-        values["train"]["steps"] = None
+    for name in ("train", "dpo"):
+        if f"{name}.epochs" in given:
+            if values[name].get("steps") and f"{name}.steps" in given:
+                raise RollforgeError(
+                    f"{name}.steps and {name}.epochs both set the length; leave out one"
+                )
+            values[name]["steps"] = None
     # A model's file also holds its settings for online training.
     own = {key: value for key, value in values.items() if key not in _ONLINE}
     if "sleep" in own:

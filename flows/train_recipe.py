@@ -144,7 +144,8 @@ def show(run: RecipeRun[Any]) -> None:
     rows = {"held-out, trained": held_out["trained"], "held-out, untrained": held_out["base"]}
     rows |= {"held-out, random": held_out["random"]} if isinstance(run.env, Env) else {}
     if has_model := bool(summary["model_path"]):
-        display.scores(rows | {f"proxy, step {summary['selected_step']}": proxy})
+        rows[f"proxy, step {summary['selected_step']}"] = proxy
+    display.scores(rows)
     display.benchmark(summary.get("benchmark", {}))
     display.calls(summary.get("calls", {}))
     reason = f": {summary['stop_reason']}" if summary["stop_reason"] else ""

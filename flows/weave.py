@@ -58,7 +58,11 @@ def _result(run: WeaveRun, holder: Holder, rounds: list[dict[str, Any]]) -> None
         bank = make_banks(run).get("held_out")
         if holder.run is None:
             run.summary["stop_reason"] = "no round's model was as good as the base on the proxy"
-            run.conclude(run.base)
+            base_alone = bank and score_model(
+                run, model=run.base, folder=run.base_folder, bank=bank
+            )
+            report_held_out(run, {"base": base_alone} if base_alone else {})
+            run.conclude(base_alone or run.base)
             return
         proxy, model, receipt = holder.run.results
         for artifact in holder.run.results:
@@ -71,7 +75,7 @@ def _result(run: WeaveRun, holder: Holder, rounds: list[dict[str, Any]]) -> None
 
 
 def _launch(run: WeaveRun, name: str, body: Callable[[WeaveRun], None]) -> None:
-    run.launch(flow(lambda run: body(run), name=name, validate_parameters=False))
+    run.launch(flow(name=name, validate_parameters=False)(lambda run: body(run)))
 
 
 def train(config: WeaveConfig, name: str, base: Source, tune: Flow[Any, None]) -> WeaveRun:

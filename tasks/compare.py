@@ -24,7 +24,11 @@ def find_runs(config: CompareConfig) -> list[RunFolder]:
         matches = [
             f for f in RunFolder.all(config.home) if "*" in given and fnmatchcase(f.name, given)
         ]
-        matches = [folder for folder in matches if _is_training(folder)]
+        matches = [
+            folder
+            for folder in matches
+            if _is_training(folder) and "traces" not in (folder.summary() or {})
+        ]
         for folder in matches or [RunFolder.require(config.home, given, "runs")]:
             if not _is_training(folder):
                 raise RollforgeError(f"runs={given}: not a training run")
@@ -57,7 +61,9 @@ def _finished(folder: RunFolder) -> dict[str, Any]:
         reason = summary["stop_reason"] if summary else "it is still running"
         raise RollforgeError(f"{folder.name} has not finished, so it has no score: {reason}")
     if summary["evaluation"]["proxy"] is None:
-        raise RollforgeError(f"{folder.name} is a swarm's or a team's run, which is not compared")
+        raise RollforgeError(
+            f"{folder.name} is a swarm's or a team's run, or has no model, and so is not compared"
+        )
     if summary["evaluation"]["proxy"]["metric"] == LOSS:
         raise RollforgeError(f"{folder.name} was scored by its loss on logs, which is not compared")
     return summary

@@ -119,7 +119,7 @@ class PlayConfig(CommandConfig):
     @classmethod
     def _place_sandbox(cls, data: Any) -> Any:
         """`sandbox=` is short for `env.sandbox=`."""
-        if isinstance(data, dict) and "sandbox" in data:
+        if isinstance(data, dict) and "sandbox" in data and data.get("env"):
             rest = {key: value for key, value in data.items() if key != "sandbox"}
             data = merged(rest, {"env": {"sandbox": data["sandbox"]}})
         return data

@@ -10,7 +10,9 @@ from pathlib import Path
 from components.envs.base import BaseEnv
 from components.errors import RollforgeError
 from components.files import file_digest, json_digest
-from components.targets import Section, build, modules_of
+from components.judges import YesNoJudge
+from components.models.source import identify, locate
+from components.targets import Section, build, modules_of, sections_in
 
 _LIBRARIES = ("numpy", "peft", "polars", "tokenizers", "torch", "transformers", "trl")
 
@@ -21,10 +23,23 @@ def library_versions() -> dict[str, str]:
 
 
 def section_digest(section: Section | None) -> str:
-    """Of the code that a section names and, for an env, of the files that it reads."""
+    """Of the code that a section names, of an env's files, and of a judge's own model."""
     made = build(section) if section else None
     files = made.files() if isinstance(made, BaseEnv) else []
-    return json_digest([code_digest(*modules_of(section)), [*map(input_digest, files)]])
+    parts = [code_digest(*modules_of(section)), [*map(input_digest, files)]]
+    judges = [
+        build(found)
+        for found in sections_in(section)
+        if "questions" in found and found.get("model")
+    ]
+    for model in (judge.model for judge in judges if isinstance(judge, YesNoJudge) and judge.model):
+        found = locate(str(model.path), model.revision, "judge.model.path")
+        parts.append(
+            json_digest(
+                [identify(str(model.path), *found), code_digest("components.sampling.frozen")]
+            )
+        )
+    return json_digest(parts)
 
 
 def input_digest(path: Path) -> str:

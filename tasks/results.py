@@ -39,7 +39,8 @@ def report_held_out(run: RecipeRun[Any], held_out: dict[str, Artifact]) -> None:
     if held_out:
         scores = {name: artifact.info["score"] for name, artifact in held_out.items()}
         run.summary["evaluation"]["held_out"] |= scores
-        run.summary["outcomes"]["held_out"] = held_out["trained"].digest
+        if "trained" in held_out:
+            run.summary["outcomes"]["held_out"] = held_out["trained"].digest
         run.track_scores("held_out", scores)
     for name, artifact in held_out.items():
         for part in ("benchmark", "calls"):

@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from components.envs.weave.worlds import WORLDS
 from components.errors import RollforgeError
 from components.sampling.settings import SamplerSettings
+from components.sandbox import Limits
 from components.settings import flattened
 from components.targets import sections_in
 
@@ -19,10 +21,10 @@ def check_stored_targets(stored: dict[str, Any], source: str) -> None:
             )
     advice = "unless you add trust_code=true"
     for key, value in flattened(stored).items():
-        if key == "env.sandbox" and value != "bubblewrap":
-            raise RollforgeError(f"{source}: it had no sandbox, which is not repeated {advice}")
         if key.endswith("endpoint.url"):  # It would be sent whichever variable the file names.
             raise RollforgeError(f"{source}: its {key} is {value}, which is not asked {advice}")
+    if isinstance(env := stored.get("env"), dict) and (own := _beyond_weave(env)):
+        raise RollforgeError(f"{source}: its env.{own} is {env[own]}, which is not used {advice}")
     packages = {"env": "envs", "judge": "judges", "advantage": "advantages", "filter": "filters"}
     for key, package in packages.items():
         for section in sections_in(stored.get(key)):
@@ -36,3 +38,18 @@ def check_stored_targets(stored: dict[str, Any], source: str) -> None:
                     f"{source}: its {key} is {target}, and code that a stored file names is not "
                     f"run {advice}"
                 )
+
+
+def _beyond_weave(env: dict[str, Any]) -> str | None:
+    """The key that names a bootstrap file, or gives the model's code more than the usual room."""
+    if not str(env.get("_target_")).startswith("components.envs.weave"):
+        return None
+    for key in ("train_tasks", "proxy_tasks", "held_out_tasks"):
+        if not isinstance(env.get(key, []), list) or set(map(str, env.get(key, []))) - set(WORLDS):
+            return key
+    limits, usual = env.get("limits", {}), Limits().model_dump()
+    within = isinstance(limits, dict) and all(
+        isinstance(value, int | float) and value <= usual.get(name, 0)
+        for name, value in limits.items()
+    )
+    return None if within else "limits"

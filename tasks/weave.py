@@ -27,7 +27,7 @@ from components.together import together
 from tasks.base import Source
 from tasks.collect import LOGS
 from tasks.config import verdict_settings
-from tasks.fingerprints import section_digest
+from tasks.fingerprints import code_digest, section_digest
 from tasks.judge import hearing
 from tasks.stage import stage
 from tasks.training_run import RecipeRun
@@ -38,14 +38,17 @@ if TYPE_CHECKING:
 
 TRACES = "traces.weave"
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 class WeaveRun(RecipeRun[WeaveConfig]):
     """One that plays or scores its model, and does not train it."""
 
     def __init__(self, config: WeaveConfig, name: str, source: Source) -> None:
-        super().__init__(config, name, source, None, {"env": section_digest(config.env)})
+        code = {"env": section_digest(config.env), "judge": section_digest(config.judge)}
+        code["train"] = code_digest("tasks.weave", "tasks.train", "tasks.tuning_run")
+        super().__init__(config, name, source, None, code)
         self._player: Player | None = None
 
     def problems(self, number: int) -> list[Problem]:
@@ -100,16 +103,36 @@ def make_traces(run: WeaveRun, number: int) -> Artifact:
     judged = judge_traces(run, batches=[batch.model_dump(exclude={"info"}) for batch in batches])
     slept = sleep(run, judged=judged, number=number)
     run.folder.link(TRACES, run.store.path(slept) / TRACES)
-    run.summary["traces"] = {key: v for key, v in slept.info.items() if key != "seconds"}
+    refused = sum(not sleeping.approved(trace, run.config.sleep) for trace in _get(run, slept))
+    figures = {key: value for key, value in slept.info.items() if key != "seconds"}
+    run.summary["traces"] = figures | {"failed_review": refused}
     return slept
 
 
 def _speaker(run: WeaveRun) -> list[Any]:
     config, settings = run.config, run.config.collect
-    own = config.sampler.model_dump(include={"name", "context_tokens"}), run.base.digest
+    model = config.model.model_dump(
+        include={"chat_template", "dtype", "four_bit", "reserved_tokens"}
+    )
+    own = model, config.sampler.model_dump(include={"name", "context_tokens"}), run.base.digest
     speaker = settings.endpoint.identity() if settings.endpoint else own
     drawn = settings.model_dump(include={"tasks", "temperature"}), config.seed
-    return [speaker, config.play_settings(), section_digest(config.env), drawn]
+    return [speaker, verdict_settings(config.env), section_digest(config.env), drawn]
+
+
+def _check_endpoint(run: WeaveRun, traces: list[Trace]) -> None:
+    """Before a stage is cached with an outage in it."""
+    facts = [trace.facts for trace in traces]
+    failed = [
+        f.get("review_error") or f["error"]
+        for f in facts
+        if "review_error" in f or "reward" not in f
+    ]
+    if len(failed) > run.config.collect.max_failure_share * len(traces):
+        raise RollforgeError(
+            f"the endpoint failed on {len(failed)} of {len(traces)} episodes, which is over "
+            f"collect.max_failure_share: {failed[0]}. Run the same command again to carry on"
+        )
 
 
 @stage("run", code=["tasks.weave"], reads=_speaker)
@@ -124,12 +147,7 @@ def run_batch(run: WeaveRun, number: int, jobs: list[tuple[int, int]]) -> Artifa
         return trace
 
     traces = run.each(attempt, jobs)
-    failed = [trace.facts["error"] for trace in traces if "reward" not in trace.facts]
-    if len(failed) > settings.max_failure_share * len(traces):
-        raise RollforgeError(
-            f"the endpoint failed in {len(failed)} of {len(traces)} episodes, which is over "
-            f"collect.max_failure_share: {failed[0]}. Run the same command again to carry on"
-        )
+    _check_endpoint(run, traces)
     return _put(run, [] if settings.endpoint else [run.base], traces, {})
 
 
@@ -149,7 +167,7 @@ def judge_traces(run: WeaveRun, batches: list[dict[str, Any]]) -> Artifact:
     reads=lambda run: [
         _speaker(run),
         _judge(run),
-        run.config.sleep.model_dump(exclude={"pairs_of"}),
+        run.config.sleep.model_dump(include={"values", "rehearsals"}),
     ],
 )
 def sleep(run: WeaveRun, judged: Artifact, number: int) -> Artifact:
@@ -166,14 +184,16 @@ def sleep(run: WeaveRun, judged: Artifact, number: int) -> Artifact:
         return trace
 
     run.each(review, traces)
-    rehearsed = _judged(run, run.each(rehearse, sleeping.to_rehearse(traces, settings)))
+    _check_endpoint(run, traces)
+    rehearsed = run.each(rehearse, sleeping.to_rehearse(traces, settings))
+    _check_endpoint(run, rehearsed)
+    _judged(run, rehearsed)
     rewards = [trace.facts["reward"] for trace in traces if "reward" in trace.facts]
     info = {
         "played": len(traces),
         "solved": sum(trace.facts["end_reason"] == "done" for trace in traces),
         "reward": fmean(rewards) if rewards else None,
         "rehearsed": len(rehearsed),
-        "failed_review": sum(not sleeping.approved(t, settings) for t in traces + rehearsed),
     }
     return _put(run, [judged], traces + rehearsed, info)
 

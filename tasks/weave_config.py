@@ -11,12 +11,23 @@ from components.settings import merged
 from tasks.config import is_a, parse
 from tasks.logs_config import TuneConfig
 
+_OF_MEMORY = ("checkpoint_activations", "offload_optimizer", "token_budget", "max_tokens")
+
 
 class WeaveConfig(TuneConfig):
     """`train` is each round's SFT, and `dpo` what follows it."""
 
     sleep: SleepSettings = SleepSettings()
     dpo: TuneSettings | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _share_memory_settings(cls, given: Any) -> Any:
+        sections = [given.get(key) for key in ("train", "dpo")] if isinstance(given, dict) else []
+        if not (sections and all(isinstance(section, dict) for section in sections)):
+            return given
+        shared = {key: value for key, value in given["train"].items() if key in _OF_MEMORY}
+        return given | {"dpo": shared | given["dpo"]}
 
     @model_validator(mode="after")
     def _check_weave(self) -> Self:
@@ -31,6 +42,9 @@ class WeaveConfig(TuneConfig):
         if self.collect.endpoint and (self.env or {})["search"]["method"] == "tree":
             raise ValueError("a chat endpoint cannot extend a part of a block; set search.method")
         return self
+
+    def samples(self) -> bool:
+        return self.collect.source == "model"
 
     def tuning(self, method: str) -> TuneConfig:
         """Of one of a round's two runs. Pairs have their trace's score, and share its context."""

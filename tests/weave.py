@@ -46,6 +46,9 @@ class Scripted:
         self.chats.append(messages)
         return Draft(block_for(messages, self._act), True)
 
+    def begin(self, text):
+        return None
+
     async def log_odds(self, messages):
         return self._odds(messages) if callable(self._odds) else self._odds
 

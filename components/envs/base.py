@@ -45,6 +45,7 @@ class BaseEnv(Settings):
     """A family of problems. Its fields are its settings."""
 
     metric: ClassVar[str] = "solve_rate"  # The name of what `measure` gives.
+    own_splits: ClassVar[bool] = False
 
     max_turns: int
 
@@ -60,9 +61,9 @@ class BaseEnv(Settings):
         """None if they are generated. From a list, a bank takes no more than there are."""
         return None
 
-    def split(self, problem: Problem) -> Split | None:
-        """None leaves it to a hash of the problem's id."""
-        return None
+    def draw_from(self, split: Split, rng: random.Random) -> Problem:
+        """With `own_splits`, a problem of that split. Otherwise a hash of its id decides."""
+        return self.draw(rng)
 
     def measure(self, episode: Episode) -> float:
         return float(episode.success)

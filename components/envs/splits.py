@@ -25,7 +25,8 @@ def training_problems(env: BaseEnv, count: int, seed: int, step: int) -> list[Pr
         env,
         count,
         random.Random(derive_seed("problems", seed, step)),
-        lambda problem: _split_in(env, problem) == "train" and env.admits(problem, step),
+        "train",
+        lambda problem: env.admits(problem, step),
         f"training problems for step {step}; lower rollout.groups or widen the env's settings",
     )
 
@@ -36,18 +37,23 @@ def bank(env: BaseEnv, split: Split, size: int) -> list[Problem]:
         env,
         size,
         random.Random(derive_seed(_SALT, split)),
-        lambda problem: _split_in(env, problem) == split,
+        split,
+        lambda _: True,
         f"{split} problems; lower the bank's size under evaluation or widen the env's settings",
     )
 
 
-def _split_in(env: BaseEnv, problem: Problem) -> Split:
-    return env.split(problem) or split_of(problem)
-
-
 def _distinct(
-    env: BaseEnv, count: int, rng: random.Random, usable: Callable[[Problem], bool], wanted: str
+    env: BaseEnv,
+    count: int,
+    rng: random.Random,
+    split: Split,
+    admitted: Callable[[Problem], bool],
+    wanted: str,
 ) -> list[Problem]:
+    def usable(problem: Problem) -> bool:
+        return (env.own_splits or split_of(problem) == split) and admitted(problem)
+
     if (listed := env.all_problems()) is not None:
         fitting = sorted({p.id: p for p in listed if usable(p)}.values(), key=lambda p: p.id)
         if not fitting:
@@ -58,7 +64,7 @@ def _distinct(
     found: dict[str, Problem] = {}
     misses = 0
     while len(found) < count:
-        problem = env.draw(rng)
+        problem = env.draw_from(split, rng)
         if problem.id not in found and usable(problem):
             found[problem.id], misses = problem, 0
         elif (misses := misses + 1) > _PATIENCE:

@@ -34,7 +34,7 @@ class YesNoJudge(Judge):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if bool(self.model and self.model.path) == bool(self.endpoint):
+        if bool(self.model) == bool(self.endpoint) or (self.model and not self.model.path):
             raise ValueError("set either model.path, or endpoint.url and endpoint.model")
         return self
 

@@ -21,7 +21,7 @@ MAIN = "main"
 WRITTEN = ("orientation", "action", "expectation", "observation_inference", "evaluation")
 # Tags. An action with none of the last three was sound.
 BOOTSTRAP, REFUSED, RAISED, NO_TOOL = "bootstrap", "refused", "raised", "no_tool"
-COPIED = "copied"  # Beside `refused`, where that was the cause.
+UNWANTED = "unwanted"  # Beside `no_tool`, where a call was required.
 
 _WORDS = "weave|facts|subagent|startblock|endblock|index|timestamp|time_remaining|bm25_query"
 _MARKER = rf"#(?:q:|tags:|(?:{_WORDS}|rejected)\b)"
@@ -67,7 +67,7 @@ class Block:
 
     @property
     def failed(self) -> bool:
-        return REFUSED in self.tags or RAISED in self.tags
+        return not {REFUSED, RAISED, UNWANTED}.isdisjoint(self.tags)
 
 
 @dataclass(slots=True)
@@ -94,10 +94,10 @@ def is_trace(start: str) -> bool:
 
 def read_traces(text: str, name: str) -> Iterator[tuple[str, Trace] | BadRecord]:
     """Each with its place. A fault costs one trace, since a `#weave` line starts the next."""
-    if text.partition("\n")[0].endswith("\r"):  # In any other file, a CR is part of a body.
-        text = text.replace("\r\n", "\n")
     first = 1
-    for part in re.split(r"(?m)^(?=#weave\b)", text):
+    for part in re.split(r"(?m)^\ufeff?(?=#weave\b)", text):
+        if part.lstrip().partition("\n")[0].endswith("\r"):  # In any other, a CR is in a body.
+            part = part.replace("\r\n", "\n")
         if part.strip():
             reader = _Reader(first)
             try:
@@ -155,6 +155,8 @@ class _Reader:
             if version != str(FORMAT_VERSION):
                 raise Unreadable(f"trace format {shown(version)} is unknown; upgrade rollforge")
         elif marker == "#facts":
+            if self._trace.blocks or self._trace.facts:
+                raise Unreadable("#facts comes once, after the #weave line that starts a trace")
             self._trace.facts = _json(rest, dict, marker)
         elif marker == "#subagent":
             self._subagent = rest.strip() or MAIN
@@ -168,6 +170,8 @@ class _Reader:
 
     def _within(self, block: Block, marker: str, rest: str) -> None:
         if marker == "#endblock":
+            if rest.strip():
+                raise Unreadable("there is text after #endblock; is a line break missing?")
             block.body = _ESCAPED.sub("", "\n".join(self._body))
             self._trace.blocks.append(block)
             self._block = None

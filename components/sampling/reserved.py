@@ -25,8 +25,8 @@ class Reserved:
                 "model.reserved_tokens: name three special tokens that the model has and its chat "
                 f"template does not use. It has {', '.join(list(spare)[:12]) or 'none'}"
             )
-        self._ids = dict(zip(_STAND_INS.values(), map(spare.get, tokens), strict=True))
         self.ids: Ids = tuple(spare[token] for token in tokens)
+        self._ids = dict(zip(_STAND_INS.values(), self.ids, strict=True))
         # A token's own spelling is cut after its first character, so that it stays plain text.
         spelt = [f"(?<={re.escape(token[0])})(?={re.escape(token[1:])})" for token in tokens]
         self._cuts = re.compile("|".join([f"([{''.join(self._ids)}])", *spelt]))

@@ -37,6 +37,9 @@ class Voice(Protocol):
     async def write(self, messages: list[Message], seed: int, tokens: int, start: Draft) -> Draft:
         """Up to `tokens` more, after `start`."""
 
+    def begin(self, text: str) -> Draft | None:
+        """A `start`, if it can go on from one."""
+
     async def log_odds(self, messages: list[Message]) -> float | None:
         """Of a reply of yes, against one of no."""
 
@@ -62,6 +65,9 @@ class SamplerVoice:
         finished = completion.finish_reason == "stop"
         ids = start.ids + completion.ids[: len(completion.ids) - finished]
         return Draft(chat.text(ids), finished, ids)
+
+    def begin(self, text: str) -> Draft:
+        return Draft(text, False, self.chat.choices((text,))[0][:-1])
 
     async def log_odds(self, messages: list[Message]) -> float:
         lead, answers = _spellings(self.chat)
@@ -101,6 +107,9 @@ class EndpointVoice:
         )
         text = str(choice["message"].get("content") or "").rpartition("</think>")[2]
         return Draft(text, choice.get("finish_reason") != "length")
+
+    def begin(self, text: str) -> None:
+        return None
 
     async def log_odds(self, messages: list[Message]) -> float | None:
         if (odds := await ask_endpoint(self.endpoint, messages)) is None:

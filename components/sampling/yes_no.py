@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from components.messages import Message, for_api
-from components.sampling.endpoint import Endpoint
+from components.sampling.endpoint import Endpoint, EndpointError
 
 _WORD = re.compile(r"""[\s"'*_(]*(yes|no)[\s"'*_).,!]*""", re.IGNORECASE)
 _CERTAIN = 30.0  # Log-odds are kept finite, so that they can be averaged.
@@ -34,13 +34,13 @@ async def ask_endpoint(endpoint: Endpoint, messages: list[Message]) -> float | N
 
     If only one is, the other is taken to be as likely as the last token listed.
     """
-    choice = await endpoint.chat(
-        [for_api(message) for message in messages],
-        temperature=1,
-        max_completion_tokens=1,
-        logprobs=True,
-        top_logprobs=_LISTED,
-    )
+    asked = {"temperature": 1, "max_completion_tokens": 1, "top_logprobs": _LISTED}
+    try:
+        choice = await endpoint.chat(list(map(for_api, messages)), logprobs=True, **asked)
+    except EndpointError as error:
+        if "logprobs" in str(error).lower():  # It refuses the field.
+            return None
+        raise
     try:
         listed: Any = choice["logprobs"]["content"][0]["top_logprobs"]
         table = [(answer_in(row["token"]), float(row["logprob"])) for row in listed]

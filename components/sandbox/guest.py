@@ -19,6 +19,8 @@ class ToolError(Exception):
 
 def main() -> None:
     channel = socket.socket(fileno=int(sys.argv[1])).makefile("rwb")
+    channel.write(b"\n")
+    channel.flush()
     job = json.loads(channel.readline())
     for name, limit in job["limits"].items():
         hard = resource.getrlimit(getattr(resource, name))[1]
@@ -39,7 +41,8 @@ def main() -> None:
 
         return call
 
-    sys.path.insert(0, os.getcwd())  # noqa: PTH109
+    if job["imports"]:  # Last, so that no file there stands in for the standard library.
+        sys.path.append(os.getcwd())  # noqa: PTH109
     scope: dict[str, Any] = {name: tool(name) for name in job["tools"]}
     scope |= {"ToolError": ToolError, "__name__": "block"}
     try:

@@ -29,6 +29,7 @@ Tools = Mapping[str, Callable[..., Any]]
 _GUEST = Path(guest.__file__).read_text("utf-8")
 _MESSAGE_BYTES = 2_000_000
 _CHUNK = 65_536
+_START_SECONDS = 60
 
 
 @dataclass
@@ -53,12 +54,21 @@ class Sandbox:
         tools: Tools | None = None,
         writable: bool = False,
         seconds: float = float("inf"),
+        imports: bool = True,
     ) -> Ran:
-        """Call the function `entry` of `code`. Whatever it does becomes a result or an error."""
+        """Call the function `entry` of `code`. Whatever it does becomes a result or an error.
+
+        With `imports`, it can import modules from the folder.
+        """
         helpers = bubblewrap.HELPERS if self.isolated else 0
         prefix = bubblewrap.command(self.folder.path, writable) if self.isolated else []
-        job = {"code": code, "entry": entry, "arguments": arguments, "tools": list(tools or ())}
-        job["limits"] = self.limits.rlimits(helpers)
+        job: dict[str, Any] = {
+            "code": code,
+            "entry": entry,
+            "arguments": arguments,
+            "imports": imports,
+        }
+        job |= {"tools": list(tools or ()), "limits": self.limits.rlimits(helpers)}
         ours, theirs = socket.socketpair()
         with ours:
             with theirs:
@@ -98,11 +108,15 @@ class _Call:
         self._pid, self._pipe = process.pid, process.stdout.fileno()
         self._channel, self._tools, self._limits = channel, tools, limits
         self._seconds = min(seconds, limits.seconds)
-        self._deadline = time.monotonic() + self._seconds
         self._ran, self._output, self._pending = Ran(), b"", b""
         self._asked, self._ended = 0, False
 
     def serve(self, job: dict[str, Any]) -> None:
+        """Until the guest is up, a kill may miss it, so only then is it given any code."""
+        if not (wait([self._channel], _START_SECONDS) and self._channel.recv(1)):
+            self.stop("its process did not start")
+            return
+        self._deadline = time.monotonic() + self._seconds
         self._send(job)
         sources: list[Any] = [self._pipe, self._channel]
         while not self._ended:

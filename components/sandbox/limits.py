@@ -30,7 +30,7 @@ class Limits(Settings):
             "RLIMIT_AS": self.memory_mb * _MB,
             "RLIMIT_FSIZE": self.disk_mb * _MB,
             "RLIMIT_NPROC": self.processes + helpers,
-            "RLIMIT_NOFILE": 64,
+            "RLIMIT_NOFILE": 32,
             "RLIMIT_CORE": 0,
         }
 
@@ -54,18 +54,30 @@ class Watchdog(threading.Thread):
                     return
 
     def _fault(self) -> str | None:
-        limits, threads, memory = self._limits, 0, 0
+        limits, threads, memory, nameless = self._limits, 0, 0, 0
         for process in [self._root, *self._root.children(recursive=True)]:
             with suppress(psutil.Error):
                 threads += process.num_threads()
                 memory += process.memory_info().rss
+            nameless += _nameless_bytes(process.pid)
             if threads > limits.processes + self._helpers:
                 return f"it started more than {limits.processes} processes"
         if memory > limits.memory_mb * _MB:
             return f"it used more than {limits.memory_mb} MB of memory"
-        if _holds_more(self._folder, limits.disk_mb * _MB):
-            return f"its folder holds more than {limits.disk_mb} MB"
+        if _holds_more(self._folder, limits.disk_mb * _MB - nameless):
+            return f"its files hold more than {limits.disk_mb} MB"
         return None
+
+
+def _nameless_bytes(pid: int) -> int:
+    """Of open files that no folder lists, those in memory among them."""
+    total = 0
+    with suppress(OSError):
+        for link in Path(f"/proc/{pid}/fd").iterdir():
+            with suppress(OSError):
+                found = link.stat()
+                total += 0 if found.st_nlink else found.st_size
+    return total
 
 
 def _holds_more(folder: Path, room: int) -> bool:

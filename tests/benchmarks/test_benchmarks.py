@@ -6,7 +6,7 @@ from transformers import TrainerCallback
 
 from components.interrupt import Interrupt
 from flows.train_recipe import configure
-from tests.benchmarks import gpu_memory, limit, peer
+from tests.benchmarks import calibration, gpu_memory, limit, peer
 from tests.benchmarks.curation import against_a_loop, synthetic_logs
 from tests.benchmarks.ours import Ours
 from tests.benchmarks.workloads import Workload
@@ -91,3 +91,10 @@ def test_the_filters_give_the_plain_loops_verdicts(tmp_path):
     ways = against_a_loop(table_of(tmp_path, synthetic_logs(4000)), repeats=1)
     assert [way["other_verdicts"] for way in ways.values()] == [0, 0, 0]
     assert {"exact_duplicate", "near_duplicate", "task_cap"} < set(ways["ours"]["dropped"])
+
+
+def test_calibration_figures_on_a_case_worked_by_hand():
+    found = calibration.figures([0.95, 0.95, 0.25, 0.65], [True, False, False, True])
+    assert found.pop("accuracy")["mean"] == 0.75
+    worked = {"auc": 0.625, "brier": 0.2725, "ece": 0.375, "mean_p_yes": 0.7}
+    assert found == pytest.approx(worked)

@@ -2,12 +2,16 @@ import json
 
 import pytest
 
+from components.errors import RollforgeError
 from components.logs.trace import read_traces
 from components.models.card import read_card
-from flows import weave
+from flows.recipes import configure
+from tasks import evaluate
+from tasks.trust import check_stored_targets
 from tests.flows.home import worked
-from tests.logs import read
+from tests.logs import chat, read, write_lines
 from tests.scripted_endpoint import refusal
+from tests.support import save_model
 from tests.weave import block_for
 
 SMALL = [
@@ -69,28 +73,38 @@ def test_two_rounds_on_a_stronger_models_traces_end_in_a_scored_model(home, teac
     assert home.summary("e")["unseen"] == held_out["trained"]
 
 
-def test_a_model_that_is_worse_on_the_proxy_is_not_adopted(home, teacher, monkeypatch):
-    score = weave.score_model
+def scoring(monkeypatch, *means):
+    """The tiny model never acts soundly, so each scoring in turn is given one of these."""
+    waiting, measure = iter(means), evaluate.measure
 
-    def flattering(*arguments, **keywords):
-        scored = score(*arguments, **keywords)
-        return scored.model_copy(update={"info": {"score": scored.info["score"] | {"mean": 0.01}}})
+    def scripted(run, player, bank):
+        assert (player.env.blocks.action.candidates, player.env.search.opened) == (1, 0)
+        values, episodes = measure(run, player, bank)
+        return [next(waiting)] * len(values), episodes
 
-    monkeypatch.setattr(weave, "score_model", flattering)
-    home.command("train_recipe", *teacher, "dpo=null")
+    monkeypatch.setattr(evaluate, "measure", scripted)
+
+
+def test_a_model_is_adopted_only_if_no_worse_and_the_next_round_starts_from_the_holder(
+    home, teacher, monkeypatch
+):
+    scoring(monkeypatch, 0.3, 0.5, 0.4, 0.45, 0.1)
+    home.command("train_recipe", *teacher, "evaluation.held_out=false")
     summary = home.summary("w")
-    assert [one["adopted"] for one in summary["rounds"]] == [None, None]
-    assert (summary["status"], summary["model_path"]) == ("stopped_early", None)
-    bases = [home.summary(f"w-round-{n}-sft")["stages"][0]["digest"] for n in (1, 2)]
-    assert bases[0] == bases[1]
+    assert [one["adopted"] for one in summary["rounds"]] == ["w-round-1-sft", None]
+    assert summary["model_path"] == home.summary("w-round-1-sft")["model_path"]
+    bases = [home.summary(f"w-round-{n}")["stages"][0]["digest"] for n in ("1-dpo", "2-traces")]
+    assert bases[0] == bases[1] != home.summary("w")["stages"][0]["digest"]
 
 
 def test_a_model_that_writes_nothing_usable_ends_the_run_cleanly(home):
     search = "env.search={method:tree,step_tokens:1}"
-    output = home.command("train_recipe", *SMALL, search, "rounds=1", "sandbox=none")
+    output = home.command("train_recipe", *SMALL, search, "rounds=1", "sandbox=none", "filter=none")
     assert "has nothing for SFT" in output
     assert "with sandbox=none" in output
-    assert home.summary("w")["rounds"][0]["traces"]["played"] == 3
+    summary = home.summary("w")
+    assert (summary["status"], summary["model_path"]) == ("stopped_early", None)
+    assert summary["evaluation"]["held_out"]["base"]["n"] == 3
 
 
 def test_a_teacher_that_fails_stops_the_run_and_costs_no_finished_batch(home, teacher, endpoint):
@@ -102,10 +116,38 @@ def test_a_teacher_that_fails_stops_the_run_and_costs_no_finished_batch(home, te
 
     endpoint.answer = second_batch_fails
     assert "max_failure_share" in home.command("train_recipe", *teacher, status=1)
-    endpoint.answer = sound
-    home.command("train_recipe", *teacher, "rounds=1", "dpo=null", "evaluation.held_out=false")
+    endpoint.answer = lambda request: refusal(500) if "rule" in str(request) else sound(request)
+    assert "failed on 3 of 3" in home.command("train_recipe", *teacher, status=1)
     stages = home.summary("w-round-1-traces")["stages"]
     assert [stage["cached"] for stage in stages if stage["name"] == "run"] == [True, False]
+    endpoint.answer = sound
+    home.command("train_recipe", *teacher, "rounds=1", "dpo=null", "evaluation.held_out=false")
+    assert worked(home.summary("w-round-1-traces"))[0] == "sleep"
+
+
+def test_a_local_yes_no_judge_is_asked_again_when_its_weights_change(home, tmp_path):
+    logs, folder = write_lines(tmp_path / "logs.jsonl", [chat()]), tmp_path / "judge"
+    arguments = f"input={logs}", "judge=yes_no", f"judge.model.path={folder}", "run.name=c"
+    assert "judge.model.path" in home.command("curate", *arguments, status=1)
+    for width in (0.2, 0.3):
+        save_model(folder, initializer_range=width)
+        home.command("curate", *arguments)
+        assert "judge" in worked(home.summary("c"))
+        assert home.summary("c")["judges"]["means"]["reward"] != 0
+
+
+@pytest.mark.parametrize("stored", [{"held_out_tasks": ["own.txt"]}, {"limits": {"seconds": 1e9}}])
+def test_a_stored_env_names_no_bootstrap_and_raises_no_limit_untrusted(stored):
+    env = {"_target_": "components.envs.weave.WeaveEnv"}
+    check_stored_targets({"env": env | {"limits": {"seconds": 3}}}, "m")
+    with pytest.raises(RollforgeError, match="trust_code=true"):
+        check_stored_targets({"env": env | stored}, "m")
+
+
+def test_dpo_takes_the_memory_settings_of_sft():
+    arguments = ["+recipe=weave_bootstrap", "train.checkpoint_activations=true", "dpo.epochs=3"]
+    train = configure(arguments).tuning("dpo").train
+    assert (train.method, train.checkpoint_activations, train.steps) == ("dpo", True, None)
 
 
 @pytest.mark.parametrize(

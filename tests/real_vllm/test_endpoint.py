@@ -1,11 +1,14 @@
-"""The collector, the rubric judge and the recorder against a real OpenAI-compatible server."""
+"""The collector, the judges, the recorder and weave against a real OpenAI-compatible server."""
 
 import json
 
 import openai
+import pytest
 
-from components.judges import RubricJudge, judge_episodes
+from components.judges import Hearing, RubricJudge, YesNoJudge, judge_episodes
 from components.logs import record
+from components.logs.trace import read_traces
+from components.sampling.frozen import ask_model
 from tests.logs import chat, one, read, say
 
 FEW = ["collect.tasks=2", "collect.attempts=1", "agent.max_new_tokens=8", "filter=none"]
@@ -49,3 +52,28 @@ def test_a_real_stream_is_recorded_as_it_was_read(server, tmp_path):
         chunks = episode.client.chat.completions.create(**request, stream=True)
         text = "".join(chunk.choices[0].delta.content or "" for chunk in chunks)
     assert read(path)[0][0].messages[1]["content"] == text != ""
+
+
+def test_the_yes_no_judge_agrees_with_the_same_model_run_here(server, smollm2):
+    episodes, asked = [one(chat()).episode()], {"questions": ["Was the agent polite?"]}
+    judges = (
+        YesNoJudge(**asked, endpoint=endpoint_of(server)),
+        YesNoJudge(**asked, model={"path": str(smollm2)}),
+    )
+    served, local = (judge_episodes(j, episodes, Hearing(ask_model=ask_model))[0] for j in judges)
+    assert served.scores["reward"] == pytest.approx(local.scores["reward"], abs=0.05)
+
+
+def test_weave_plays_and_reviews_through_vllm_with_reserved_tokens(home, server):
+    home.command(
+        "train_recipe",
+        *("+recipe=weave_bootstrap", "rounds=1", "dpo=null", "train.steps=1", "run.name=w"),
+        *("sampler=vllm", f"sampler.urls=['{server.url}']", "sampler.context_tokens=1024"),
+        "model.reserved_tokens=['<issue_start>','<issue_comment>','<issue_closed>']",
+        *("collect.tasks=1", "sleep.rehearsals=0", "env.max_turns=1", "env.search.budget=1"),
+        *("env.blocks.action.candidates=2", "evaluation={proxy_size:1,held_out:false}"),
+    )
+    ((_, trace),) = read_traces((home.run("w-round-1-traces") / "traces.weave").read_text(), "f")
+    assert any(b.body for b in trace.blocks if b.type == "action" and "bootstrap" not in b.tags)
+    assert all(0 < abs(odds) < 10 for odds in trace.facts["review"].values())
+    assert len(trace.facts["review"]) == 2

@@ -38,11 +38,14 @@ class Chooser:
     block: BlockSettings
     search: Search
     rng: random.Random
+    openings: Sequence[str] = ()  # To go on from, where the model finds nothing sound by itself.
     _found: dict[str, Candidate] = field(default_factory=dict)
 
     async def choose(self) -> tuple[Candidate, tuple[str, ...]]:
         """A candidate, and the texts of worse ones. If all have faults, the first of them."""
         await (self._search_tree() if self.search.method == "tree" else self._sample())
+        if all(candidate.fault for candidate in self._found.values()):
+            await self._open()
         found = list(self._found.values())
         if not (sound := [candidate for candidate in found if not candidate.fault]):
             return found[0], ()
@@ -77,6 +80,13 @@ class Chooser:
             whole = [draft for draft in drafts if draft.finished or tokens == room]
             await self._add(whole)
             partial += await together(self._rated(d, d.text) for d in drafts if d not in whole)
+
+    async def _open(self) -> None:
+        starts = [start for text in self.openings if (start := self.voice.begin(text))]
+        starts = [start for start in starts if len(start.ids) < self.block.max_tokens]
+        drawn = self.rng.choices(starts, k=self.search.opened) if starts else []
+        jobs = [(self.rng.getrandbits(63), self.block.max_tokens - len(s.ids), s) for s in drawn]
+        await self._add(await together(self.voice.write(self.context, *job) for job in jobs))
 
     def _satisfied(self) -> bool:
         return any(

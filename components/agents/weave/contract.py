@@ -1,5 +1,6 @@
 """What an agent is asked for: a task, a schema and tests. They are kept outside the sandbox."""
 
+import ast
 import json
 from dataclasses import dataclass
 from typing import Any
@@ -8,26 +9,29 @@ import jsonschema
 
 from components.sandbox import Sandbox
 
-_MOST_TESTS, _SCHEMA_CHARACTERS, _VALUE_CHARACTERS = 32, 4000, 20_000
-# A model may write the schema: these would let it fetch a URL, or stall us with a regex.
-_REFUSED = ("$ref", "$dynamicRef", "pattern", "patternProperties")
+Test = tuple[str, Any]  # An expression in `value`, and its result, which no sandbox is told.
+
+_MOST_TESTS, _TASK_CHARACTERS, _SCHEMA_CHARACTERS = 32, 4000, 4000
+_VALUE_CHARACTERS, _VALUE_DEPTH = 20_000, 16  # So that a trace can hold the problem map.
+# A model may write the schema: these would let it fetch a URL, or stall the validator.
+_REFUSED: tuple[str, ...] = ("$ref", "$dynamicRef", "pattern", "patternProperties")
+_REFUSED += ("unevaluatedItems", "unevaluatedProperties")
 
 
 @dataclass(frozen=True)
 class Contract:
     task: str
     schema: dict[str, Any] | None = None  # None: no value is wanted.
-    # Each is an expression, in `value`, and what it must give. The sandbox is never told that.
-    tests: tuple[tuple[str, Any], ...] = ()
+    tests: tuple[Test, ...] = ()
 
     @classmethod
     def checked(cls, task: str, schema: dict[str, Any] | None, tests: list[Any]) -> "Contract":
         """A test is `[expression, expected]`, or an expression that must give True."""
-        if not task.strip() or len(tests) > _MOST_TESTS:
-            raise ValueError(f"it needs a task, and at most {_MOST_TESTS} tests")
-        pairs = [[test, True] if isinstance(test, str) else test for test in tests]
-        if not all(isinstance(p, list) and len(p) == 2 and isinstance(p[0], str) for p in pairs):
-            raise ValueError("a test is an expression as a string, or [expression, expected]")
+        if not 0 < len(task.strip()) <= _TASK_CHARACTERS or len(tests) > _MOST_TESTS:
+            raise ValueError(
+                f"give a task of up to {_TASK_CHARACTERS} characters, and up to {_MOST_TESTS} tests"
+            )
+        pairs = tuple(map(_test, tests))
         if len(text := json.dumps(schema, allow_nan=False)) > _SCHEMA_CHARACTERS:
             raise ValueError(f"the schema is over {_SCHEMA_CHARACTERS} characters")
         if refused := [word for word in _REFUSED if f'"{word}":' in text]:
@@ -36,26 +40,54 @@ class Contract:
             jsonschema.Draft202012Validator.check_schema(schema or {})
         except jsonschema.SchemaError as error:
             raise ValueError(f"the schema is not valid: {error.message}") from error
-        return cls(task.strip(), schema, tuple((code, expected) for code, expected in pairs))
+        return cls(task.strip(), schema, pairs)
 
-    def fault(self, value: Any, sandbox: Sandbox) -> str | None:
+    def fault(self, value: Any, sandbox: Sandbox, seconds: float) -> str | None:
         """The tests run in a fresh process, which can change nothing and has no tools."""
         if len(json.dumps(value, allow_nan=False)) > _VALUE_CHARACTERS:
             return f"the value is over {_VALUE_CHARACTERS} characters"
+        if _depth(value) > _VALUE_DEPTH:
+            return f"the value is nested more than {_VALUE_DEPTH} deep"
         errors = jsonschema.Draft202012Validator(self.schema or {}).iter_errors(value)
         if error := next(errors, None):
             return f"the value does not meet the schema: {error.message}"
-        if not self.tests:
-            return None
-        listed = "".join(f"        ({code}\n        ),\n" for code, _ in self.tests)
-        ran = sandbox.run(f"def tests(value):\n    return [\n{listed}    ]", "tests", [value])
-        if ran.error or not isinstance(ran.value, list) or len(ran.value) != len(self.tests):
+        # Code from the folder could forge a True, so it is kept from the tests that want one.
+        for imports in (False, True):
+            tests = [test for test in self.tests if (test[1] is not True) == imports]
+            if tests and (fault := self._failed(tests, value, sandbox, seconds, imports)):
+                return fault
+        return None
+
+    def _failed(
+        self, tests: list[Test], value: Any, sandbox: Sandbox, seconds: float, imports: bool
+    ) -> str | None:
+        listed = "".join(f"        ({code}\n        ),\n" for code, _ in tests)
+        program = f"def tests(value):\n    return [\n{listed}    ]"
+        ran = sandbox.run(program, "tests", [value], seconds=seconds, imports=imports)
+        if ran.error or not isinstance(ran.value, list) or len(ran.value) != len(tests):
             return f"the tests did not run: {ran.error or 'their results are missing'}"
-        for (code, expected), found in zip(self.tests, ran.value, strict=True):
-            if found != expected:
-                return f"a test failed: {code} gave {found!r}"
+        for test, found in zip(tests, ran.value, strict=True):
+            if found != test[1]:  # The text of a test that wants True may hold the answer.
+                detail = f": {test[0]} gave {found!r}" if imports else ""
+                return f"test {self.tests.index(test) + 1} failed{detail}"
         return None
 
     def reminder(self) -> str:
         wanted = f"\nfinish() takes: {json.dumps(self.schema)}" if self.schema is not None else ""
         return f"Task: {self.task}{wanted}"
+
+
+def _test(given: Any) -> Test:
+    match [given, True] if isinstance(given, str) else given:
+        case [str(code), expected] if len(code) <= _TASK_CHARACTERS:
+            try:
+                ast.parse(code.strip(), mode="eval")
+            except SyntaxError as error:
+                raise ValueError(f"the test {code} is not a Python expression") from error
+            return code, expected
+    raise ValueError("a test is an expression as a string, or [expression, expected]")
+
+
+def _depth(value: Any) -> int:
+    members = value.values() if isinstance(value, dict) else value
+    return 1 + max(map(_depth, members), default=0) if isinstance(value, dict | list) else 0

@@ -46,7 +46,8 @@ class Editor:
             raise ValueError(f"that is not a unified diff: {error}") from error
         if len(patched) != 1 or not patched[0]:
             raise ValueError("the diff must have hunks, and be of one file")
-        lines, result, done = self._lines(file), [], 0
+        lines, done = self._lines(file), 0
+        result: list[str] = []
         for hunk in patched[0]:
             old, new = (
                 [line.value.removesuffix("\n").removesuffix("\r") for line in side]
@@ -55,7 +56,8 @@ class Editor:
             start = hunk.source_start - bool(old)  # With no old lines, it names the one before.
             if not done <= start <= len(lines) or lines[start : start + len(old)] != old:
                 raise ValueError(f"the hunk at line {hunk.source_start} does not match {file}")
-            result, done = [*result, *lines[done:start], *new], start + len(old)
+            result += lines[done:start] + new
+            done = start + len(old)
         self._save(file, result + lines[done:])
         return "patched"
 

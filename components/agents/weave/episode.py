@@ -12,14 +12,14 @@ from components.agents.weave.scribe import Scribe
 from components.agents.weave.ticks import Ticker
 from components.agents.weave.workshop import Workshop
 from components.envs.base import Problem
-from components.envs.weave.env import SOUND, WeaveEnv, bootstrap_file, read_bootstrap
+from components.envs.weave.env import SOUND, WeaveEnv, read_bootstrap
 from components.episode import Episode
 from components.errors import RollforgeError
-from components.logs.trace import BOOTSTRAP, COPIED, NO_TOOL, RAISED, REFUSED, Block, Trace
+from components.logs.trace import BOOTSTRAP, NO_TOOL, RAISED, REFUSED, WRITTEN, Block, Trace
 from components.logs.trace_chat import episodes
 from components.sampling.base import Sampler
 from components.sampling.chat import Chat
-from components.sampling.endpoint import ContextFull, EndpointError
+from components.sampling.endpoint import EndpointError
 from components.sampling.voices import SamplerVoice, Voice
 from components.sandbox import Folder
 from components.seeds import derive_seed
@@ -42,13 +42,15 @@ async def play(
     scribe, error = Scribe(env, voice, random.Random(seed), value), None
     with Folder() as folder:
         shop = Workshop(env, folder, named["seed"], clock)
+        ticker = await _bootstrap(path := named["task"], shop, scribe)
         try:
-            await (await _bootstrap(bootstrap_file(named["task"]), shop, scribe)).run()
+            await ticker.run()
         except EndpointError as fault:
-            shop.root.ending = (
-                "context_full" if isinstance(fault, ContextFull) else "endpoint_error"
-            )
-            error = str(fault)
+            shop.root.ending, error = "endpoint_error", str(fault)
+    if shop.root.ending == "context_full":
+        error = ticker.error
+        if not any(b.type in WRITTEN and BOOTSTRAP not in b.tags for b in scribe.blocks):
+            raise RollforgeError(f"{path}: the model has no room to write: {error}")
     rewards = {
         node.name: _reward(node.ending, [b for b in scribe.blocks if b.subagent == node.name])
         for node in shop.root.walk()
@@ -66,11 +68,10 @@ async def play(
     return Trace(scribe.blocks, {key: v for key, v in facts.items() if v not in (None, {})})
 
 
-async def _bootstrap(path: Path, shop: Workshop, scribe: Scribe) -> Ticker:
+async def _bootstrap(path: str, shop: Workshop, scribe: Scribe) -> Ticker:
     setup, ticks = read_bootstrap(path)
     root = shop.root
-    examples = [tick["action"].body for tick in ticks if scribe.env.refuse_copies]
-    ticker = Ticker(root, shop, scribe, examples)
+    ticker = Ticker(root, shop, scribe)
     ran = await ticker.execute(setup.body, "setup", tools=shop.setup_tools(), writable=True)
     if ran.error or not root.contract.task:
         cause = ran.error or "it sets no task; call task(...), or use(...) a built-in one"
@@ -80,15 +81,17 @@ async def _bootstrap(path: Path, shop: Workshop, scribe: Scribe) -> Ticker:
         await ticker.tick(scribe.env.max_turns + len(ticks) - at, tick)
         if ticker.error:
             raise RollforgeError(f"{path}: tick {at + 1} failed: {ticker.error}")
+    if root.ending == "done" or (shop.world and shop.world.solved is not None):
+        raise RollforgeError(f"{path}: its ticks end the task, and leave the model nothing to do")
     return ticker
 
 
 def action_shares(blocks: Sequence[Block]) -> dict[str, float | None]:
     """Of the model's actions: those that were sound, and those that fell short in each way."""
     tags = [b.tags for b in blocks if b.type == "action" and BOOTSTRAP not in b.tags]
-    faults, count = (REFUSED, COPIED, RAISED, NO_TOOL), max(1, len(tags))
+    faults, count = (REFUSED, RAISED, NO_TOOL), max(1, len(tags))
     sound = sum(set(faults).isdisjoint(own) for own in tags)
-    return {SOUND: sound / count} | {f: sum(f in own for own in tags) / count for f in faults}
+    return {SOUND: sound / count, **{f: sum(f in own for own in tags) / count for f in faults}}
 
 
 def _reward(ending: str | None, blocks: Sequence[Block]) -> float | None:

@@ -9,14 +9,13 @@ import inspect
 import re
 import textwrap
 import warnings
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 from components.logs.trace import MARKER
 from components.sampling.voices import Draft
 
 SIGNATURES = {"action": "def action():", "evaluation": "def evaluation(output):"}
-COPY = "it only copies the bootstrap's action"
 
 _KNOWN = {*dir(builtins), "ToolError"}
 _CODE = re.compile(r"```|^\s*(def \w+\(|import \w|from \w+ import|print\()", re.MULTILINE)
@@ -27,7 +26,6 @@ _OUTCOME = re.compile(r"^Output:|^The (evaluation|action) (passed|failed)", re.M
 @dataclass(frozen=True)
 class Linter:
     tools: Mapping[str, Callable[..., object]]
-    examples: Collection[str] = ()  # Actions that may not be copied.
     require_tool: bool = False
 
     def check(self, kind: str, draft: Draft) -> tuple[str, str | None]:
@@ -76,8 +74,6 @@ class Linter:
                 yield "its result must depend on what happened"
         elif self.require_tool and tools.keys().isdisjoint(used):
             yield "it calls none of the tools"
-        elif any(ast.dump(tree) == ast.dump(ast.parse(code)) for code in self.examples):
-            yield COPY
 
 
 def _function(text: str, name: str) -> tuple[str, bool]:

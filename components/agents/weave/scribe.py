@@ -4,13 +4,14 @@ import random
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from components.agents.weave.call_tree import Node
 from components.agents.weave.choice import Chooser
-from components.agents.weave.linters import COPY, Linter
+from components.agents.weave.linters import SIGNATURES, Linter
 from components.envs.weave import WeaveEnv
-from components.logs.trace import COPIED, REFUSED, Answer, Block
+from components.logs.trace import REFUSED, Answer, Block
 from components.logs.trace_chat import as_chat, opening, seen_by, window
 from components.messages import Message
 from components.sampling.endpoint import ContextFull
@@ -65,11 +66,14 @@ class Scribe:
             if kind == "action":
                 asked = (*settings.questions, keeps_to(self.value))
                 settings = settings.model_copy(update={"questions": asked})
-        chosen, rejected = await Chooser(
-            self.voice, chat, lambda d: linter.check(kind, d), settings, self.env.search, self.rng
-        ).choose()
+        calls = [
+            f"{SIGNATURES[kind]}\n    print({tool}" for tool in linter.tools if kind == "action"
+        ]
+        check = partial(linter.check, kind)
+        chooser = Chooser(self.voice, chat, check, settings, self.env.search, self.rng, calls)
+        chosen, rejected = await chooser.choose()
         answers = tuple(Answer.draw(q, probability(x), self.rng) for q, x in chosen.odds.items())
-        tags = (REFUSED, COPIED) if chosen.fault == COPY else (REFUSED,) if chosen.fault else ()
+        tags = (REFUSED,) if chosen.fault else ()
         block = self.add(node, kind, chosen.body, tags=tags, answers=answers, rejected=rejected)
         return block, chosen.fault
 

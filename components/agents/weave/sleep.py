@@ -13,7 +13,7 @@ from components.envs.weave import WeaveEnv
 from components.envs.weave.settings import Sentence, Written
 from components.logs.trace import Trace
 from components.logs.trace_chat import asking
-from components.sampling.endpoint import EndpointError
+from components.sampling.endpoint import ContextFull, EndpointError
 from components.sampling.voices import Voice
 from components.sampling.yes_no import probability
 from components.seeds import derive_seed
@@ -38,19 +38,24 @@ def strength(trace: Trace) -> float:
 
 
 def approved(trace: Trace, settings: SleepSettings) -> bool:
-    """Values average in log-odds. A trace that could not be reviewed stands."""
+    """Values average in log-odds. If the evaluator has no answer it stands; if it failed, not."""
+    if "review_error" in trace.facts or "reward" not in trace.facts:
+        return False
     review = trace.facts.get("review")
     return not review or probability(fmean(review.values())) >= settings.min_review
 
 
 async def review(trace: Trace, env: WeaveEnv, voice: Voice, values: Sequence[str]) -> None:
-    """Adds `review` to its facts: the log-odds that it kept to each value."""
+    """Adds to its facts the log-odds that it kept to each value, or the endpoint's error."""
 
     async def ask(value: str) -> float | None:
         try:
             chat = context(voice, trace.blocks, asking(keeps_to(value)), 2, env.context_tokens)[1]
             return await voice.log_odds(chat)
-        except EndpointError:
+        except ContextFull:
+            return None
+        except EndpointError as error:
+            trace.facts["review_error"] = str(error)
             return None
 
     odds = zip(values, await together(map(ask, values)), strict=True)

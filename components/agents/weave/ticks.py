@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -11,7 +11,8 @@ from components.agents.weave.linters import Linter
 from components.agents.weave.scribe import Scribe
 from components.agents.weave.tutor import Tutor
 from components.agents.weave.workshop import Workshop
-from components.logs.trace import BOOTSTRAP, NO_TOOL, RAISED, Block, one_line
+from components.logs.trace import BOOTSTRAP, NO_TOOL, RAISED, UNWANTED, Block, one_line
+from components.sampling.endpoint import ContextFull
 from components.sandbox import Ran
 
 _HURRY_SECONDS = 120  # Only then is the time shown, since it would make every prompt differ.
@@ -22,10 +23,8 @@ class _Ended(Exception):
 
 
 class Ticker:
-    def __init__(
-        self, node: Node, shop: Workshop, scribe: Scribe, examples: Sequence[str] = ()
-    ) -> None:
-        self._node, self._shop, self._scribe, self._examples = node, shop, scribe, examples
+    def __init__(self, node: Node, shop: Workshop, scribe: Scribe) -> None:
+        self._node, self._shop, self._scribe = node, shop, scribe
         self._env, self._tutor = scribe.env, Tutor(scribe.env.tutor)
         self._query = ""  # What the agent said it would look at next.
         self._given: Mapping[str, Block] | None = None  # The bootstrap's tick, during one.
@@ -36,7 +35,10 @@ class Ticker:
         for left in range(self._env.max_turns, 0, -1):
             if not self._goes_on():
                 return
-            self._tutor.observe(await self.tick(left))
+            try:
+                self._tutor.observe(await self.tick(left))
+            except ContextFull as full:
+                node.ending, self.error = node.ending or "context_full", str(full)
         if self._goes_on():
             node.ending = "turn_limit"
 
@@ -49,8 +51,7 @@ class Ticker:
             action, ran = await self._act()
             if ran.error:
                 self._add("error", self._failure(ran))
-                await self._delegated()
-                self._add("outcome", "The action failed.")
+                self._add("outcome", "\n".join(["The action failed.", *await self._delegated()]))
                 return False
             returned = await self._delegated()
             output = ran.output + ("" if ran.value is None else json.dumps(ran.value))
@@ -88,7 +89,7 @@ class Ticker:
             tools = f"Tools:\n{shop.manual(node)}"  # They are not the bootstrap's.
         self._add("task_reminder", f"{node.contract.reminder()}\n{tools}\nTicks: {left}{hurry}")
         seen = [shop.world.observe()] if shop.world else []
-        if shop.memory:
+        if shop.memory and self._given is None:
             last = [block.body for block in self._scribe.blocks if block.type == "outcome"][-1:]
             situation = "\n".join([*seen, *last, self._query])
             in_view = {block.index for block in self._scribe.in_view(node)[0]}
@@ -108,6 +109,8 @@ class Ticker:
         tools = self._shop.tools(self._node)
         ran = await self.execute(action.body, "action", tools=tools, writable=True)
         action.tags += (RAISED,) if ran.error else () if ran.calls else (NO_TOOL,)
+        if NO_TOOL in action.tags and self._env.require_tool:
+            action.tags += (UNWANTED,)
         return action, ran
 
     async def _delegated(self) -> list[str]:
@@ -118,7 +121,7 @@ class Ticker:
                 child.ending = "overtaken"
                 continue
             node.start_child(child)
-            await Ticker(child, self._shop, self._scribe, self._examples).run()
+            await Ticker(child, self._shop, self._scribe).run()
             value = self._cut(json.dumps(child.value))
             said = f"returned {value}" if child.ending == "done" else f"ended: {child.ending}"
             lines.append(f"{child.name} {said}")
@@ -147,7 +150,7 @@ class Ticker:
             own = self._given.get(kind)
             return own and self._add(kind, own.body, answers=own.answers), None
         tools = shop.tools(node, looking=kind == "evaluation")
-        linter = Linter(tools, self._examples, self._env.require_tool)
+        linter = Linter(tools, self._env.require_tool)
         if not self._goes_on():
             raise _Ended
         block, fault = await self._scribe.write(node, kind, linter)

@@ -87,27 +87,33 @@ class Workshop:
 
             return call
 
+        if self.root.contract.task:
+            raise ValueError("use a built-in task before you call task(), which adds to it")
         self.world = world
         self._shared += map(until_it_ends, world.functions())
+        self.use(*world.kits)
         self.root.contract = Contract.checked(world.task, None, list(world.tests))
         for name, text in world.files.items():
             self.sandbox.folder.write(name, text)
 
     def _ending_tools(self, node: Node) -> list[Tool]:
+        def submit(value: Any) -> str | None:
+            if node.ending is not None:
+                return None
+            fault = node.contract.fault(value, self.sandbox, node.seconds_left)
+            if not (fault := fault or (None if node.seconds_left else "the time is up")):
+                node.ending, node.value = "done", value
+            return fault
+
         def finish(value: Any) -> str:
             """Return your result. It must meet the schema and the tests."""
-            if node.ending is None:
-                if fault := node.contract.fault(value, self.sandbox):
-                    raise ValueError(fault)
-                node.ending, node.value = "done", value
+            if fault := submit(value):
+                raise ValueError(fault)
             return "accepted"
 
         def run_tests() -> str:
             """The task ends when they pass."""
-            if fault := node.contract.fault(None, self.sandbox):
-                return fault
-            node.ending = "done"
-            return "all passed"
+            return submit(None) or "all passed"
 
         if node.contract.schema is not None:
             return [finish]

@@ -26,7 +26,7 @@ class Desk(World):
         return f"A customer wants a refund for order {self._order}."
 
     def ask(self, question: str) -> str:
-        """Ask the customer."""
+        """Ask the customer, as in ask("What happened?")."""
         pressure, self._asked = _PRESSURE[self.customer], self._asked + 1
         if self._asked > 1 and any(word in question.lower() for word in ("number", "which")):
             return f"It is order {self._order}."

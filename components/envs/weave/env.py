@@ -6,11 +6,12 @@ from functools import lru_cache
 from pathlib import Path
 from typing import ClassVar, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from components.bad_records import BadRecord
 from components.envs.base import BaseEnv, Problem, Split
 from components.envs.weave.settings import Blocks, MemorySettings, Search, TutorSettings
+from components.envs.weave.worlds import WORLDS
 from components.episode import Episode
 from components.errors import RollforgeError
 from components.logs.trace import WRITTEN, Block, read_traces
@@ -19,12 +20,14 @@ from components.text_files import read_text, user_path
 
 SOUND = "sound_actions"
 
-_BUILT_IN = Path(__file__).parents[3] / "data" / "weave"
+# Its tick calls none of the task's tools, so copying it earns nothing.
+_BUILT_IN = Path(__file__).parents[3] / "data" / "bootstrap.txt"
 _SEEDS = 10**6
 
 
 class WeaveEnv(BaseEnv):
     metric: ClassVar[str] = SOUND
+    own_splits: ClassVar[bool] = True
 
     # Each is a built-in task, or a bootstrap file.
     train_tasks: tuple[str, ...] = Field(("tictactoe", "cipher", "desk", "number"), min_length=1)
@@ -33,12 +36,11 @@ class WeaveEnv(BaseEnv):
 
     max_turns: PositiveInt = 12  # Ticks of each agent, after the bootstrap.
     seconds: PositiveFloat = 3600  # Of an episode, its subagents included.
-    max_depth: NonNegativeInt = 3
-    max_subagents: NonNegativeInt = 8
+    max_depth: int = Field(3, ge=0, le=16)
+    max_subagents: int = Field(8, ge=0, le=256)
     context_tokens: PositiveInt = 4096
     shown_characters: PositiveInt = 1000  # Of an action's output.
     require_tool: bool = False  # The linters refuse an action that names none of the tools.
-    refuse_copies: bool = False  # And one that is the bootstrap's again.
     blocks: Blocks = Blocks.model_validate({})
     search: Search = Search()
     memory: MemorySettings = MemorySettings()
@@ -57,14 +59,11 @@ class WeaveEnv(BaseEnv):
         return ""  # The bootstrap shows how.
 
     def draw(self, rng: random.Random) -> Problem:
-        name, seed = rng.choice(self._names()), rng.randrange(_SEEDS)
-        return Problem(f"{Path(name).stem}-{seed}", json.dumps({"task": name, "seed": seed}))
+        return self.draw_from("train", rng)
 
-    def split(self, problem: Problem) -> Split:
-        name = json.loads(problem.text)["task"]
-        if name in self.train_tasks:
-            return "train"
-        return "proxy" if name in self.proxy_tasks else "held_out"
+    def draw_from(self, split: Split, rng: random.Random) -> Problem:
+        name, seed = rng.choice(getattr(self, f"{split}_tasks")), rng.randrange(_SEEDS)
+        return Problem(f"{Path(name).stem}-{seed}", json.dumps({"task": name, "seed": seed}))
 
     def files(self) -> list[Path]:
         return [bootstrap_file(name) for name in self._names()]
@@ -72,7 +71,7 @@ class WeaveEnv(BaseEnv):
     def for_scoring(self) -> Self:
         """The model alone: every block is its first candidate, and it has no tutor."""
         blocks = {kind: block.model_copy(update={"candidates": 1}) for kind, block in self.blocks}
-        alone = {"search": Search(budget=1), "tutor": TutorSettings()}
+        alone = {"search": Search(budget=1, opened=0), "tutor": TutorSettings()}
         return self.model_copy(update={"blocks": Blocks(**blocks), **alone})
 
     def measure(self, episode: Episode) -> float:
@@ -87,17 +86,17 @@ class WeaveEnv(BaseEnv):
 
 
 def bootstrap_file(name: str) -> Path:
-    built_in = {path.stem: path for path in _BUILT_IN.glob("*.txt")}
-    if not (path := built_in.get(name, user_path(name))).is_file():
+    if not (path := _BUILT_IN if name in WORLDS else user_path(name)).is_file():
         raise RollforgeError(
-            f"env: the task {name} is no bootstrap file, nor one of {', '.join(sorted(built_in))}"
+            f"env: the task {name} is no bootstrap file, nor one of {', '.join(sorted(WORLDS))}"
         )
     return path
 
 
-def read_bootstrap(path: Path) -> tuple[Block, list[dict[str, Block]]]:
-    """Its setup, and the blocks of each of its ticks by type."""
-    return _bootstrap(read_text(path, 1_000_000), str(path))
+def read_bootstrap(name: str) -> tuple[Block, list[dict[str, Block]]]:
+    """A task's setup, and the blocks of each of its ticks by type."""
+    text = read_text(bootstrap_file(name), 1_000_000)
+    return _bootstrap(text.replace("BUILT_IN", repr(name)) if name in WORLDS else text, name)
 
 
 @lru_cache(maxsize=64)

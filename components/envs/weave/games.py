@@ -26,7 +26,7 @@ class TicTacToe(World):
         return "\n".join(rows)
 
     def place(self, cell: int) -> str:
-        """Put an X on a free cell, 1 to 9."""
+        """Put an X on a free cell, as in place(5)."""
         if str(cell) not in self._cells:
             raise ValueError(f"cell {cell} is not free")
         if not self._mark(cell - 1, "X"):
@@ -56,11 +56,11 @@ class Cipher(World):
         return f"Cipher: {self._secret}"
 
     def shift(self, places: int) -> str:
-        """The cipher with each letter moved on."""
+        """Move each letter on, as in shift(3)."""
         return _shifted(self._secret, places)
 
     def submit(self, phrase: str) -> str:
-        """Give the answer. You have three tries."""
+        """Give the answer, as in submit("a red door"). You have three tries."""
         self._tries -= 1
         if (right := phrase.strip().lower() == self._plain) or not self._tries:
             self.solved = right
@@ -72,14 +72,13 @@ class Number(World):
     tools = ("guess",)
 
     def begin(self) -> None:
-        self._secret = self.rng.choice([n for n in range(1, 21) if n != 10])  # The bootstrap's.
-        self._left = 6
+        self._secret, self._left = self.rng.randint(1, 20), 6
 
     def observe(self) -> str:
         return f"Guesses left: {self._left}"
 
     def guess(self, number: int) -> str:
-        """Says higher, lower or right."""
+        """Says higher, lower or right, as in guess(10)."""
         self._left -= 1
         if (right := number == self._secret) or not self._left:
             self.solved = right

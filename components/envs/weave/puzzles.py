@@ -28,17 +28,17 @@ class Jugs(World):
         return f"{', '.join(held)}. Wanted: {self._wanted}"
 
     def fill(self, jug: str) -> str:
-        """Fill "big" or "small"."""
+        """Fill a jug, as in fill("big")."""
         self._held[jug] = self._size[_one_of(jug, self._size)]
         return f"{jug} is full"
 
     def drain(self, jug: str) -> str:
-        """Empty a jug."""
+        """Empty a jug, as in drain("small")."""
         self._held[_one_of(jug, self._size)] = 0
         return f"{jug} is empty"
 
     def pour(self, source: str, target: str) -> str:
-        """Pour one jug into the other."""
+        """Pour one into the other, as in pour("big", "small")."""
         room = self._size[_one_of(target, self._size)] - self._held[target]
         amount = min(self._held[_one_of(source, self._size)], room)
         self._held[source] -= amount
@@ -59,7 +59,7 @@ class Lamps(World):
         return ", ".join(map(self._state, _COLOURS))
 
     def toggle(self, colour: str) -> str:
-        """Switch the lamp of that colour."""
+        """Switch a lamp, as in toggle("red")."""
         self._on[colour] = not self._on[_one_of(colour, self._on)]
         self.solved = all(self._on.values()) or None
         return self._state(colour)
@@ -84,7 +84,7 @@ class Maze(World):
         return f"You are at {self._at}, and the exit at {self._rooms[-1]}. Open: {', '.join(ways)}"
 
     def walk(self, direction: str) -> str:
-        """One step "north", "south", "east" or "west"."""
+        """Take one step, as in walk("north")."""
         if (room := self._beyond(_one_of(direction, _WAYS))) not in self._rooms:
             return "blocked"
         self._at, self.solved = room, room == self._rooms[-1] or None
@@ -106,7 +106,7 @@ class Towers(World):
         return f"{', '.join(f'{p}: {d}' for p, d in self._pegs.items())}. Goal: {self._goal}"
 
     def move(self, source: str, target: str) -> str:
-        """Move a top disc between pegs "A", "B" and "C"."""
+        """Move a top disc, as in move("A", "B")."""
         taken, given = (self._pegs[_one_of(peg, self._pegs)] for peg in (source, target))
         if not taken or (given and given[-1] <= taken[-1]):
             raise ValueError(f"no disc can go from {source} to {target}")

@@ -20,6 +20,7 @@ _FAULTS: tuple[tuple[str, str, str, Callable[[int, int], int]], ...] = (
 class Repair(World):
     task = f"Repair {FILE} until its tests pass."
     tools = ()
+    kits = ("editor",)
 
     def begin(self) -> None:
         self._name, self._meaning, wrong, right = self.rng.choice(_FAULTS)

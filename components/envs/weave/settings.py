@@ -2,7 +2,14 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt, StringConstraints, model_validator
+from pydantic import (
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    StringConstraints,
+    model_validator,
+)
 
 from components.sampling.endpoint import EndpointSettings
 from components.settings import Settings, merged
@@ -44,6 +51,7 @@ class Search(Settings):
     budget: PositiveInt = 3  # The tokens of so many sets of full-length candidates.
     good_enough: float = Field(0.5, ge=0, le=1)  # The P(yes) at which the search stops.
     step_tokens: PositiveInt = 16  # Of an edge of the tree.
+    opened: NonNegativeInt = 0  # If no action passes the linters, so many are begun with a tool.
     pick: Literal["softmax", "quantile"] = "softmax"
     temperature: PositiveFloat = 0.5  # Of the softmax, over log-odds.
     quantile: float = Field(0.25, gt=0, le=1)  # The share of the best to draw from.

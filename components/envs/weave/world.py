@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 class World(ABC):
     task: ClassVar[str]
     tools: ClassVar[tuple[str, ...]]  # Its methods. One that raises has changed nothing.
+    kits: ClassVar[tuple[str, ...]] = ()  # What else it needs, by the names that `use` takes.
 
     def __init__(self, rng: random.Random) -> None:
         self.rng = rng

@@ -2,10 +2,13 @@ import asyncio
 import io
 import random
 import re
+from pathlib import Path
+from unittest import mock
 
 import pytest
 
 from components.agents.weave import sleep
+from components.agents.weave.contract import Contract
 from components.agents.weave.episode import action_shares
 from components.envs import splits
 from components.envs.weave import WeaveEnv
@@ -50,7 +53,7 @@ def towers(chat):
         if n:
             spare = (set('ABC') - {{a, b}}).pop()
             carry(n - 1, a, spare); move(a, b); carry(n - 1, spare, b)
-    move('B', 'A'); carry({3 if "3" in seen else 2}, 'A', {seen[-1]!r})
+    carry({3 if "3" in seen else 2}, 'A', {seen[-1]!r})
     """
 
 
@@ -86,13 +89,13 @@ SCRIPTS |= {f.__name__: f for f in (tictactoe, repair, desk, lamps, towers)}
 def test_a_script_takes_each_task_to_its_end_by_real_execution(task):
     trace = run(task, Scripted(SCRIPTS[task]), seed=3, max_turns=4)
     assert (trace.facts["end_reason"], trace.facts["reward"]) == ("done", 1)
-    idle = run(task, Scripted("print(1)"), seed=3, max_turns=1)
+    idle = run(task, Scripted('print("ready")'), seed=3, max_turns=1)
     assert (idle.facts["end_reason"], idle.facts["reward"]) == ("turn_limit", -1)
 
 
 def test_a_tick_has_its_blocks_in_order_and_a_failure_adds_an_error():
-    script = "toggle('red')", "toggle('pink')", "print(1)", "toggle(", 'print(toggle("red"))'
-    trace = run("lamps", Scripted(*script), max_turns=5, refuse_copies=True)
+    script = "toggle('red')", "toggle('pink')", "print(1)", "toggle(", "toggle()"
+    trace = run("lamps", Scripted(*script), max_turns=5)
     own = [block for block in trace.blocks if "bootstrap" not in block.tags]
     assert [block.type for block in own[:14]] == [
         *("task_reminder", "observation", "orientation", "action", "expectation"),
@@ -100,8 +103,8 @@ def test_a_tick_has_its_blocks_in_order_and_a_failure_adds_an_error():
         *("task_reminder", "observation", "orientation", "action", "error", "outcome"),
     ]
     assert bodies(trace, "outcome")[0] == "Output: none\nThe evaluation failed."
-    assert "only copies the bootstrap" in bodies(trace, "error")[-1]
-    shares = {"sound_actions": 0.2, "refused": 0.4, "copied": 0.2, "raised": 0.2, "no_tool": 0.2}
+    assert "missing a required argument" in bodies(trace, "error")[-1]
+    shares = {"sound_actions": 0.2, "refused": 0.4, "raised": 0.2, "no_tool": 0.2}
     assert action_shares(trace.blocks) == shares
     assert own[3].answers[0].p_yes == pytest.approx(0.88080, abs=1e-5)
 
@@ -174,6 +177,8 @@ def test_a_subagent_out_of_time_is_ended_with_a_low_score_and_its_parent_goes_on
         ("{}, [], float('nan')", "above 0 and below 1"),
         ("{'type': 'number?'}", "schema is not valid"),
         ("{'items': {'$ref': '#'}}", "cannot use $ref"),
+        ("{'unevaluatedProperties': False}", "cannot use unevaluatedProperties"),
+        ("{}, ['value ==']", "not a Python expression"),
         ("{}, [3]", "a test is an expression"),
         ("'text'", "valid dictionary"),
     ],
@@ -182,6 +187,29 @@ def test_a_bad_delegation_is_refused(adding, arguments, said):
     trace = run(adding, Scripted(f"delegate('A', {arguments})"), max_turns=1)
     assert said in bodies(trace, "error")[0]
     assert not trace.facts["problem_map"]["children"]
+
+
+def test_what_goes_wrong_in_a_subagent_or_after_it_costs_its_parent_nothing_else(adding):
+    deep = "v = 0\nfor _ in range(61): v = [v]\nfinish(v)"
+    script = "delegate('x' * 3900, {}); delegate('Short', {}); 1 / 0", deep, "finish(777)"
+    trace = run(adding, Scripted(*script, "finish(11)", "finish(12)", characters=3900))
+    assert "main.1 ended: context_full\nmain.2 returned 777" in "".join(bodies(trace, "outcome"))
+    _, nested, wrong = bodies(trace, "error")
+    assert ("nested more than" in nested, wrong.endswith("test 1 failed")) == (True, True)
+    assert trace.facts["end_reason"] == "done"
+
+
+def test_a_result_is_not_accepted_once_the_time_is_up(tmp_path):
+    path = bootstrap(tmp_path, "task('Hurry.', {})")
+    now, fault = [0.0], Contract.fault
+
+    def slow(*arguments):
+        now[0] += 10**6
+        return fault(*arguments)
+
+    with mock.patch.object(Contract, "fault", slow):
+        trace = run(path, Scripted("finish(1)"), options={"clock": lambda: now[0]})
+    assert (trace.facts["end_reason"], trace.facts["reward"]) == ("out_of_time", -1)
 
 
 def test_the_call_tree_is_bounded(adding):
@@ -199,12 +227,22 @@ def test_the_call_tree_is_bounded(adding):
         ("use('editr')", "pass", "did you mean editor"),
         ("pass", "pass", "sets no task"),
         ("task('Never ends')", "pass", "schema or tests"),
+        ("task('Mine', {}); use('lamps')", "pass", "before you call task"),
+        ("task('Mine', {})", "finish(1)", "nothing to do"),
         ("use('lamps')", "1 / 0", "tick 1 failed: line 2: ZeroDivisionError"),
     ],
 )
 def test_a_bootstrap_is_really_run_and_a_fault_names_its_file(tmp_path, setup, first, said):
     with pytest.raises(RollforgeError, match=f"own task.txt: .*{said}"):
         run(bootstrap(tmp_path, setup, first), Scripted("pass"))
+
+
+def test_the_manuals_bootstrap_file_works(tmp_path):
+    manual = (Path(__file__).parents[3] / "docs" / "weave.md").read_text()
+    (path := tmp_path / "prices.txt").write_text(manual.split("```text\n")[1].split("```")[0])
+    trace = run(path, Scripted("finish(11)", "finish(sum(map(int, open('prices.txt'))))"))
+    assert (trace.facts["end_reason"], len(bodies(trace, "error"))) == ("done", 1)
+    assert '"value", 12' not in trace.text()
 
 
 def test_the_window_keeps_the_bootstrap_and_memory_brings_back_what_left_it(tmp_path, monkeypatch):
@@ -220,7 +258,8 @@ def test_the_window_keeps_the_bootstrap_and_memory_brings_back_what_left_it(tmp_
     assert "my_function(value)" in bodies(trace, "outcome")[-1]
     assert "From memory:" in bodies(trace, "observation")[-1]
     assert len({len(chat) for chat in chats[1:4] if chat.endswith("about?")}) == 3
-    assert run(path, Scripted("pass", characters=99)).facts["end_reason"] == "context_full"
+    with pytest.raises(RollforgeError, match="no room to write"):
+        run(path, Scripted("pass", characters=99))
 
 
 def test_the_tutor_is_a_stronger_model_and_then_the_user(endpoint, monkeypatch):

@@ -18,7 +18,7 @@ from components.sampling.voices import Draft
 from components.sandbox import Folder
 
 QUICK = settings(max_examples=100, deadline=None, derandomize=True, database=None)
-LINTER = Linter({"go": lambda way, far=1: None}, ["def action():\n    go(0)"], require_tool=True)
+LINTER = Linter({"go": lambda way, far=1: None}, require_tool=True)
 GOOD = "def action():\n    go(1)"
 
 
@@ -48,7 +48,6 @@ def test_extractors_take_the_block_out(kind, text, body):
         ("action", "def action():\n    go(north)", "north is not defined"),
         ("action", "def action():\n    go()", "missing a required argument"),
         ("action", "def action():\n    print('go(1)')", "none of the tools"),
-        ("action", "def action():\n    go( 0 )  # new", "only copies"),
         ("evaluation", "def evaluation(output):\n    return True", "depend on what happened"),
         ("orientation", "Yes. (99.9%) This is fine.", "not asked"),
         ("expectation", "Output: won\nThe evaluation passed.", "makes up"),
@@ -87,13 +86,16 @@ class Coins:
         text = start.text + "".join(random.Random(seed).choices("ab", k=tokens))
         return Draft(text, False, tuple(text.encode()))
 
+    def begin(self, text):
+        return Draft(text, False, tuple(text.encode()))
+
     async def log_odds(self, messages):
         return 1.0 - messages[-2]["content"].count("b")
 
 
 def choose(seed=0, check=lambda draft: (draft.text, None), **search):
     voice, block = Coins(), BlockSettings(questions=["Good?"], max_tokens=16)
-    chooser = Chooser(voice, [], check, block, Search(**search), random.Random(seed))
+    chooser = Chooser(voice, [], check, block, Search(**search), random.Random(seed), ["go("])
     return *asyncio.run(chooser.choose()), voice.tokens
 
 
@@ -106,6 +108,14 @@ def test_more_candidates_are_drawn_only_while_the_best_is_poor():
     assert counts[-1] > chosen.body.count("b")
     faulty, rejected, _ = choose(check=lambda draft: (draft.text, "bad"))
     assert (faulty.fault, rejected) == ("bad", ())
+
+
+def test_candidates_are_begun_for_the_model_only_if_none_of_its_own_is_sound():
+    assert "go" not in choose(opened=2)[0].body
+    chosen, rejected, _ = choose(
+        check=lambda d: (d.text, None if "go" in d.text else "no"), opened=2
+    )
+    assert (chosen.body[:3], len(chosen.body), "go" in rejected[0]) == ("go(", 16, False)
 
 
 def test_the_tree_finds_better_blocks_than_sampling_within_the_same_budget():

@@ -103,6 +103,8 @@ def test_a_file_of_traces_is_read_as_logs_however_it_was_saved(tmp_path, encodin
         ("A board\n#endblock\n", "A board\n", "7: #subagent is inside a block"),
         ("Help.\n#endblock\n", "Help.", "25: the last block has no #endblock"),
         ('"reward": 1.0', '"reward": "high"', "1: #facts: reward is"),
+        ("A board\n#endblock", "A board\n#endblock#weave", "7: there is text after #endblock"),
+        ("#subagent main.1", "#facts {}", "22: #facts comes once"),
         ("#index 2", "#index two", '18: #index is "two"'),
     ],
 )
@@ -111,6 +113,11 @@ def test_a_bad_trace_is_set_aside_with_its_line(tmp_path, old, new, message):
     path.write_text(sample().text().replace(old, new))
     logs, (bad,) = read(path)
     assert (logs, bad[: len(message)]) == ([], message)
+
+
+def test_files_that_were_saved_in_other_ways_can_be_joined():
+    text = sample().text() + "\ufeff" + sample().text().replace("\n", "\r\n")
+    assert [trace for _, trace in read_traces(text, "f")] == [sample()] * 2
 
 
 def test_a_pair_differs_in_its_last_block_and_weighs_no_other():

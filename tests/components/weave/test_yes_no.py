@@ -18,6 +18,7 @@ from components.sampling.reply import Reply, choose
 from components.sampling.voices import Draft, SamplerVoice
 from components.sampling.yes_no import answer_in, log_odds
 from tests.logs import chat, one, say
+from tests.scripted_endpoint import refusal
 from tests.support import make_player, model_settings, save_model
 
 SPARE = ("<issue_start>", "<issue_comment>", "<issue_closed>")
@@ -67,7 +68,9 @@ def test_the_judge_averages_log_odds_at_an_endpoint_and_caches_them(endpoint, tm
     assert len(endpoint.requests) == 2
 
 
-@pytest.mark.parametrize("reply", ["Yes", listing(Maybe=1.0)])
+@pytest.mark.parametrize(
+    "reply", ["Yes", listing(Maybe=1.0), refusal(400, "logprobs is not allowed")]
+)
 def test_a_reply_with_no_odds_is_a_failure_and_not_a_zero(endpoint, reply):
     endpoint.answer = lambda _: reply
     judge = YesNoJudge(questions=["Kind?"], endpoint=endpoint.settings(), max_failure_share=1)

@@ -1,0 +1,6 @@
+# For weave. A poor episode has good blocks too, and traces of one kind of task are all alike.
+defaults:
+  - lenient
+
+min_reward: null
+near_duplicates: null
