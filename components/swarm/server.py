@@ -100,6 +100,7 @@ class SwarmServer:
         self._http.should_exit = True
         self._thread.join()
         self._loop.close()
+        self._voice = None  # FastAPI's caches keep the routes, and through this the model.
 
     def _current_voice(self) -> Voice:
         assert self._voice is not None  # No episode can have begun without one.

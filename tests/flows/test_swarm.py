@@ -5,6 +5,7 @@ import re
 import socket
 import subprocess
 import sys
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +17,7 @@ from components.agents.team import GlossaryTeam, TranslationTeam, glossary
 from components.agents.team.driver import Driver
 from components.agents.team.translation import Work, is_error_list
 from components.judges import Hearing
+from components.models.policy import Policy
 from components.swarm import AsyncSwarmClient, SwarmClient
 from flows.recipes import configure, configure_server
 from tests.flows.home import worked
@@ -155,7 +157,17 @@ def test_one_roles_reward_never_reaches_the_others_weights(home):
     assert worked(home.summary("t")) == []
 
 
-def test_the_translation_recipe_runs_every_stage_beside_a_frozen_checker(home, endpoint, tmp_path):
+def test_the_translation_recipe_runs_every_stage_beside_a_frozen_checker(
+    home, endpoint, tmp_path, monkeypatch
+):
+    scored, load = [], Policy.load_frozen
+
+    def watched(*arguments):
+        assert sum(model() is not None for model in scored) < 2, "an earlier lineup is still held"
+        scored.append(weakref.ref(policy := load(*arguments)))
+        return policy
+
+    monkeypatch.setattr(Policy, "load_frozen", watched)
     endpoint.answer = lambda _: json.dumps({"scores": [len(endpoint.requests) % 3]})
     judges = f"env.endpoint={{url:'{endpoint.url}',model:m}}"
     home.command(
