@@ -15,7 +15,7 @@ from components.interrupt import Interrupted
 from flows import display, overrides
 from tasks.config import Config
 
-FLOWS = ("train_recipe", "evaluate", "curate", "compare", "replay", "swarm")
+FLOWS = ("train_recipe", "evaluate", "curate", "compare", "replay", "swarm", "serve")
 
 _DISK_FULL = ("no space left on device", "disk is full", "disk quota exceeded")
 
@@ -42,9 +42,17 @@ def command(
     parser.add_argument("overrides", nargs="*", metavar="key=value")
     parser.add_argument("-m", "--multirun", action="store_true", help="sweep, as in seed=0,1,2")
     parser.add_argument("-c", "--cfg", choices=["job"], help="print every setting, and exit")
+    parser.add_argument(
+        "--config-dir",
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="your own recipes, groups and modules",
+    )
     given = parser.parse_intermixed_args(arguments)
     with display.own_output_only():
         try:
+            overrides.use_folders(given.config_dir)
             jobs = overrides.sweep(given.overrides) if given.multirun else [given.overrides]
             for config in _named_apart([configure(job) for job in jobs]):
                 if given.cfg:
@@ -89,3 +97,7 @@ def _explanation(error: BaseException) -> str | None:
     if isinstance(error, OSError) and error.errno in blocked:
         return f"{error.filename}: {error.strerror}"
     return None
+
+
+if __name__ == "__main__":
+    rollforge()

@@ -32,6 +32,7 @@ def start(config: CompareConfig) -> dict[str, Any]:
     run = Run(config, config.run_name("compare"), {"runs": ids})
     run.launch(compare)
     show(run.summary)
+    display.facts({"report": run.folder.path / "report.html"})
     display.facts({"summary": run.folder.path / "summary.json"})
     return run.summary
 

@@ -11,7 +11,6 @@ from typing import Any
 from prefect import flow
 
 from components.bad_records import sort_out
-from components.envs.base import Env
 from components.envs.weave import WeaveEnv
 from components.errors import RollforgeError
 from components.evaluation.statistics import score
@@ -59,7 +58,7 @@ def evaluate(run: EvaluationRun) -> None:
         else:
             bank = make_bank(run, split="held_out", size=run.config.evaluation.held_out_size)
         scores = score_model(run, model=model, folder=folder, bank=bank)
-        random = [score_random(run, bank=bank)] if isinstance(run.env, Env) else []
+        random = [score_random(run, bank=bank)] if run.env.has_baseline() else []
 
         card = read_card(folder)
         seen = set(card.seen if card else ())

@@ -1,5 +1,6 @@
 """Hydra's command line into plain settings."""
 
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,24 +12,46 @@ from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
 
 import conf
 from components.errors import RollforgeError
 from components.settings import suggest
+from components.text_files import user_path
 
 CONF = Path(conf.__file__).parent
+own_folders: list[Path] = []  # From --config-dir.
 
 _TEXT_KEYS = (
     *("home", "run.name", "source", "bank", "input", "resume_from", "start_from"),
-    *("model.path", "model.revision", "env.tasks", "env.system_prompt", "host", "read.tokenizer"),
+    *(
+        "model.path",
+        "model.revision",
+        "env.tasks",
+        "env.data",
+        "env.id",
+        "env.system_prompt",
+        "host",
+        "read.tokenizer",
+    ),
 )
 _TEXT_ENDINGS = (".criteria", ".url", "endpoint.model", ".model.path")
 
 
+def use_folders(names: Sequence[str]) -> None:
+    """A `_target_` may lie in one of them, or in the working folder. Ours are found first."""
+    own_folders[:] = [user_path(name).resolve() for name in names]
+    for name, folder in zip(names, own_folders, strict=True):
+        if not folder.is_dir():
+            raise RollforgeError(f"--config-dir {name}: no such folder")
+        if twice := [f for f in folder.glob("*/*.yaml") if (CONF / f.relative_to(folder)).exists()]:
+            raise RollforgeError(f"{twice[0]}: rollforge has a file of that name; rename yours")
+    sys.path += [path for path in map(str, [*own_folders, Path.cwd()]) if path not in sys.path]
+
+
 def options(group: str) -> list[str]:
-    return (
-        sorted(path.stem for path in CONF.glob(f"{group}/*.yaml")) if group.isidentifier() else []
-    )
+    folders = [CONF, *own_folders] if group.isidentifier() and (CONF / group).is_dir() else []
+    return sorted({path.stem for folder in folders for path in folder.glob(f"{group}/*.yaml")})
 
 
 def sweep(overrides: Sequence[str]) -> list[list[str]]:
@@ -50,10 +73,13 @@ def load(
     recipes = [text.partition("=")[2] for text in arguments if text.startswith("+recipe=")]
     if groups is None and len(recipes) != 1:
         raise RollforgeError(f"name one recipe with +recipe=NAME: {', '.join(options('recipe'))}")
+    if own_folders:
+        quoted = (QuotedString(f"file://{f}", Quote.single).with_quotes() for f in own_folders)
+        arguments.append(f"hydra.searchpath=[{','.join(quoted)}]")
     try:
         with initialize_config_dir(str(CONF), version_base="1.3"):
             values: Any = OmegaConf.to_container(compose(config_name, arguments), resolve=True)
-    except (HydraException, OmegaConfBaseException) as error:
+    except (HydraException, OmegaConfBaseException, YAMLError) as error:
         raise RollforgeError(" ".join(str(error).split())) from error
     return values | {"recipe": recipes[0]} if recipes else values
 

@@ -12,7 +12,6 @@ from typing import Any
 
 from prefect import Flow, flow
 
-from components.envs.base import Env
 from components.sampling.vllm.server import find_python
 from components.store import Artifact
 from flows import display, progress, team, weave
@@ -142,7 +141,7 @@ def show(run: RecipeRun[Any]) -> None:
     summary = run.summary
     proxy, held_out = summary["evaluation"]["proxy"], summary["evaluation"]["held_out"]
     rows = {"held-out, trained": held_out["trained"], "held-out, untrained": held_out["base"]}
-    rows |= {"held-out, random": held_out["random"]} if isinstance(run.env, Env) else {}
+    rows |= {"held-out, random": held_out["random"]} if run.env and run.env.has_baseline() else {}
     if has_model := bool(summary["model_path"]):
         rows[f"proxy, step {summary['selected_step']}"] = proxy
     display.scores(rows)
@@ -156,6 +155,7 @@ def show(run: RecipeRun[Any]) -> None:
             "cached": f"{sum(stage['cached'] for stage in stages)} of {len(stages)} stages",
             "estimate": summary.get("estimate") and _describe(summary["estimate"]),
             "model": run.folder.path / "model" if has_model else None,
+            "report": run.folder.path / "report.html",
             "summary": run.folder.path / "summary.json",
         }
     )

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from components.envs import splits
-from components.envs.base import Env, Problem, Split
+from components.envs.base import Problem, Split
 from components.episode import Episode, write_episodes
 from components.evaluation import banks
 from components.evaluation.benchmark import benchmark
@@ -107,7 +107,8 @@ def score_held_out(
         "trained": score_model(run, model=model, folder=run.store.path(model), bank=bank),
         "base": score_model(run, model=base[0], folder=base[1], bank=bank),
     }
-    return scores | ({"random": score_random(run, bank=bank)} if isinstance(run.env, Env) else {})
+    blind = run.env and run.env.has_baseline()
+    return scores | ({"random": score_random(run, bank=bank)} if blind else {})
 
 
 def read_outcomes(store: Store, digest: str) -> list[tuple[str, float]]:

@@ -8,6 +8,7 @@ import polars as pl
 
 from components.judges.audit import rising_alone
 from components.store import Artifact
+from tasks.registry import register
 from tasks.training_run import RecipeRun
 
 log = logging.getLogger(__name__)
@@ -29,6 +30,8 @@ def report_model(
     if proxy:
         run.summary["evaluation"]["proxy"] = proxy.info["score"] | {"banks": proxy.info["banks"]}
         run.track_scores("proxy", {"selected": proxy.info["score"]})
+    if not run.cache_scope:  # Not a rehearsal or a replay.
+        register(run, model, proxy)
     if original := run.summary.get("replay_of"):
         original["same_weights"] = original["weights_digest"] == receipt.info["weights_digest"]
     if not receipt.info["updates"]:

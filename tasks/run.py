@@ -15,6 +15,7 @@ from components.interrupt import Interrupt, Interrupted
 from components.store import Artifact, Store
 from tasks.config import Config
 from tasks.folders import EMPTY_SUMMARY, RunFolder
+from tasks.report import write_report
 from tasks.services import mlflow_of, services, wait_until_recorded
 
 log = logging.getLogger(__name__)
@@ -33,7 +34,7 @@ class Run(Generic[Config]):
         self.summary = copy.deepcopy(EMPTY_SUMMARY)
         self.cache_scope: str | None = None  # Runs share cached work only within one scope.
         self.last_task_run: UUID | None = None
-        self._artifacts: set[str] = set()
+        self.artifacts: dict[str, Artifact] = {}  # By digest, as they were met.
         self.bank_sizes: dict[str, int] = {}
         self._results: list[str] = []
         self._began = time.monotonic()
@@ -62,6 +63,7 @@ class Run(Generic[Config]):
                 self.summary["status"] = (
                     "stopped_early" if self.summary["stop_reason"] else "completed"
                 )
+                write_report(self)
                 self.tracker.finish(self.summary, "FINISHED")
                 self.folder.end(self.summary, complete=True)
             finally:
@@ -88,8 +90,8 @@ class Run(Generic[Config]):
         self.track(artifact)
 
     def track(self, artifact: Artifact) -> None:
-        if artifact.digest not in self._artifacts:
-            self._artifacts.add(artifact.digest)
+        if artifact.digest not in self.artifacts:
+            self.artifacts[artifact.digest] = artifact
             self.tracker.log_artifact(artifact, self.store.path(artifact))
 
     def track_scores(self, prefix: str, scores: dict[str, Any]) -> None:
@@ -130,6 +132,8 @@ class Run(Generic[Config]):
         repeat = self.folder.complete  # A repeat that did no new work leaves the result standing.
         with suppress(Exception):
             self.folder.end(None if repeat else self.summary, complete=False)
+        if not repeat:
+            write_report(self)
         with suppress(Exception):
             summary = self.folder.summary() if repeat else None
             self.tracker.finish(summary or self.summary, "FINISHED" if repeat else mlflow_status)

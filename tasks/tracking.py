@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from components.files import json_digest
 from components.settings import flattened
@@ -12,6 +13,7 @@ from components.store import Artifact
 from tasks.prefect_server import building_database
 
 _EXPERIMENT = "rollforge"
+_UI = "http://127.0.0.1:5000"  # That of `make ui`.
 
 
 def home_tag(home: Path) -> str:
@@ -66,11 +68,11 @@ class Mlflow:
 
 class Tracker:
     def __init__(self, client: Any, run_id: str) -> None:
-        self._client = client
+        self.client = client
         self.run_id = run_id
         # Metrics cannot be deleted, so a rerun must know which points are there already.
         self._logged = {
-            (name, point.step)
+            (name, point.step): point.value
             for name in client.get_run(run_id).data.metrics
             for point in client.get_metric_history(run_id, name)
         }
@@ -86,12 +88,12 @@ class Tracker:
             if (name, step) not in self._logged
         ]
         for start in range(0, len(new), 1000):  # MLflow's limit.
-            self._client.log_batch(self.run_id, metrics=new[start : start + 1000])
-        self._logged.update((metric.key, metric.step) for metric in new)
+            self.client.log_batch(self.run_id, metrics=new[start : start + 1000])
+        self._logged |= {(metric.key, metric.step): metric.value for metric in new}
 
     def log_results(self, results: dict[str, float]) -> None:
         """One point each, and one more if a rerun has measured another value."""
-        latest = self._client.get_run(self.run_id).data.metrics
+        latest = self.client.get_run(self.run_id).data.metrics
         self.log_metrics(
             (sum(logged == name for logged, _ in self._logged), {name: value})
             for name, value in results.items()
@@ -101,18 +103,36 @@ class Tracker:
     def log_artifact(self, artifact: Artifact, path: Path) -> None:
         """Its digest, parents and place. The files stay in the store."""
         record = artifact.model_dump() | {"path": str(path)}
-        self._client.log_dict(
-            self.run_id, record, f"lineage/{artifact.kind}-{artifact.digest}.json"
+        self.client.log_dict(self.run_id, record, f"lineage/{artifact.kind}-{artifact.digest}.json")
+
+    def curves(self) -> dict[str, list[tuple[int, float]]]:
+        """Results, which start at point 0, are not curves."""
+        found: dict[str, list[tuple[int, float]]] = {}
+        for (name, step), value in self._logged.items():
+            if (name, 0) not in self._logged:
+                found.setdefault(name, []).append((step, value))
+        return found
+
+    def log_file(self, path: Path) -> str:
+        """Where MLflow's UI shows it."""
+        self.client.log_artifact(self.run_id, str(path))
+        uri, experiment = (
+            self.client.tracking_uri,
+            self.client.get_run(self.run_id).info.experiment_id,
         )
+        ui = uri if uri.startswith("http") else os.environ.get("ROLLFORGE_MLFLOW_UI", _UI)
+        address = urlsplit(ui)
+        ui = address._replace(netloc=address.netloc.rpartition("@")[2]).geturl().rstrip("/")
+        return f"{ui}/#/experiments/{experiment}/runs/{self.run_id}/artifacts/{path.name}"
 
     def set_parent(self, run_id: str) -> None:
-        self._client.set_tag(self.run_id, "mlflow.parentRunId", run_id)
+        self.client.set_tag(self.run_id, "mlflow.parentRunId", run_id)
 
     def finish(self, summary: dict[str, Any], status: str) -> None:
-        self._client.log_dict(self.run_id, summary, "summary.json")
+        self.client.log_dict(self.run_id, summary, "summary.json")
         for key in ("status", "stop_reason", "lineage", "model_path", "replay_of", "resumed_from"):
             value = summary.get(key)
             if key in summary:
                 text = value["run"] if isinstance(value, dict) else value
-                self._client.set_tag(self.run_id, f"rollforge.{key}", str(text or "")[:4000])
-        self._client.set_terminated(self.run_id, status)
+                self.client.set_tag(self.run_id, f"rollforge.{key}", str(text or "")[:4000])
+        self.client.set_terminated(self.run_id, status)

@@ -25,6 +25,8 @@ def check_stored_targets(stored: dict[str, Any], source: str) -> None:
             raise RollforgeError(f"{source}: its {key} is {value}, which is not asked {advice}")
     if isinstance(env := stored.get("env"), dict) and (own := _beyond_weave(env)):
         raise RollforgeError(f"{source}: its env.{own} is {env[own]}, which is not used {advice}")
+    if isinstance(env, dict) and ":" in str(env.get("id", "")):  # Gymnasium would import it.
+        raise RollforgeError(f"{source}: its env.id is {env['id']}, which is not imported {advice}")
     packages = {"env": "envs", "judge": "judges", "advantage": "advantages", "filter": "filters"}
     for key, package in packages.items():
         for section in sections_in(stored.get(key)):

@@ -65,6 +65,10 @@ class BaseEnv(Settings):
         """With `own_splits`, a problem of that split. Otherwise a hash of its id decides."""
         return self.draw(rng)
 
+    def has_baseline(self) -> bool:
+        """Whether random replies can play it."""
+        return False
+
     def measure(self, episode: Episode) -> float:
         return float(episode.success)
 
@@ -94,9 +98,12 @@ class Env(BaseEnv):
     @abstractmethod
     def start(self, problem: Problem) -> Game: ...
 
-    @abstractmethod
     def random_reply(self, rng: random.Random) -> str:
         """A well-formed reply chosen blindly, for the random baseline."""
+        return rng.choice(self.choices() or ("",))
+
+    def has_baseline(self) -> bool:
+        return self.choices() is not None or type(self).random_reply is not Env.random_reply
 
     def choices(self) -> tuple[str, ...] | None:
         """The only replies allowed, or None for free text."""

@@ -1,0 +1,149 @@
+"""Any Gymnasium env whose actions are discrete or text, and FrozenLake on random maps."""
+
+import math
+import random
+from contextlib import closing
+from typing import Any, Literal, Self
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+from pydantic import Field, PositiveInt, model_validator
+from scipy import ndimage
+
+from components.envs.base import Env, Problem, Step
+from components.errors import RollforgeError
+
+
+class GymEnv(Env):
+    """A problem is a seed for `reset`."""
+
+    id: str = Field(min_length=1)
+    options: dict[str, Any] = Field({})  # For `gymnasium.make`.
+    actions: tuple[str, ...] | None = None  # Names for discrete ones. None: their numbers.
+    system_prompt: str = ""
+    observation: Literal["value", "ansi"] = "value"
+    success_above: float = 0.0  # The return of a success, where `info` has no `is_success`.
+    invalid_penalty: float = 0.1  # For text that is outside the action space.
+    max_turns: PositiveInt = 20
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        space = self._space()
+        if not isinstance(space, spaces.Discrete | spaces.Text):
+            raise ValueError(f"the actions of {self.id} are {space}, and not discrete or text")
+        count = int(space.n) if isinstance(space, spaces.Discrete) else 0
+        if self.actions is not None and not len(set(self.actions)) == len(self.actions) == count:
+            raise ValueError(f"actions must be {count} distinct names, one for each action")
+        return self
+
+    def instructions(self) -> str:
+        return self.system_prompt
+
+    def draw(self, rng: random.Random) -> Problem:
+        seed = str(rng.getrandbits(31))
+        return Problem(f"seed-{seed}", seed)
+
+    def start(self, problem: Problem) -> "GymGame":
+        return GymGame(self, self.make(), int(problem.text))
+
+    def choices(self) -> tuple[str, ...] | None:
+        space = self._space()
+        if self.actions or not isinstance(space, spaces.Discrete):
+            return self.actions
+        return tuple(str(space.start + at) for at in range(space.n))
+
+    def warnings(self) -> list[str]:
+        rng = random.Random(0)
+        starts = {self.start(self.draw(rng)).observe() for _ in range(8)}
+        note = (
+            f"{self.id} starts alike on every seed, so held-out problems are not new to the model"
+        )
+        return [note] if len(starts) == 1 else []
+
+    def make(self, **options: Any) -> Any:
+        shown = {"render_mode": "ansi"} if self.observation == "ansi" else {}
+        try:
+            return gymnasium.make(self.id, **shown | self.options | options)
+        except (gymnasium.error.Error, ImportError, TypeError) as error:
+            raise RollforgeError(f"env.id={self.id}: {error}") from error
+
+    def _space(self) -> Any:
+        with closing(self.make()) as made:
+            return made.action_space
+
+
+class GymGame:
+    def __init__(self, settings: GymEnv, made: Any, seed: int) -> None:
+        self._settings, self._made, self._return = settings, made, 0.0
+        self._seen = made.reset(seed=seed)[0]
+
+    def observe(self) -> str:
+        if self._settings.observation == "ansi":
+            return str(self._made.render()).strip("\n")
+        return _text(self._seen)
+
+    def state(self) -> str:
+        return self.observe()
+
+    def act(self, reply: str) -> Step:
+        settings, space = self._settings, self._made.action_space
+        action: Any = reply.strip()
+        if isinstance(space, spaces.Discrete):
+            action = space.start + settings.actions.index(reply) if settings.actions else reply
+            action = int(action)
+        elif not space.contains(action):
+            return Step(-settings.invalid_penalty, done=False, success=False, valid=False)
+        self._seen, reward, terminated, truncated, info = self._made.step(action)
+        if not math.isfinite(reward):
+            raise RollforgeError(f"env.id={settings.id}: it gave the reward {reward}")
+        self._return += float(reward)
+        if done := bool(terminated or truncated):
+            self._made.close()
+        success = info.get("is_success", self._return > settings.success_above)
+        return Step(float(reward), done, bool(success))
+
+
+class FrozenLakeEnv(GymEnv):
+    """A problem is a map, with its start and goal anywhere, that can be crossed."""
+
+    id: str = "FrozenLake-v1"
+    options: dict[str, Any] = Field({"is_slippery": False})
+    actions: tuple[str, ...] | None = ("Left", "Down", "Right", "Up")
+    system_prompt: str = "Walk from P to G, and avoid the holes, H. Reply with one move."
+    max_turns: PositiveInt = 8
+    size: int = Field(4, ge=3, le=16)
+    holes: float = Field(0.2, ge=0, le=0.5)
+
+    def draw(self, rng: random.Random) -> Problem:
+        while True:
+            cells = ["H" if rng.random() < self.holes else "F" for _ in range(self.size**2)]
+            start, goal = rng.sample(range(len(cells)), 2)
+            cells[start], cells[goal] = "S", "G"
+            grid = np.array(cells).reshape(self.size, self.size)
+            regions = ndimage.label(grid != "H")[0].flatten()
+            if regions[start] == regions[goal]:
+                text = "/".join(map("".join, grid))
+                return Problem(text, text)
+
+    def start(self, problem: Problem) -> GymGame:
+        return _Lake(self, self.make(desc=problem.text.split("/")), 0)
+
+
+class _Lake(GymGame):
+    def observe(self) -> str:
+        """Gymnasium's own rendering marks the player with terminal colours."""
+        grid = np.where(self._made.unwrapped.desc == b"H", "H", "_")
+        grid[self._made.unwrapped.desc == b"G"] = "G"
+        grid.flat[self._seen] = "P"
+        return "\n".join(map("".join, grid))
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, dict):
+        return "\n".join(f"{key}: {_text(member)}" for key, member in value.items())
+    if isinstance(value, np.ndarray | np.floating):
+        return str(
+            np.round(value.astype(float), 3).tolist() if value.dtype.kind == "f" else value.tolist()
+        )
+    return ", ".join(map(_text, value)) if isinstance(value, tuple) else str(value)

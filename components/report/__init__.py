@@ -1,0 +1,5 @@
+"""One HTML file about a run, which needs no network and no server."""
+
+from components.report.page import Report, shown_episode
+
+__all__ = ["Report", "shown_episode"]

@@ -1,0 +1,131 @@
+"""What the report shows, and its rendering. Text from logs and models is only ever data."""
+
+import base64
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from components.episode import Episode
+from components.evaluation.banks import LOSS
+from components.messages import Message, text_of
+from components.report import charts
+from components.store import Artifact
+
+_HERE = Path(__file__).parent
+_CHARACTERS = 4000  # Of one message.
+_TURNS = 60
+# These come first, and the rest are folded away.
+_MAIN = (
+    "proxy/",
+    "rollout/solve_rate",
+    "rollout/return",
+    "rollout/entropy",
+    "train/loss",
+    "judge/",
+)
+_SCORES = {
+    "trained": "trained",
+    "base": "untrained",
+    "random": "random",
+    "team": "all roles trained",
+    "score": "all problems",
+    "unseen": "never seen in training",
+    "seen": "seen in training",
+}
+
+
+@dataclass
+class Report:
+    name: str
+    summary: dict[str, Any]
+    curves: dict[str, list[tuple[int, float]]] = field(default_factory=dict)
+    lineage: Sequence[Artifact] = ()
+    episodes: list[dict[str, Any]] = field(default_factory=list)
+
+    def html(self) -> str:
+        script = (_HERE / "viewer.js").read_text("utf-8")
+        templates = jinja2.Environment(loader=jinja2.FileSystemLoader(_HERE), autoescape=True)
+        drawn = [c for name in sorted(self.curves) if (c := charts.curve(name, self.curves[name]))]
+        counts, seconds = self.summary.get("counts", {}), Counter[str]()
+        for stage in self.summary["stages"]:
+            seconds[stage["name"] + " (cached)" * stage["cached"]] += stage["seconds"]
+        funnel = {"read": counts["read"]} if "kept" in counts else {}
+        if funnel:
+            funnel |= {f"dropped: {why}": n for why, n in counts["dropped"].items()}
+            funnel["kept"] = counts["kept"]
+        return templates.get_template("report.html").render(
+            report=self,
+            summary=self.summary,
+            scores=charts.intervals(_scores(self.summary)),
+            figure=_figure,
+            main=[c for start in _MAIN for c in drawn if c["name"].startswith(start)],
+            other=[c for c in drawn if not c["name"].startswith(_MAIN)],
+            size=(charts.WIDTH, charts.HEIGHT),
+            funnel=charts.bars(funnel),
+            seconds=charts.bars(dict(seconds)),
+            script=script,
+            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        )
+
+
+def shown_episode(
+    title: str, episode: Episode, advantages: Sequence[float | None] = ()
+) -> dict[str, Any]:
+    """A turn's state is drawn as a board if it is a grid."""
+    facts: dict[str, Any] = {"problem": episode.problem, "ended": episode.end_reason}
+    facts |= {"return": episode.env_return} if episode.has_outcome else {}
+    facts |= episode.scores | episode.failures | ({"error": episode.error} if episode.error else {})
+    turns = [
+        {
+            "board": _grid(turn.state),
+            "messages": list(map(_message, turn.messages)),
+            "reward": turn.reward,
+            "advantage": advantages[at] if at < len(advantages) else None,
+        }
+        for at, turn in enumerate(episode.turns[:_TURNS])
+    ]
+    if (more := len(episode.turns) - _TURNS) > 0:
+        facts["turns not shown"] = more
+    return {"title": title, "facts": [[*fact] for fact in facts.items()], "turns": turns}
+
+
+def _grid(state: str | None) -> list[str] | None:
+    rows = (state or "").split("\n")
+    return (
+        rows
+        if 1 < len(rows) <= 40 and len(set(map(len, rows))) == 1 and len(rows[0]) <= 40
+        else None
+    )
+
+
+def _message(message: Message) -> dict[str, Any]:
+    def cut(text: str) -> str:
+        more = len(text) - _CHARACTERS
+        return text if more <= 0 else f"{text[:_CHARACTERS]} [{more} more characters]"
+
+    functions = [call["function"] for call in message.get("tool_calls", ())]
+    return {
+        "role": message["role"] + " (failed)" * bool(message.get("is_error")),
+        "thought": cut(str(message.get("reasoning_content", ""))),
+        "text": cut(text_of(message)),
+        "calls": [cut(f"{function['name']}({function['arguments']})") for function in functions],
+    }
+
+
+def _scores(summary: dict[str, Any]) -> dict[str, Any]:
+    rows = {label: summary[key] for key, label in _SCORES.items() if summary.get(key)}
+    for role, own in ({"": summary} | summary.get("roles", {})).items():
+        evaluation, prefix = own.get("evaluation") or {}, f"{role}, " if role else ""
+        for key, label in _SCORES.items():
+            rows[f"{prefix}held-out, {label}"] = (evaluation.get("held_out") or {}).get(key)
+        rows[f"{prefix}proxy, which chose the checkpoint"] = evaluation.get("proxy")
+    return {label: score for label, score in rows.items() if score}
+
+
+def _figure(metric: str, value: float) -> str:
+    return format(value, ".3f" if metric in (LOSS, "reward") else ".1%")

@@ -1,0 +1,1 @@
+_target_: components.envs.gym.GymEnv # Set env.id.

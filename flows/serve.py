@@ -1,0 +1,110 @@
+"""Start the UIs of Prefect and MLflow, and run what is asked for in Prefect's.
+
+python -m flows.serve [home=outputs] [prefect_port=4200] [mlflow_port=5000]
+"""
+
+import asyncio
+import os
+import signal
+import subprocess
+import sys
+from collections import deque
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from prefect import flow, get_run_logger
+from prefect.runner import Runner
+from prefect.settings import PREFECT_API_URL, PREFECT_RUNNER_POLL_FREQUENCY, temporary_settings
+from prefect.types.entrypoint import EntrypointType
+from pydantic import Field, PositiveInt
+
+from components.child import start_child
+from components.errors import RollforgeError
+from flows import display, overrides
+from flows.cli import command
+from tasks.config import CommandConfig, parse
+from tasks.ui import user_interfaces
+
+# What a served run, which is another process, is told of this one.
+_HOME, _DIRS = "ROLLFORGE_SERVED_HOME", "ROLLFORGE_SERVED_CONFIG_DIRS"
+
+
+class ServeConfig(CommandConfig):
+    prefect_port: int = Field(4200, ge=1, le=65535)
+    mlflow_port: int = Field(5000, ge=1, le=65535)
+    at_once: PositiveInt = 1  # Further runs wait.
+
+
+@flow(name="rollforge", flow_run_name="{name}")
+def run_command(
+    name: str,
+    arguments: list[str],
+    command: Literal["train_recipe", "evaluate", "curate", "compare"],
+) -> None:
+    """`arguments` are overrides, as on the command line: ["seed=1", "train.steps=50"]."""
+    recipe = [f"+recipe={name}"] if command == "train_recipe" else []
+    folders = [
+        f"--config-dir={folder}" for folder in filter(None, os.environ[_DIRS].split(os.pathsep))
+    ]
+    given = [command, *folders, *recipe, f"home={os.environ[_HOME]}", *arguments]
+    log, last = get_run_logger(), deque[str](maxlen=1)
+    log.setLevel("INFO")
+    output: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    # The command is a flow run of its own, and not this one started again.
+    os.environ.pop("PREFECT__FLOW_RUN_ID", None)
+    with start_child("flows.cli", *given, env={"PYTHONUNBUFFERED": "1"}, **output) as child:
+        assert child.stdout
+        try:
+            for line in child.stdout:
+                last.append(line.decode(errors="replace").rstrip())
+                log.info("%s", last[0])
+        except BaseException:  # A cancellation. As after Ctrl-C, it saves a checkpoint.
+            child.send_signal(signal.SIGTERM)
+            child.stdout.read()
+            raise
+        finally:
+            child.wait()
+    if child.returncode:
+        raise RollforgeError(last[0] if last else f"exit status {child.returncode}")
+
+
+def start(config: ServeConfig) -> None:
+    with user_interfaces(config.home, config.prefect_port, config.mlflow_port) as urls:
+        os.environ |= {
+            "PREFECT_API_URL": urls["api"],
+            "ROLLFORGE_MLFLOW_UI": urls["mlflow"],
+            _HOME: str(config.home),
+            _DIRS: os.pathsep.join(map(str, overrides.own_folders)),
+            "no_proxy": ",".join(filter(None, [os.environ.get("no_proxy"), "127.0.0.1"])),
+        }
+        with temporary_settings({PREFECT_API_URL: urls["api"], PREFECT_RUNNER_POLL_FREQUENCY: 3}):
+            asyncio.run(_serve(config, urls))
+
+
+async def _serve(config: ServeConfig, urls: dict[str, str]) -> None:
+    """A deployment for each recipe and each other command. Schedules outlast a restart."""
+    from flows.serve import run_command  # By that name, and not as a part of __main__.
+
+    runner = Runner("rollforge", limit=config.at_once, pause_on_shutdown=False)
+    served = dict.fromkeys(overrides.options("recipe"), "train_recipe")
+    for name, kind in (served | {name: name for name in ("evaluate", "curate", "compare")}).items():
+        deployment = await run_command.ato_deployment(
+            name,
+            parameters={"name": name, "command": kind, "arguments": []},
+            entrypoint_type=EntrypointType.MODULE_PATH,
+        )
+        await runner.aadd_deployment(deployment)
+    display.facts({"Prefect": f"{urls['prefect']}/deployments", "MLflow": urls["mlflow"]})
+    await runner.start()
+
+
+def configure(arguments: list[str]) -> ServeConfig:
+    return parse(ServeConfig, overrides.load("command", arguments, groups=[]))
+
+
+def main(arguments: Sequence[str]) -> int:
+    return command("serve", __doc__, arguments, configure, start)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,65 @@
+"""MLflow's model registry: a version for each validated model, and the `champion` alias."""
+
+from typing import Any
+
+from filelock import FileLock
+
+from components.evaluation.banks import LOSS
+from components.files import json_digest
+from components.store import Artifact
+from tasks.training_run import RecipeRun
+
+CHAMPION = "champion"
+
+
+def register(run: RecipeRun[Any], model: Artifact, proxy: Artifact | None) -> None:
+    """The weights stay in the store. A version's tags say where, and what they were made from."""
+    config, client = run.config, run.tracker.client
+    name = "-".join(filter(None, [config.recipe, getattr(config, "role", None)]))
+    tags = {
+        "digest": model.digest,
+        "path": str(run.store.path(model)),
+        "run": run.folder.name,
+        "base": json_digest(run.fingerprint["base"]),
+        "code": json_digest(run.fingerprint["code"]),
+        "config": run.identity["config"],
+    }
+    if proxy:
+        score = proxy.info["score"]
+        terms = [proxy.parents[-1], score["metric"], config.evaluation.temperature, config.env]
+        # A loss is per token, so it can be compared only under one tokenizer.
+        terms += [tags["base"]] if score["metric"] == LOSS else []
+        tags |= {
+            "proxy": repr(score["mean"]),
+            "metric": score["metric"],
+            "banks": json_digest(terms),
+        }
+    with FileLock(config.home / "locks" / ".registry"):
+        if not client.search_registered_models(f"name = '{name}'"):
+            client.create_registered_model(name)
+        same = f"name = '{name}' and tags.digest = '{model.digest}'"
+        found = [
+            v
+            for v in client.search_model_versions(same)
+            if v.tags.get("banks") == tags.get("banks")
+        ]
+        source = f"runs:/{run.tracker.run_id}/lineage"
+        version = (
+            found[0]
+            if found
+            else client.create_model_version(name, source, run.tracker.run_id, tags)
+        )
+        held = client.get_registered_model(name).aliases.get(CHAMPION)
+        holder = held and client.get_model_version(name, held)
+        if wins := bool(proxy) and (not holder or beats(tags, holder.tags)):
+            client.set_registered_model_alias(name, CHAMPION, version.version)
+    champion = wins or str(held) == str(version.version)
+    run.summary["registered"] = {"name": name, "version": int(version.version), CHAMPION: champion}
+
+
+def beats(challenger: dict[str, str], holder: dict[str, str]) -> bool:
+    """A tie does not, and nor does any score on other banks."""
+    if challenger["banks"] != holder.get("banks"):
+        return False
+    new, old = float(challenger["proxy"]), float(holder["proxy"])
+    return new < old if challenger["metric"] == LOSS else new > old

@@ -1,0 +1,91 @@
+"""The report in a real browser, and the model registry."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from tasks import evaluate
+from tasks.registry import beats
+from tests.logs import chat, tool_chat, write_lines
+
+HOSTILE = "</script><script>window.hacked = 1</script><img src=x onerror='window.hacked = 1'><!--"
+
+
+@pytest.fixture
+def opened():
+    """`opened(path)` gives its page. Prefect cannot start a flow while a browser's loop runs."""
+    faults, started = [], []
+
+    def open_page(path):
+        started.append(playwright := sync_playwright().start())
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_context(offline=True, bypass_csp="hostile" in str(path)).new_page()
+        page.on("pageerror", faults.append)
+        page.on("console", lambda message: faults.append(message.text))
+        page.on("request", lambda r: r.url.startswith("file:") or faults.append(r.url))
+        page.goto(path.as_uri())
+        return page
+
+    yield open_page
+    for playwright in started:
+        playwright.stop()
+    assert faults == []
+
+
+def test_the_report_shows_scores_curves_and_a_board_that_steps(home, opened):
+    summary = home.train("a")
+    home.train("b", "train.lr=0.01")
+    home.command("compare", "runs=[a,b]", "run.name=both")
+    listed = home.mlflow.list_artifacts(summary["mlflow_run_id"])
+    assert "report.html" in [file.path for file in listed]
+
+    page = opened(home.run("a") / "report.html")
+    random = summary["evaluation"]["held_out"]["random"]["mean"]
+    assert f"held-out, random\t{random:.1%}" in page.inner_text("#scores")
+    assert len(page.get_attribute("[aria-label='rollout/return'] polyline", "points").split()) == 4
+    titles = page.locator("#episode option").all_inner_texts()
+    boards = set()
+    for title in [title for title in titles if title.startswith("last step")]:
+        page.select_option("#episode", label=title)
+        assert "advantage" in page.inner_text("#chat")
+        while page.is_enabled("#next"):
+            page.click("#next")
+            boards.add(page.inner_text("#board"))
+    assert len(boards) > 2
+    assert page.locator("#board [data-cell=P], #board [data-cell=S]").count() == 1
+    page.goto((home.run("both") / "report.html").as_uri())
+    assert "train.lr: 0.01, not 0.001" in page.inner_text("#comparison")
+
+
+def test_a_script_in_a_log_stays_text_even_with_no_content_policy(home, opened, tmp_path):
+    records = [tool_chat(HOSTILE, HOSTILE, task_id=HOSTILE, reward=1, scores={HOSTILE: 1})]
+    logs = write_lines(tmp_path / "logs.jsonl", [*records, chat(HOSTILE, HOSTILE, reward=-1)])
+    home.command("curate", f"input={logs}", "filter=lenient", "run.name=hostile <b>&")
+    page = opened(home.run("hostile <b>&") / "report.html")
+    assert page.inner_text("h1") == "hostile <b>&"
+    assert "dropped: low_reward" in page.inner_text("body")
+    for at in (0, 1):
+        page.select_option("#episode", index=at)
+        assert page.inner_text("#chat").count(HOSTILE) >= 2
+    assert (page.evaluate("window.hacked"), page.locator("img").count()) == (None, 0)
+
+
+def test_the_champion_changes_only_for_a_better_score_on_the_same_banks(home, monkeypatch):
+    monkeypatch.delenv("MLFLOW_TRACKING_URI")  # A registry of its own.
+    mean = []
+    monkeypatch.setattr(
+        evaluate, "measure", lambda run, player, bank: (mean * bank.info["size"], [])
+    )
+    found = []
+    for seed, score, size in [(1, 0.5, 5), (2, 0.5, 5), (3, 0.9, 6), (4, 0.6, 5), (1, 0.5, 5)]:
+        mean[:] = [score]
+        arguments = f"seed={seed}", f"evaluation.proxy_size={size}", "evaluation.held_out=false"
+        summary = home.train(f"s{seed}", "train.steps=1", *arguments)
+        found.append(summary["registered"])
+    assert [one["champion"] for one in found] == [True, False, False, True, False]
+    assert found[0]["version"] == found[4]["version"]
+    holder = home.mlflow.get_model_version_by_alias("sokoban_grpo", "champion")
+    assert holder.tags["path"] == home.summary("s4")["model_path"]
+    loss = {"banks": "b", "metric": "loss"}
+    assert beats(loss | {"proxy": "1.0"}, loss | {"proxy": "2.0"})
