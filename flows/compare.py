@@ -20,8 +20,9 @@ from tasks.run import Run
 @flow(name="compare", validate_parameters=False)
 def compare(run: Run[CompareConfig]) -> None:
     with run.opened():
-        split, entries = read_entries(find_runs(run.config), run.config.split)
-        result = {"split": split, "groups": comparison.compare(entries)}
+        split, entries = read_entries(folders := find_runs(run.config), run.config.split)
+        metric = (folders[0].summary() or {})["evaluation"]["proxy"]["metric"]
+        result = {"split": split, "metric": metric, "groups": comparison.compare(entries)}
         run.track(artifact := run.store.put_json("comparison", [], result))
         run.summary |= result
         run.conclude(artifact)
@@ -40,7 +41,7 @@ def start(config: CompareConfig) -> dict[str, Any]:
 def show(summary: dict[str, Any]) -> None:
     split, groups = summary["split"].replace("_", "-"), summary["groups"]
     columns = ["runs", split, "by seed", "difference", "p, problems", "p, seeds", "verdict"]
-    display.table(columns, map(_row, groups))
+    display.table(columns, (_row(group, summary["metric"] != "reward") for group in groups))
     for group in groups:
         name, changed = group["runs"][0], group["changed"]
         for key, (first, other) in changed.items():
@@ -56,13 +57,14 @@ def show(summary: dict[str, Any]) -> None:
     display.facts({"scored on": f"{groups[0]['n']} {split} problems that all runs share{chosen}"})
 
 
-def _row(group: dict[str, Any]) -> list[str]:
+def _row(group: dict[str, Any], shares: bool) -> list[str]:
+    scale, form = (100, ".1f") if shares else (1, ".3f")
     more = f" +{len(group['runs']) - 1}" if len(group["runs"]) > 1 else ""
-    by_seed = " ".join(f"{100 * mean:.1f}" for mean in group["by_seed"])
-    cells = [group["runs"][0] + more, f"{group['mean']:.1%}", by_seed]
+    by_seed = " ".join(format(scale * mean, form) for mean in group["by_seed"])
+    cells = [group["runs"][0] + more, format(group["mean"], ".1%" if shares else form), by_seed]
     if test := group["versus_first"]:
-        low, high = (100 * end for end in test["ci95"])
-        cells.append(f"{100 * test['difference']:+.1f} ({low:+.1f} to {high:+.1f})")
+        low, high = (scale * end for end in test["ci95"])
+        cells.append(f"{scale * test['difference']:+{form}} ({low:+{form}} to {high:+{form}})")
         cells += ["-" if p is None else f"{p:.2g}" for p in (test["p_problems"], test["p_seeds"])]
         cells.append(test["verdict"])
     return cells

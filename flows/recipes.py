@@ -122,7 +122,7 @@ def _server(arguments: list[str], settings: dict[str, Any]) -> SwarmConfig:
         chosen = [text for text in arguments if not text.lstrip("+").startswith("recipe=")]
         online = _load([*chosen, "+recipe=tool_agent_grpo"])
         values = online | {key: values[key] for key in ("recipe", "model")}
-    if "judge" not in _given(arguments):
+    if not any(key.partition(".")[0] == "judge" for key in _given(arguments)):
         values["judge"] = {"_target_": "components.judges.OutcomeJudge"}
     # The guard knows collapse by success and valid replies, which only a client could tell.
     values = merged({"guard": {"enabled": False}}, merged(values, settings))

@@ -4,12 +4,15 @@ python -m flows.serve [home=outputs] [prefect_port=4200] [mlflow_port=5000]
 """
 
 import asyncio
+import json
 import os
 import signal
 import subprocess
 import sys
 from collections import deque
 from collections.abc import Sequence
+from contextlib import chdir
+from pathlib import Path
 from typing import Any, Literal
 
 from prefect import flow, get_run_logger
@@ -26,7 +29,7 @@ from tasks.config import CommandConfig, parse
 from tasks.ui import user_interfaces
 
 # What a served run, which is another process, is told of this one.
-_HOME, _DIRS = "ROLLFORGE_SERVED_HOME", "ROLLFORGE_SERVED_CONFIG_DIRS"
+_SERVED = "ROLLFORGE_SERVED"
 
 
 class ServeConfig(CommandConfig):
@@ -43,13 +46,11 @@ def run_command(
 ) -> None:
     """`arguments` are overrides, as on the command line: ["seed=1", "train.steps=50"]."""
     recipe = [f"+recipe={name}"] if command == "train_recipe" else []
-    folders = [
-        f"--config-dir={folder}" for folder in filter(None, os.environ[_DIRS].split(os.pathsep))
-    ]
-    given = [command, *folders, *recipe, f"home={os.environ[_HOME]}", *arguments]
+    folder, *shared = json.loads(os.environ[_SERVED])
+    given = [command, *recipe, *shared, *arguments]
     log, last = get_run_logger(), deque[str](maxlen=1)
     log.setLevel("INFO")
-    output: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    output: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "cwd": folder}
     # The command is a flow run of its own, and not this one started again.
     os.environ.pop("PREFECT__FLOW_RUN_ID", None)
     with start_child("flows.cli", *given, env={"PYTHONUNBUFFERED": "1"}, **output) as child:
@@ -69,15 +70,17 @@ def run_command(
 
 
 def start(config: ServeConfig) -> None:
+    folders = [f"--config-dir={folder}" for folder in overrides.own_folders]
     with user_interfaces(config.home, config.prefect_port, config.mlflow_port) as urls:
         os.environ |= {
             "PREFECT_API_URL": urls["api"],
             "ROLLFORGE_MLFLOW_UI": urls["mlflow"],
-            _HOME: str(config.home),
-            _DIRS: os.pathsep.join(map(str, overrides.own_folders)),
+            _SERVED: json.dumps([str(Path.cwd()), f"home={config.home}", *folders]),
             "no_proxy": ",".join(filter(None, [os.environ.get("no_proxy"), "127.0.0.1"])),
         }
-        with temporary_settings({PREFECT_API_URL: urls["api"], PREFECT_RUNNER_POLL_FREQUENCY: 3}):
+        settings = {PREFECT_API_URL: urls["api"], PREFECT_RUNNER_POLL_FREQUENCY: 3}
+        # Prefect imports this module from the working folder, where a tasks.py may hide ours.
+        with temporary_settings(settings), chdir(Path(__file__).parents[1]):
             asyncio.run(_serve(config, urls))
 
 

@@ -1,4 +1,4 @@
-"""One server of a team, started by that team's run with a file of settings."""
+"""One server of a team, started by that team's run with a file of settings and its path."""
 
 import sys
 from pathlib import Path
@@ -10,5 +10,6 @@ from tasks.config import parse
 from tasks.swarm_config import SwarmConfig
 
 if __name__ == "__main__":
+    sys.path += [path for path in sys.argv[2:] if path not in sys.path]  # The user's modules.
     settings = read_json(Path(sys.argv[1]))
     sys.exit(command("swarm", __doc__, [], lambda _: parse(SwarmConfig, settings), start))

@@ -107,6 +107,7 @@ def _round(
             display.say(f"round {number} has nothing for {method.upper()} to learn from")
             continue
         run = TuningRun(config.tuning(method), f"{name}-{method}", source, logs=logs)
+        run.registers = False  # Only the model that is adopted in the end.
         run.launch(tune)
         source = find_source(config.model.model_copy(update={"path": run.summary["model_path"]}))
         proxy = report["proxy"][method] = run.summary["evaluation"]["proxy"]

@@ -3,6 +3,7 @@
 import ast
 import importlib.metadata
 import importlib.util
+import sys
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -26,7 +27,8 @@ def section_digest(section: Section | None) -> str:
     """Of the code that a section names, of an env's files, and of a judge's own model."""
     made = build(section) if section else None
     files = made.files() if isinstance(made, BaseEnv) else []
-    parts = [code_digest(*modules_of(section)), [*map(input_digest, files)]]
+    more = made.modules() if isinstance(made, BaseEnv) else []
+    parts = [code_digest(*modules_of(section), *more), [*map(input_digest, files)]]
     judges = [
         build(found)
         for found in sections_in(section)
@@ -50,7 +52,8 @@ def input_digest(path: Path) -> str:
 
 
 def code_digest(*modules: str) -> str:
-    """Covers `modules` and what they import, at any depth, from components or their own package.
+    """Covers `modules` and what they import, at any depth, from components, their own package or,
+    for a user's module, the user's other files.
 
     A task's module counts, but not the other tasks that it imports: those track and display.
     """
@@ -62,7 +65,18 @@ def code_digest(*modules: str) -> str:
             digests[name], imports = source
             followed = {"components", name.partition(".")[0]} - {"tasks"}
             pending += [module for module in imports if module.partition(".")[0] in followed]
+            pending += filter(_is_users, imports) if _is_users(name) else ()
     return json_digest(digests)
+
+
+@cache
+def _is_users(module: str) -> bool:
+    """Whether it is neither ours nor installed."""
+    top = module.partition(".")[0]
+    if top in ("components", "tasks", "flows", "__main__", *sys.stdlib_module_names):
+        return False
+    path = _find(module)
+    return path is not None and {"site-packages", "dist-packages"}.isdisjoint(path.parts)
 
 
 @cache

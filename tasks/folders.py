@@ -100,7 +100,8 @@ class RunFolder:
     def unfinish(self) -> None:
         """Withdraw an earlier summary, now that work is being done which it does not describe."""
         (self.path / ".complete").unlink(missing_ok=True)
-        (self.path / "summary.json").unlink(missing_ok=True)
+        for name in ("summary.json", "report.html"):
+            (self.path / name).unlink(missing_ok=True)
 
     def end(self, summary: dict[str, Any] | None, complete: bool) -> None:
         """`summary=None` leaves the one that is there."""

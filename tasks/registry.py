@@ -1,5 +1,6 @@
 """MLflow's model registry: a version for each validated model, and the `champion` alias."""
 
+import logging
 from typing import Any
 
 from filelock import FileLock
@@ -7,12 +8,25 @@ from filelock import FileLock
 from components.evaluation.banks import LOSS
 from components.files import json_digest
 from components.store import Artifact
+from tasks.fingerprints import section_digest
 from tasks.training_run import RecipeRun
+
+log = logging.getLogger(__name__)
 
 CHAMPION = "champion"
 
 
 def register(run: RecipeRun[Any], model: Artifact, proxy: Artifact | None) -> None:
+    """A registry that refuses, as a team's may, does not cost the run its result."""
+    from mlflow.exceptions import MlflowException
+
+    try:
+        _register(run, model, proxy)
+    except MlflowException as error:
+        log.warning("the model was not registered in MLflow: %s", error)
+
+
+def _register(run: RecipeRun[Any], model: Artifact, proxy: Artifact | None) -> None:
     """The weights stay in the store. A version's tags say where, and what they were made from."""
     config, client = run.config, run.tracker.client
     name = "-".join(filter(None, [config.recipe, getattr(config, "role", None)]))
@@ -27,6 +41,7 @@ def register(run: RecipeRun[Any], model: Artifact, proxy: Artifact | None) -> No
     if proxy:
         score = proxy.info["score"]
         terms = [proxy.parents[-1], score["metric"], config.evaluation.temperature, config.env]
+        terms.append(section_digest(config.env))
         # A loss is per token, so it can be compared only under one tokenizer.
         terms += [tags["base"]] if score["metric"] == LOSS else []
         tags |= {

@@ -30,7 +30,7 @@ def report_model(
     if proxy:
         run.summary["evaluation"]["proxy"] = proxy.info["score"] | {"banks": proxy.info["banks"]}
         run.track_scores("proxy", {"selected": proxy.info["score"]})
-    if not run.cache_scope:  # Not a rehearsal or a replay.
+    if run.registers:
         register(run, model, proxy)
     if original := run.summary.get("replay_of"):
         original["same_weights"] = original["weights_digest"] == receipt.info["weights_digest"]

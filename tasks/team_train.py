@@ -2,6 +2,7 @@
 
 import asyncio
 import subprocess
+import sys
 from collections.abc import Coroutine, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import count
@@ -66,7 +67,7 @@ def _servers(run: TeamRun) -> Iterator[Children]:
             write_json(settings, server.model_dump(mode="json") | placed | team)
             log = stack.enter_context((run.folder.path / f"{role}.log").open("wb"))
             children[role] = start_child(
-                "flows.team_server", str(settings), env=env, stdout=log, stderr=log
+                "flows.team_server", str(settings), *sys.path, env=env, stdout=log, stderr=log
             )
             stack.callback(stop_program, children[role], _SAVE_SECONDS)
         yield children

@@ -66,6 +66,7 @@ class RecipeRun(Run[Recipe], ABC):
         }
         super().__init__(config, name, self.fingerprint | {"scope": scope})
         self.cache_scope = scope
+        self.registers = scope is None  # A rehearsal's model, or a replay's, is not a new one.
         self.source = source
         self.env: Any = config.env and build(config.env)
         self.results: list[Artifact] = []  # Its proxy score, model and receipt, once it has them.

@@ -27,6 +27,12 @@ def check_stored_targets(stored: dict[str, Any], source: str) -> None:
         raise RollforgeError(f"{source}: its env.{own} is {env[own]}, which is not used {advice}")
     if isinstance(env, dict) and ":" in str(env.get("id", "")):  # Gymnasium would import it.
         raise RollforgeError(f"{source}: its env.id is {env['id']}, which is not imported {advice}")
+    for key in ("reward", "check", "tools"):  # Functions, which may be named by a bare string.
+        if isinstance(env, dict) and env.get(key):
+            raise RollforgeError(
+                f"{source}: its env.{key} is {env[key]}, and code that a stored file names is not "
+                f"run {advice}"
+            )
     packages = {"env": "envs", "judge": "judges", "advantage": "advantages", "filter": "filters"}
     for key, package in packages.items():
         for section in sections_in(stored.get(key)):

@@ -76,6 +76,10 @@ class BaseEnv(Settings):
         """Those whose contents decide its problems."""
         return []
 
+    def modules(self) -> list[str]:
+        """Those whose code decides its rules, and which it does not import by name."""
+        return []
+
     def admits(self, problem: Problem, step: int) -> bool:
         """Whether the difficulty schedule lets training use `problem` at `step`."""
         return True

@@ -13,6 +13,7 @@ from scipy import ndimage
 
 from components.envs.base import Env, Problem, Step
 from components.errors import RollforgeError
+from components.evaluation.banks import random_outcomes
 
 
 class GymEnv(Env):
@@ -29,7 +30,10 @@ class GymEnv(Env):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        space = self._space()
+        with closing(self.make()) as made:
+            space, modes = made.action_space, made.metadata.get("render_modes", ())
+        if self.observation == "ansi" and "ansi" not in modes:
+            raise ValueError(f"{self.id} has no ansi rendering; take observation=value")
         if not isinstance(space, spaces.Discrete | spaces.Text):
             raise ValueError(f"the actions of {self.id} are {space}, and not discrete or text")
         count = int(space.n) if isinstance(space, spaces.Discrete) else 0
@@ -53,20 +57,25 @@ class GymEnv(Env):
             return self.actions
         return tuple(str(space.start + at) for at in range(space.n))
 
+    def modules(self) -> list[str]:
+        with closing(self.make()) as made:
+            return [type(made.unwrapped).__module__, *self.id.split(":")[:-1]]
+
     def warnings(self) -> list[str]:
-        rng = random.Random(0)
-        starts = {self.start(self.draw(rng)).observe() for _ in range(8)}
-        note = (
-            f"{self.id} starts alike on every seed, so held-out problems are not new to the model"
-        )
-        return [note] if len(starts) == 1 else []
+        rng, found = random.Random(0), []
+        problems = list({problem.id: problem for problem in map(self.draw, [rng] * 40)}.values())
+        if len({self.start(problem).observe() for problem in problems}) < len(problems):
+            found.append(f"starts of {self.id} repeat, so held-out ones are not new to the model")
+        if self.has_baseline() and all(random_outcomes(self, problems[:16])):
+            found.append(f"random replies solve {self.id} every time; raise env.success_above")
+        return found
 
     def make(self, **options: Any) -> Any:
         shown = {"render_mode": "ansi"} if self.observation == "ansi" else {}
         try:
             return gymnasium.make(self.id, **shown | self.options | options)
-        except (gymnasium.error.Error, ImportError, TypeError) as error:
-            raise RollforgeError(f"env.id={self.id}: {error}") from error
+        except Exception as error:  # An env answers a bad option as it likes.
+            raise RollforgeError(f"env.id={self.id}: {type(error).__name__}: {error}") from error
 
     def _space(self) -> Any:
         with closing(self.make()) as made:

@@ -86,9 +86,10 @@ def healthy_until(history: Sequence[Vitals]) -> int:
 
 def proxy_collapse(best: dict, now: dict, settings: GuardSettings) -> str | None:
     """A fall that is both large and beyond the noise of two proxy scores."""
-    large = best["mean"] - now["mean"] >= settings.proxy_drop
+    large = best["mean"] - now["mean"] >= settings.proxy_drop * max(1, abs(best["mean"]))
     if settings.enabled and large and now["ci95"][1] < best["ci95"][0]:
-        return f"the proxy score fell from {best['mean']:.0%} to {now['mean']:.0%}"
+        form = ".3g" if now.get("metric") == "reward" else ".0%"
+        return f"the proxy score fell from {best['mean']:{form}} to {now['mean']:{form}}"
     return None
 
 

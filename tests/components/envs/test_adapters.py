@@ -8,6 +8,7 @@ from components.envs import Problem
 from components.envs.gym import FrozenLakeEnv, GymEnv
 from components.envs.prompts import PromptsEnv
 from components.errors import RollforgeError
+from tasks import fingerprints
 from tasks.trust import check_stored_targets
 from tests.logs import write_lines
 
@@ -66,7 +67,8 @@ def test_text_actions_are_checked_and_a_fixed_start_is_pointed_out():
     assert (env.choices(), env.has_baseline(), game.act("too long").valid) == (None, False, False)
     assert game.act(" abc\n").success
     assert "not new to the model" in env.warnings()[0]
-    assert GymEnv(id="CartPole-v1").warnings() == []
+    assert "raise env.success_above" in GymEnv(id="CartPole-v1", success_above=1).warnings()[0]
+    assert GymEnv(id="CartPole-v1", success_above=19).warnings() == FrozenLakeEnv().warnings() == []
 
 
 @pytest.mark.parametrize(
@@ -74,6 +76,8 @@ def test_text_actions_are_checked_and_a_fixed_start_is_pointed_out():
     [
         ({"id": "Pendulum-v1"}, "not discrete or text"),
         ({"id": "CartPole-v1", "actions": ["a", "a"]}, "2 distinct names"),
+        ({"id": "CartPole-v1", "observation": "ansi"}, "no ansi rendering"),
+        ({"id": "FrozenLake-v1", "options": {"map_name": "5x5"}}, "KeyError"),
         ({"id": "CartPol-v1"}, "Did you mean"),
     ],
 )
@@ -82,9 +86,31 @@ def test_a_gym_env_that_cannot_be_played_is_refused(settings, said):
         GymEnv(**settings)
 
 
-def test_a_stored_gym_id_imports_nothing_untrusted():
+@pytest.mark.parametrize(
+    ("kind", "named"),
+    [
+        ("gym.GymEnv", {"id": "module:Env-v0"}),
+        ("prompts.PromptsEnv", {"reward": "module.function"}),
+        ("tools.OwnTasksEnv", {"tools": ["module.function"]}),
+        ("tools.OwnTasksEnv", {"check": "module.function"}),
+    ],
+)
+def test_a_stored_env_imports_nothing_untrusted(kind, named):
+    env = {"_target_": f"components.envs.{kind}"}
+    check_stored_targets({"env": env}, "m")
     with pytest.raises(RollforgeError, match="trust_code"):
-        check_stored_targets({"env": {"_target_": "components.envs.gym.GymEnv", "id": "a:B"}}, "m")
+        check_stored_targets({"env": env | named}, "m")
+
+
+def test_a_change_to_a_file_that_a_users_code_imports_changes_its_digest(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "my_reward.py").write_text("import numpy\nfrom my_helper import LIMIT")
+    digests = set()
+    for limit in (1, 2):
+        (tmp_path / "my_helper.py").write_text(f"LIMIT = {limit}")
+        fingerprints._read.cache_clear()
+        digests.add(fingerprints.code_digest("my_reward"))
+    assert len(digests) == 2
 
 
 def test_prompts_are_the_same_from_json_csv_and_a_datasets_folder(tmp_path, monkeypatch):

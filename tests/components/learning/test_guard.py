@@ -88,3 +88,11 @@ def test_the_proxy_must_fall_far_and_beyond_its_noise(best, now, n, fell):
 def test_ragens_early_stop(phases, stops):
     assert bool(early_stop(history(*phases), EarlyStopSettings())) == stops
     assert early_stop(history(*phases), None) is None
+
+
+def test_a_fall_in_a_large_reward_is_measured_against_its_size():
+    def score(mean):
+        return {"metric": "reward", "mean": mean, "ci95": [mean - 0.1, mean + 0.1]}
+
+    assert proxy_collapse(score(100), score(99), GuardSettings()) is None
+    assert proxy_collapse(score(100), score(70), GuardSettings()).endswith("from 100 to 70")
