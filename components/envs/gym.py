@@ -52,8 +52,7 @@ class GymEnv(Env):
         return GymGame(self, self.make(), int(problem.text))
 
     def choices(self) -> tuple[str, ...] | None:
-        space = self._space()
-        if self.actions or not isinstance(space, spaces.Discrete):
+        if self.actions or not isinstance(space := self._space(), spaces.Discrete):
             return self.actions
         return tuple(str(space.start + at) for at in range(space.n))
 

@@ -52,8 +52,12 @@ class Report:
         templates = jinja2.Environment(loader=jinja2.FileSystemLoader(_HERE), autoescape=True)
         drawn = [c for name in sorted(self.curves) if (c := charts.curve(name, self.curves[name]))]
         counts, seconds = self.summary.get("counts", {}), Counter[str]()
+        once = {artifact.digest: artifact.info.get("seconds") for artifact in self.lineage}
         for stage in self.summary["stages"]:
-            seconds[stage["name"] + " (cached)" * stage["cached"]] += stage["seconds"]
+            earlier = once.get(stage["digest"]) if stage["cached"] else None
+            seconds[stage["name"] + ", in an earlier run" * bool(earlier)] += (
+                earlier or stage["seconds"]
+            )
         funnel = {"read": counts["read"]} if "kept" in counts else {}
         if funnel:
             funnel |= {f"dropped: {why}": n for why, n in counts["dropped"].items()}
