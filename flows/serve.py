@@ -78,7 +78,7 @@ def start(config: ServeConfig) -> None:
             _SERVED: json.dumps([str(Path.cwd()), f"home={config.home}", *folders]),
             "no_proxy": ",".join(filter(None, [os.environ.get("no_proxy"), "127.0.0.1"])),
         }
-        settings = {PREFECT_API_URL: urls["api"], PREFECT_RUNNER_POLL_FREQUENCY: 3}
+        settings: Any = {PREFECT_API_URL: urls["api"], PREFECT_RUNNER_POLL_FREQUENCY: 3}
         # Prefect imports this module from the working folder, where a tasks.py may hide ours.
         with temporary_settings(settings), chdir(Path(__file__).parents[1]):
             asyncio.run(_serve(config, urls))

@@ -70,7 +70,7 @@ class GymEnv(Env):
         return found
 
     def make(self, **options: Any) -> Any:
-        shown = {"render_mode": "ansi"} if self.observation == "ansi" else {}
+        shown: dict[str, Any] = {"render_mode": "ansi"} if self.observation == "ansi" else {}
         try:
             return gymnasium.make(self.id, **shown | self.options | options)
         except Exception as error:  # An env answers a bad option as it likes.

@@ -1,5 +1,4 @@
 import json
-import signal
 import socket
 import subprocess
 import sys
@@ -46,6 +45,6 @@ def test_a_deployment_runs_its_command_and_the_servers_end_with_serve(tmp_path, 
             (link,) = api.post("/artifacts/filter", json={}).json()
             assert f":{ports[1]}/#/experiments/1/runs/{summary['mlflow_run_id']}" in link["data"]
         finally:
-            serve.send_signal(signal.SIGINT)
+            serve.terminate()
     for port in ports:
         socket.create_server(("127.0.0.1", port)).close()
