@@ -77,3 +77,22 @@ def test_weave_plays_and_reviews_through_vllm_with_reserved_tokens(home, server)
     assert any(b.body for b in trace.blocks if b.type == "action" and "bootstrap" not in b.tags)
     assert all(0 < abs(odds) < 10 for odds in trace.facts["review"].values())
     assert len(trace.facts["review"]) == 2
+
+
+def test_the_translation_team_goes_through_every_stage_with_real_models(home, server):
+    """The judge is held to the three verdicts, and draws among them."""
+    choices = ",".join(f"'{json.dumps({'scores': [grade]})}'" for grade in range(3))
+    extra = f"{{temperature:2,structured_outputs:{{choice:[{choices}]}}}}"
+    home.command(
+        "train_recipe",
+        *("+recipe=translation_swarm", "model=smollm2_135m", "agent.max_new_tokens=8"),
+        *(f"env.endpoint.{key}={value}" for key, value in endpoint_of(server).items()),
+        *(f"env.endpoint.extra={extra}", "rollout={groups:2,group_size:4}", "train.steps=1"),
+        *("evaluation={proxy_size:1,held_out_size:1}", "run.name=t"),
+    )
+    roles = home.summary("t")["roles"]
+    assert {name: role["validation"]["passed"] for name, role in roles.items()} == {
+        "writer": True,
+        "checker": True,
+    }
+    assert roles["writer"]["evaluation"]["held_out"]["team"]["mean"] in (0, 0.5, 1)
