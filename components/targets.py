@@ -53,7 +53,7 @@ def checked(kind: type[Settings] | None, section: Section) -> Section:
         if missing := sorted(target.__abstractmethods__):
             raise _bad_target(f"{section['_target_']} does not define {', '.join(missing)}")
     else:
-        wanted = f"a subclass of {kind.__name__}" if kind else "a function"
+        wanted = f"a subclass of {kind.__name__.removeprefix('Base')}" if kind else "a function"
         raise _bad_target(f"{section['_target_']} is not {wanted}")
     return {"_target_": section["_target_"], **schema(**settings).model_dump(mode="json")}
 

@@ -12,7 +12,7 @@ env:
   limits: { seconds: 3 }
   search: { budget: 1, opened: 6 } # Untrained, so small a model never calls a tool by itself.
   blocks:
-    # So small a model rates prose no better than chance, and each question costs time.
+    # Each question costs time, and so small a model is a poor evaluator.
     orientation: { candidates: 2, max_tokens: 20, questions: [] }
     action: { candidates: 3, max_tokens: 28 }
     expectation: { candidates: 2, max_tokens: 16, questions: [] }

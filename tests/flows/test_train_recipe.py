@@ -206,9 +206,17 @@ def test_the_reference_recipe_is_the_protocol():
 
 @pytest.mark.parametrize("recipe", overrides.options("recipe"))
 def test_only_the_reference_recipe_favours_garbage_or_stops_on_low_variance(recipe):
-    config = configure([f"+recipe={recipe}"])
+    needed = {
+        "from_logs": ["input=logs"],
+        "own_grpo": ["env=frozenlake"],
+        "translation_swarm": ["env.endpoint={url:'http://127.0.0.1:1/v1',model:m}"],
+    }
+    config = configure([f"+recipe={recipe}", *needed.get(recipe, ())])
     reference = recipe == "sokoban_ragen"
-    assert (bool(build(config.env).warnings()), config.early_stop is not None) == (
+    assert (
+        bool(config.env and build(config.env).warnings()),
+        bool(getattr(config, "early_stop", None)),
+    ) == (
         reference,
         reference,
     )
