@@ -235,6 +235,8 @@ def test_clients_that_begin_in_opposite_orders_do_not_wait_for_each_other_for_ev
 
 def test_busy_workers_and_an_abandoned_episode_let_both_batches_end(serve):
     servers, done = [serve(idle_seconds=3), serve(idle_seconds=3)], threading.Event()
+    for served in servers:  # Updates must end: during one, episodes on the other are kept alive.
+        served.updated.release(999)
 
     def work(pause):
         abandons = pause == 0.7
@@ -253,8 +255,6 @@ def test_busy_workers_and_an_abandoned_episode_let_both_batches_end(serve):
             assert all(served.batch() for served in servers)
         finally:
             done.set()
-            for served in servers:
-                served.updated.release(9)
         for worker in workers:
             worker.result(60)
 
