@@ -1,5 +1,6 @@
 """Correcting the records of runs whose process died without a word."""
 
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext, suppress
@@ -17,6 +18,7 @@ from tasks.tracking import Mlflow, home_tag
 
 _REASON = "the process died; run the same command again to carry on"
 _UNFINISHED: Any = {"type": {"any_": ["PENDING", "RUNNING", "SCHEDULED"]}}
+_SWEEPS, _QUEUE_SECONDS = 10, 1.5
 
 Claim = tuple[str, Callable[[], object]]  # A run's name, and what withdraws the claim.
 
@@ -72,8 +74,14 @@ def _in_prefect(home: Path) -> Iterator[Claim]:
 def _crash(flow_run_id: Any) -> None:
     ids: Any = {"any_": [flow_run_id]}
     with get_client(sync_client=True) as client:
-        for task_run in client.read_task_runs(
-            flow_run_filter=FlowRunFilter(id=ids), task_run_filter=TaskRunFilter(state=_UNFINISHED)
-        ):
-            client.set_task_run_state(task_run.id, Crashed(message=_REASON), force=True)
+        for _ in range(_SWEEPS):  # Its last states may still be in the server's queue.
+            time.sleep(_QUEUE_SECONDS)
+            unfinished = client.read_task_runs(
+                flow_run_filter=FlowRunFilter(id=ids),
+                task_run_filter=TaskRunFilter(state=_UNFINISHED),
+            )
+            for task_run in unfinished:
+                client.set_task_run_state(task_run.id, Crashed(message=_REASON), force=True)
+            if not unfinished:
+                break
         client.set_flow_run_state(flow_run_id, Crashed(message=_REASON), force=True)
