@@ -1,14 +1,13 @@
 """Was the task done? By the env's own verdict, the reward in a log, or keywords."""
 
-from typing import Annotated, Self
+from typing import Self
 
-from pydantic import StringConstraints, model_validator
+from pydantic import model_validator
 
 from components.envs.tools.task import Task
 from components.episode import Episode
 from components.judges.base import Group, Judge, Scores
-
-Phrase = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+from components.settings import Phrase
 
 
 class OutcomeJudge(Judge):

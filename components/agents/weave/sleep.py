@@ -10,19 +10,19 @@ from components.agents.weave.episode import play
 from components.agents.weave.scribe import context, keeps_to
 from components.envs.base import Problem
 from components.envs.weave import WeaveEnv
-from components.envs.weave.settings import Sentence, Written
+from components.envs.weave.settings import Written
 from components.logs.trace import Trace
 from components.logs.trace_chat import asking
 from components.sampling.endpoint import ContextFull, EndpointError
 from components.sampling.voices import Voice
 from components.sampling.yes_no import probability
 from components.seeds import derive_seed
-from components.settings import Settings
+from components.settings import Phrase, Settings
 from components.together import together
 
 
 class SleepSettings(Settings):
-    values: tuple[Sentence, ...] = (
+    values: tuple[Phrase, ...] = (
         "Check a claim with a tool before you act on it.",
         "After an error, try something else.",
     )

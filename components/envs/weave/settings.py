@@ -1,20 +1,18 @@
 """How the weave agent writes and chooses its blocks, remembers, and asks for help."""
 
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from pydantic import (
     Field,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
-    StringConstraints,
     model_validator,
 )
 
 from components.sampling.endpoint import EndpointSettings
-from components.settings import Settings, merged
+from components.settings import Phrase, Settings, merged
 
-Sentence = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Written = Literal["orientation", "action", "expectation", "observation_inference", "evaluation"]
 
 _BLOCKS = {
@@ -27,7 +25,7 @@ _BLOCKS = {
 
 
 class BlockSettings(Settings):
-    questions: tuple[Sentence, ...]  # With none, the linters alone choose.
+    questions: tuple[Phrase, ...]  # With none, the linters alone choose.
     max_tokens: PositiveInt
     candidates: PositiveInt = 4  # At a time.
 
@@ -59,7 +57,7 @@ class Search(Settings):
 
 class MemorySettings(Settings):
     describe: tuple[Written, ...] = ("orientation", "action")
-    embedder: Sentence = "sentence-transformers/all-MiniLM-L6-v2"
+    embedder: Phrase = "sentence-transformers/all-MiniLM-L6-v2"
     near: float = Field(0.45, ge=-1, le=1)  # The cosine at which a note comes back.
 
 
