@@ -91,7 +91,7 @@ def _explanation(error: BaseException) -> str | None:
         if isinstance(cause, MemoryError) or type(cause).__name__ == "OutOfMemoryError":
             return "out of memory. Lower train.token_budget or sampler.cache_tokens, and run again"
         cause = cause.__cause__ or cause.__context__
-    if isinstance(error, RollforgeError):
+    if isinstance(error, RollforgeError | ChildProcessError):
         return str(error)
     blocked = (errno.EACCES, errno.EROFS, errno.ENOTDIR, errno.EEXIST)
     if isinstance(error, OSError) and error.errno in blocked:

@@ -109,7 +109,7 @@ def start(config: EvaluateConfig) -> dict[str, Any]:
 
 def configure(arguments: list[str]) -> EvaluateConfig:
     """A model plays as it was trained to, and any other as `sokoban_grpo` would have it play."""
-    given = overrides.load("command", arguments, groups=["env"])
+    given = overrides.load("command", arguments, groups=["env", "runner"])
     model = given.get("model") or {}
     if not isinstance(model, dict) or given.get("source") is None or "path" in model:
         raise RollforgeError("name a run, a model folder or a Hub model with source=")

@@ -15,7 +15,7 @@ from tasks.services import look_at
 from tasks.swarm_config import Role, Roles, SwarmConfig, TeamConfig
 from tasks.weave_config import WeaveConfig
 
-_ONLINE = ("rollout", "advantage", "loss", "early_stop", "resume_from", "rehearse")
+_ONLINE = ("rollout", "advantage", "loss", "learner", "early_stop", "resume_from", "rehearse")
 _TEAM = ("roles", "shared_reward", "input")
 _LOGS = ("input", "read", "collect", "rounds")
 

@@ -9,6 +9,7 @@ _TELEMETRY_OFF = {
     "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
     "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
+    "RAY_USAGE_STATS_ENABLED": "0",
     "DO_NOT_TRACK": "1",
 }
 _QUIET = {
@@ -22,5 +23,6 @@ _QUIET = {
     "TOKENIZERS_PARALLELISM": "false",
     "TRANSFORMERS_VERBOSITY": "error",
 }
-for _name, _value in (_TELEMETRY_OFF | _QUIET).items():
+DEFAULT_VARIABLES = _TELEMETRY_OFF | _QUIET
+for _name, _value in DEFAULT_VARIABLES.items():
     os.environ.setdefault(_name, _value)

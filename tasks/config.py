@@ -1,6 +1,8 @@
 """The typed config of each command. A default that no YAML sets is the one written here."""
 
+import re
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -26,7 +28,7 @@ from components.evaluation.banks import EvaluationSettings
 from components.files import json_digest
 from components.judges.weighted import JudgeSection
 from components.learning.guard import EarlyStopSettings, GuardSettings
-from components.learning.settings import LossSettings, TrainSettings
+from components.learning.settings import LearnerSettings, LossSettings, TrainSettings
 from components.models.settings import ModelSettings
 from components.sampling.settings import SamplerSettings
 from components.settings import Settings, explain, merged
@@ -49,7 +51,21 @@ class RunSettings(Settings):
 
 
 class RunnerSettings(Settings):
-    name: Literal["local"] = "local"
+    name: Literal["local", "ray"] = "local"
+    address: str | None = None  # None: a cluster of the run's own, on this machine.
+    workers: PositiveInt = 2  # Shards of each rollout, judging and evaluation.
+    cpus: PositiveInt = 1  # What one shard asks of Ray.
+    gpus: float = Field(0.0, ge=0, le=1)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.name == "local" and self.model_dump() != RunnerSettings.model_construct().__dict__:
+            raise ValueError("these settings need runner=ray")
+        if self.address is not None and not re.fullmatch(r"auto|[^\s/@]+:\d+", self.address):
+            raise ValueError("address is the HOST:PORT of Ray's head, or auto")
+        if self.name == "ray" and find_spec("prefect_ray") is None:
+            raise ValueError("runner=ray needs the extra: pip install -e '.[ray]'")
+        return self
 
 
 class Ramp(Settings):
@@ -114,6 +130,7 @@ class PlayConfig(CommandConfig):
     sampler: SamplerSettings = SamplerSettings()
     agent: AgentSettings = AgentSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
+    runner: RunnerSettings = RunnerSettings()
 
     @model_validator(mode="before")
     @classmethod
@@ -152,7 +169,6 @@ class RecipeConfig(PlayConfig):
 
     recipe: str
     seed: NonNegativeInt = Field(0, lt=2**63)
-    runner: RunnerSettings = RunnerSettings()
     train: TrainSettings = TrainSettings()
     checkpoints: CheckpointSettings = CheckpointSettings()
     guard: GuardSettings = GuardSettings()
@@ -186,6 +202,7 @@ class TrainConfig(RecipeConfig):
     advantage: FunctionSection
     filter: FunctionSection
     loss: LossSettings = LossSettings()
+    learner: LearnerSettings = LearnerSettings()
     early_stop: EarlyStopSettings | None = None
     resume_from: str | None = None
     rehearse: bool = False
@@ -209,6 +226,10 @@ class TrainConfig(RecipeConfig):
         sampler = self.sampler
         if self.rollout.max_staleness and (sampler.name != "vllm" or sampler.sleep):
             raise ValueError("rollout.max_staleness needs sampler=vllm, without sampler.sleep")
+        if self.learner.strategy == "fsdp" and self.train.offload_optimizer:
+            raise ValueError("learner.strategy=fsdp needs train.offload_optimizer=false")
+        if self.learner.strategy == "fsdp" and self.model.four_bit:
+            raise ValueError("learner.strategy=fsdp cannot shard model.four_bit; take ddp")
         return self
 
     def training_settings(self) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from components.envs import splits
-from components.envs.base import Problem, Split
+from components.envs.base import BaseEnv, Problem, Split
 from components.episode import Episode, write_episodes
 from components.evaluation import banks
 from components.evaluation.benchmark import benchmark
@@ -17,6 +17,7 @@ from components.targets import build, resolve
 from tasks.budget import proxy_problems
 from tasks.fingerprints import code_digest, section_digest
 from tasks.run import Run
+from tasks.shards import Cast, Draws, play_live, play_saved
 from tasks.stage import stage
 from tasks.training_run import RecipeRun
 
@@ -33,7 +34,7 @@ def _env(run: Run[Any]) -> list[Any]:
 
 def protocol(run: Run[Any]) -> str:
     """All but the weights and the problems that decides a model's score."""
-    code = code_digest("tasks.evaluate", "tasks.proxy")
+    code = code_digest("tasks.evaluate", "tasks.proxy", "tasks.shards")
     config = run.config
     logs = (
         None
@@ -73,22 +74,16 @@ def store_bank(run: Run[Any], problems: Sequence[Problem]) -> Artifact:
 
 @stage("evaluation", reads=protocol, unkeyed=["folder"])
 def score_model(run: Run[Any], model: Artifact, folder: Path, bank: Artifact) -> Artifact:
-    from components.agents.player import Player
-    from components.models.loading import load_tokenizer
-    from components.models.policy import Policy
-
-    c = run.config
-    policy, tokenizer = Policy.load_frozen(folder, c.model), load_tokenizer(folder, c.model)
-    env = c.env and build(c.env).for_scoring()
-    player = Player(policy, tokenizer, c.sampler, env, c.agent, run.interrupt)
-    values, episodes = measure(run, player, bank)
-    if env:
-        info = {"benchmark": benchmark(episodes)}
-    else:
-        problems = banks.read_bank(run.store.path(bank))
-        calls = _log_scorer(run, player).next_calls(problems, c.evaluation.held_out_size)
-        info = {"calls": {name: score(name, hits) for name, hits in calls.items()}}
-    return store_scores(run, [model, bank], values, episodes, info)
+    cast, problems = Cast.of(run, folder, scoring=True), banks.read_bank(run.store.path(bank))
+    if not run.config.env:
+        scorer = _log_scorer(run, cast.load(run.interrupt))
+        values = scorer.outcomes(problems)
+        calls = scorer.next_calls(problems, run.config.evaluation.held_out_size)
+        scores = {name: score(name, hits) for name, hits in calls.items()}
+        return store_scores(run, [model, bank], values, [], {"calls": scores})
+    episodes = play_saved(run, cast, problems, _draws(run))[0]
+    values = _values(build(run.config.env).for_scoring(), episodes)
+    return store_scores(run, [model, bank], values, episodes, {"benchmark": benchmark(episodes)})
 
 
 @stage("evaluation", code=["tasks.evaluate"], reads=_env)
@@ -117,16 +112,25 @@ def read_outcomes(store: Store, digest: str) -> list[tuple[str, float]]:
     return [(problem, value) for problem, value in outcomes]
 
 
-def measure(run: Run[Any], player: "Player", bank: Artifact) -> tuple[list[float], list[Episode]]:
-    """A number for each problem, and the episodes if any were played."""
+def measure(
+    run: RecipeRun[Any], player: "Player", bank: Artifact
+) -> tuple[list[float], list[Episode]]:
+    """For the policy in training: a number for each problem, and any episodes that were played."""
     problems = banks.read_bank(run.store.path(bank))
-    if not run.config.env:
+    if player.env is None:
         return _log_scorer(run, player).outcomes(problems), []
-    episodes = player.play(problems, 1, run.config.evaluation.temperature, banks.SEED)
+    episodes = play_live(run, "evaluation", player, problems, _draws(run))[0]
+    return _values(player.env, episodes), episodes
+
+
+def _draws(run: Run[Any]) -> Draws:
+    return Draws(1, run.config.evaluation.temperature, banks.SEED)
+
+
+def _values(env: BaseEnv, episodes: list[Episode]) -> list[float]:
     if unchecked := [episode for episode in episodes if not episode.has_outcome]:
         log.warning("a check failed, so its task counts as not done: %s", unchecked[0].error)
-    assert player.env
-    return list(map(player.env.measure, episodes)), episodes
+    return list(map(env.measure, episodes))
 
 
 def _log_scorer(run: Run[Any], player: "Player") -> "LogScorer":

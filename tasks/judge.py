@@ -1,12 +1,14 @@
 """Score a step's episodes."""
 
+from functools import partial
 from typing import Any
 
 from components.episode import turn_table
 from components.errors import RollforgeError
-from components.judges import Hearing, judge_episodes
+from components.judges import Hearing, OutcomeJudge, judge_episodes
 from components.learning.metrics import judge_metrics, rollout_metrics
-from components.targets import build
+from components.targets import build, resolve
+from tasks import shards
 from tasks.run import Run
 from tasks.stage import step_task
 from tasks.step import Step
@@ -25,7 +27,11 @@ def judge(step: Step) -> None:
 
 
 def hearing(run: Run[Any]) -> Hearing:
-    return Hearing(run.config.home / "verdicts", run.interrupt, _ask_model)
+    heard = Hearing(run.config.home / "verdicts", run.interrupt, _ask_model)
+    # Adding up rewards takes less time than sending them anywhere.
+    if run.cluster and run.config.judge and resolve(run.config.judge)[0] is not OutcomeJudge:
+        heard.spread = partial(shards.score_groups, run.cluster, run.config.judge)
+    return heard
 
 
 def _ask_model(*question: Any) -> list[Any]:

@@ -1,16 +1,16 @@
 """A segment's rollouts: each when its step comes or, if they may be stale, ahead of time."""
 
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
+from components.envs.base import Problem
 from components.envs.splits import training_problems
 from components.interrupt import Interrupt
 from components.seeds import derive_seed
+from tasks.shards import Draws, play_live
 from tasks.training_run import TrainingRun
 
 if TYPE_CHECKING:
-    from collections.abc import Coroutine
-
     from components.agents.player import Played, Player
 
 
@@ -34,10 +34,11 @@ class Rollouts:
         """The episodes of `step`, from weights at most `rollout.max_staleness` updates old."""
         staleness = self._run.config.rollout.max_staleness
         if not staleness:
-            return self._run.interrupt.run(self._prepare(step, step - 1))
+            return play_live(self._run, "rollout", self._player, *self._plan(step, step - 1))
         for later in range(step, min(step + staleness, self._until) + 1):
             if later not in self._ahead:
-                rollout = self._prepare(later, step - 1)
+                problems, draws = self._plan(later, step - 1)
+                rollout = self._player.prepare(problems, **vars(draws))
                 self._ahead[later] = self._worker.submit(self._unwanted.run, rollout)
         while not wait([self._ahead[step]], timeout=0.1).done:
             self._run.interrupt.check()
@@ -45,13 +46,11 @@ class Rollouts:
             self._drop_all()  # A retry starts afresh.
         return mine.result()
 
-    def _prepare(self, step: int, version: int) -> "Coroutine[Any, Any, Played]":
+    def _plan(self, step: int, version: int) -> tuple[list[Problem], Draws]:
         config, rollout = self._run.config, self._run.config.rollout
         problems = training_problems(self._run.env, rollout.groups_at(step), config.seed, step)
         seed = derive_seed(config.seed, step)
-        return self._player.prepare(
-            problems, rollout.group_size, rollout.temperature, seed, version
-        )
+        return problems, Draws(rollout.group_size, rollout.temperature, seed, version)
 
     def _drop_all(self) -> None:
         self._unwanted.request()

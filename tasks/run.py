@@ -13,7 +13,8 @@ from prefect import Flow
 from components.files import json_digest
 from components.interrupt import Interrupt, Interrupted
 from components.store import Artifact, Store
-from tasks.config import Config
+from tasks.cluster import Cluster
+from tasks.config import Config, PlayConfig
 from tasks.folders import EMPTY_SUMMARY, RunFolder
 from tasks.report import write_report
 from tasks.services import mlflow_of, services, wait_until_recorded
@@ -31,6 +32,9 @@ class Run(Generic[Config]):
         self.identity = identity | {"config": config.digest()}
         self.store = Store(config.home / "store")
         self.interrupt = Interrupt()
+        self.cluster: Cluster | None = None
+        if isinstance(config, PlayConfig) and config.runner.name == "ray":
+            self.cluster = Cluster(config.runner, self.folder.path, self.interrupt)
         self.summary = copy.deepcopy(EMPTY_SUMMARY)
         self.cache_scope: str | None = None  # Runs share cached work only within one scope.
         self.last_task_run: UUID | None = None
@@ -69,6 +73,8 @@ class Run(Generic[Config]):
             finally:
                 if self.last_task_run:
                     wait_until_recorded(self.last_task_run)
+                if self.cluster:
+                    self.cluster.close()
 
     def launch(self, flow: Flow[Any, Any]) -> None:
         with services(self.config.home, self.folder.name):

@@ -32,6 +32,8 @@ class SwarmConfig(TrainConfig):
     def _check_server(self) -> Self:
         if self.rehearse or self.rollout.max_staleness or self.budget_minutes:
             raise ValueError("a swarm takes no rehearse, budget_minutes or rollout.max_staleness")
+        if self.runner.name == "ray":
+            raise ValueError("a swarm's clients play its episodes, so it takes no runner=ray")
         return self
 
     def full_batch(self, step: int) -> tuple[int, int]:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from components.sampling.base import Engine
     from components.sampling.vllm.engine import VllmEngine
 
-_ONLINE_CODE = ("tasks.online", "tasks.overlap", "tasks.rollout", "tasks.judge", "tasks.filter")
+_ONLINE_CODE = [f"tasks.{m}" for m in ("online", "overlap", "rollout", "shards", "judge", "filter")]
 _CHANGES = {"code": "the code", "libraries": "a library's version", "base": "the base model"}
 
 
@@ -166,11 +166,20 @@ class TrainingRun(RecipeRun[TrainConfig]):
 
     def _load(self) -> "Trainer":
         from components.learning.learner import Learner
+        from components.learning.learners import Learners
+        from components.learning.rank import Plan
         from components.learning.trainer import Trainer
 
         c, player = self.config, self.load_player(with_server=True)
-        own = c.sampler.name != "vllm"
-        learner = Learner(player.policy, c.train, c.loss, c.rollout.temperature, player.packed, own)
+        arguments = c.train, c.loss, c.rollout.temperature, player.packed, not player.served
+        learner: Learner | Learners
+        if c.learner.processes == 1:
+            learner = Learner(player.policy, *arguments)
+        else:
+            plan = Plan(self.base_folder, c.model, c.seed, c.learner, arguments)
+            scratch = self._loaded.enter_context(self.store.scratch_folder())
+            learner = Learners(player.policy, plan, scratch, self.folder.path, self.interrupt)
+            self._loaded.callback(learner.close)
         return Trainer(player, learner, holds=self.start.digest)
 
     def _check_server(self, engine: "VllmEngine") -> None:

@@ -21,7 +21,8 @@ def check_stored_targets(stored: dict[str, Any], source: str) -> None:
             )
     advice = "unless you add trust_code=true"
     for key, value in flattened(stored).items():
-        if key.endswith("endpoint.url"):  # It would be sent whichever variable the file names.
+        # An endpoint would be sent whichever variable the file names. A cluster can run code here.
+        if key.endswith("endpoint.url") or (key == "runner.address" and value):
             raise RollforgeError(f"{source}: its {key} is {value}, which is not asked {advice}")
     if isinstance(env := stored.get("env"), dict) and (own := _beyond_weave(env)):
         raise RollforgeError(f"{source}: its env.{own} is {env[own]}, which is not used {advice}")

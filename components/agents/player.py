@@ -41,7 +41,7 @@ class Player:
         self.policy = policy
         if obstacle := why_not_packable(policy):
             log.warning("this model takes the slower, unpacked path, because %s", obstacle)
-        self.packed = obstacle is None
+        self.packed, self.served = obstacle is None, server is not None
         self.engine: Engine = server or TransformersSampler(
             policy, self.packed, sampler.cache_tokens, interrupt
         )

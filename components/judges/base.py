@@ -38,6 +38,8 @@ class Hearing:
     interrupt: Interrupt = field(default_factory=Interrupt)
     # A local model's log-odds of yes after each chat. It is handed in, since it needs torch.
     ask_model: Callable[[ModelSettings, list[list[Message]], Interrupt], list[Any]] | None = None
+    # Takes the place of the judge's own `score_groups`, to run it elsewhere.
+    spread: Callable[["Hearing", Sequence[Group]], list[Sequence[Scores]]] | None = None
     judged: int = 0
     failed: int = 0
     first_failure: str | None = None
@@ -80,7 +82,10 @@ def verdicts(
 ) -> list[tuple[dict[str, float | None], dict[str, str]]]:
     """Each episode's scores, and the reasons of its failures. A NaN is a failure."""
     results = []
-    for group, scored in zip(groups, judge.score_groups(groups, hearing), strict=True):
+    heard = (
+        hearing.spread(hearing, groups) if hearing.spread else judge.score_groups(groups, hearing)
+    )
+    for group, scored in zip(groups, heard, strict=True):
         if len(scored) != len(group):
             raise RollforgeError(f"the judge gave {len(scored)} scores for {len(group)} episodes")
         for given in scored:

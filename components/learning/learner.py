@@ -9,6 +9,7 @@ from torch import Tensor
 
 from components.errors import NonFiniteError
 from components.interrupt import Interrupt
+from components.learning.checkpoints import Checkpointed, whole
 from components.learning.examples import Example
 from components.learning.losses import clipped_loss, kl_estimate
 from components.learning.memory import checkpoint_activations, make_optimizer
@@ -19,7 +20,7 @@ from components.models.loading import trainable
 from components.models.policy import Policy
 
 
-class Learner:
+class Learner(Checkpointed):
     """Build it before changing the weights: the KL is measured from the policy as it is now."""
 
     def __init__(
@@ -33,8 +34,6 @@ class Learner:
     ) -> None:
         """Without `own_episodes`, other code or older weights sampled, and the gap is corrected."""
         self.policy = policy
-        self.weights = trainable(policy.model)
-        self.optimizer = make_optimizer(self.weights, train)
         self._train, self._loss, self._temperature = train, loss, temperature
         self._budget = train.token_budget if packed else 0
         self._corrects = not own_episodes
@@ -44,6 +43,9 @@ class Learner:
             self._frozen = Policy(frozen, policy.dtype)
         if train.checkpoint_activations:
             checkpoint_activations(policy.model)
+        self._distribute()
+        self.weights = trainable(policy.model)
+        self.optimizer = make_optimizer(self.weights, train)
 
     def update(
         self, minibatches: Sequence[Sequence[Example]], rate: float, interrupt: Interrupt
@@ -53,7 +55,7 @@ class Learner:
             group["lr"] = rate
         totals: Counter[str] = Counter()
         gap: dict[str, float] = {}
-        folded = [list(fold(examples, self._budget)) for examples in minibatches]
+        folded = [self._fold(examples) for examples in minibatches]
         if self._corrects:
             self._score_before_update([pack for packs in folded[1:] for pack in packs], interrupt)
         for number, packs in enumerate(folded):
@@ -75,19 +77,33 @@ class Learner:
 
     def backward(self, examples: Sequence[Example], interrupt: Interrupt) -> dict[str, float]:
         """Leave the gradient of the batch's loss in the weights, and return sums for logging."""
-        return self._accumulate(fold(examples, self._budget), interrupt)
+        return self._accumulate(self._fold(examples), interrupt)
+
+    # A learner of several processes replaces these four, and `_accumulate`.
+
+    def _distribute(self) -> None:
+        """Before the optimizer is made."""
+
+    def _fold(self, examples: Sequence[Example]) -> list[Pack]:
+        return list(fold(examples, self._budget))
+
+    def _scores(self, policy: Policy, pack: Pack) -> tuple[Tensor, Tensor]:
+        return score_targets(policy, pack, self._temperature)
+
+    def _check(self, interrupt: Interrupt) -> None:
+        interrupt.check()
 
     @torch.no_grad()
     def _score_before_update(self, packs: Iterable[Pack], interrupt: Interrupt) -> None:
         for pack in packs:
-            interrupt.check()
-            pack.start_logprobs = score_targets(self.policy, pack, self._temperature)[0].tolist()
+            self._check(interrupt)
+            pack.start_logprobs = self._scores(self.policy, pack)[0].tolist()
 
-    def _accumulate(self, packs: Iterable[Pack], interrupt: Interrupt) -> dict[str, float]:
+    def _accumulate(self, packs: Sequence[Pack], interrupt: Interrupt) -> dict[str, float]:
         self.optimizer.zero_grad()
         sums: Counter[str] = Counter()
         for pack in packs:
-            interrupt.check()
+            self._check(interrupt)
             sums.update(self._backward(pack))
         return dict(sums)
 
@@ -98,7 +114,7 @@ class Learner:
             for values in (pack.weights, pack.advantages, pack.old_logprobs)
         )
         reference = None if settings.kl is None else self._reference_logprobs(pack)
-        logprobs, entropies = score_targets(self.policy, pack, self._temperature)
+        logprobs, entropies = self._scores(self.policy, pack)
         kl = torch.zeros_like(logprobs) if reference is None else kl_estimate(logprobs, reference)
         # The ratio is clipped around `start`. What lies between that and the sampler is a weight.
         start = sampled
@@ -128,17 +144,17 @@ class Learner:
     @torch.no_grad()
     def _reference_logprobs(self, pack: Pack) -> Tensor:
         if self._frozen is not None:
-            return score_targets(self._frozen, pack, self._temperature)[0]
+            return self._scores(self._frozen, pack)[0]
         with self.policy.model.disable_adapter():
-            return score_targets(self.policy, pack, self._temperature)[0]
+            return self._scores(self.policy, pack)[0]
 
     def _step(self) -> float:
         weights = list(self.weights.values())
-        norm = torch.nn.utils.clip_grad_norm_(weights, self._train.max_grad_norm)
+        norm = whole(torch.nn.utils.clip_grad_norm_(weights, self._train.max_grad_norm))
         if not norm.isfinite():
             raise NonFiniteError("the gradient is not finite")
         self.optimizer.step()
         self.optimizer.zero_grad()
-        if not torch.nn.utils.get_total_norm(weights).isfinite():
+        if not whole(torch.nn.utils.get_total_norm(weights)).isfinite():
             raise NonFiniteError("the weights are not finite")
         return float(norm)

@@ -27,6 +27,22 @@ class LossSettings(Settings):
     importance_cap: float = Field(2.0, ge=1)  # On the weight that corrects a server's episodes.
 
 
+class LearnerSettings(Settings):
+    """How many processes share an update. None of this changes it."""
+
+    processes: PositiveInt = 1
+    strategy: Literal["ddp", "fsdp"] = "ddp"
+    gpus: tuple[NonNegativeInt, ...] = ()  # One for each process. With none, the first ones.
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.processes == 1 and (self.gpus or self.strategy == "fsdp"):
+            raise ValueError("learner.strategy and learner.gpus need learner.processes above 1")
+        if self.gpus and not len(self.gpus) == len(set(self.gpus)) == self.processes:
+            raise ValueError(f"learner.gpus must name {self.processes} different GPUs")
+        return self
+
+
 class Cooldown(Settings):
     """Between these steps the rate falls in a line to `share` of itself, and then stays there.
 

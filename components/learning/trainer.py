@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING, Any
 
 from components.agents.player import Player
 from components.episode import Ids
-from components.learning import checkpoints
 from components.learning.progress import Progress
 from components.models.card import Probe
 
 if TYPE_CHECKING:
     from components.learning.learner import Learner
+    from components.learning.learners import Learners
     from components.learning.tuner import Tuner
 
 _PROBE_TOKENS = 512
 
 
 class Trainer:
-    def __init__(self, player: Player, learner: "Learner | Tuner", holds: str) -> None:
+    def __init__(self, player: Player, learner: "Learner | Learners | Tuner", holds: str) -> None:
         self.player = player
         self.learner: Any = learner
         self.progress = Progress()
@@ -27,8 +27,7 @@ class Trainer:
 
     def restore(self, folder: Path, digest: str) -> None:
         self.holds = None
-        checkpoints.load_weights(folder, self.learner.weights)
-        checkpoints.load_optimizer(folder, self.learner.weights, self.learner.optimizer)
+        self.learner.restore(folder)
         self.progress = Progress.read(folder)
         self.holds = digest
 
@@ -42,5 +41,5 @@ class Trainer:
         )
 
     def save(self, folder: Path) -> None:
-        checkpoints.save_tensors(folder, self.learner.weights, self.learner.optimizer)
+        self.learner.save(folder)
         self.progress.write(folder)

@@ -19,6 +19,7 @@ from trl.trainer.utils import pad
 
 from components.errors import NonFiniteError, RollforgeError
 from components.interrupt import Interrupt
+from components.learning.checkpoints import Checkpointed
 from components.learning.memory import checkpoint_activations, make_optimizer
 from components.learning.packing import fold
 from components.learning.scoring import score_targets
@@ -37,7 +38,7 @@ _REPORTED = {
 }
 
 
-class Tuner:
+class Tuner(Checkpointed):
     def __init__(
         self,
         policy: Policy,

@@ -15,8 +15,10 @@ from tasks.overlap import Rollouts
 def rollouts(staleness, play, until=6):
     arguments = ["+recipe=sokoban_grpo", "sampler=vllm", "rollout.groups=1"]
     config = configure([*arguments, f"rollout.max_staleness={staleness}"])
-    run = SimpleNamespace(config=config, env=SokobanEnv(), interrupt=Interrupt())
-    player = SimpleNamespace(prepare=lambda problems, *rest: play(problems, rest[-1]))
+    run = SimpleNamespace(config=config, env=SokobanEnv(), interrupt=Interrupt(), cluster=None)
+    player = SimpleNamespace(
+        prepare=lambda problems, policy_version, **_: play(problems, policy_version)
+    )
     return Rollouts(run, player, until), run.interrupt
 
 

@@ -6,7 +6,6 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from components.interrupt import Interrupt
-from components.learning import checkpoints
 from components.learning.examples import Example
 from components.learning.learner import Learner
 from components.learning.settings import LossSettings, TrainSettings
@@ -59,11 +58,10 @@ def test_saving_memory_does_not_change_the_update(saving, device, tmp_path):
     for seed in range(3):
         frugal = learner_for(random_model().to(device), weight_decay=0.1, **{saving: True})
         if seed:
-            checkpoints.load_weights(tmp_path, frugal.weights)
-            checkpoints.load_optimizer(tmp_path, frugal.weights, frugal.optimizer)
+            frugal.restore(tmp_path)
         for learner in (plain, frugal):
             learner.update([branching_examples(seed)], 1e-3, Interrupt())
-        checkpoints.save_tensors(tmp_path, frugal.weights, frugal.optimizer)
+        frugal.save(tmp_path)
     torch.testing.assert_close(frugal.weights, plain.weights)
     places = {t.device.type for state in frugal.optimizer.state.values() for t in state.values()}
     assert places == {"cpu" if saving == "offload_optimizer" else device}

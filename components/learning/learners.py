@@ -1,0 +1,132 @@
+"""A learner of several processes, as the run sees it. Each is a `Rank`."""
+
+import signal
+import socket
+import subprocess
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection, wait
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from components.child import start_child, stop_program
+from components.errors import RollforgeError
+from components.interrupt import Interrupt, Interrupted
+from components.learning.checkpoints import load_weights
+from components.learning.examples import Example
+from components.learning.rank import Plan
+from components.models.loading import trainable
+from components.models.policy import Policy
+
+
+class Learners:
+    """They hold the gradients and the optimizer. `policy` only samples, and is kept up to date."""
+
+    def __init__(
+        self, policy: Policy, plan: Plan, scratch: Path, logs: Path, interrupt: Interrupt
+    ) -> None:
+        self._weights, self._scratch, self._logs = trainable(policy.model), scratch, logs
+        self._gpus = _gpus(plan, policy)
+        placed = {"device": "cuda" if self._gpus else "cpu", "dtype": policy.dtype_name}
+        self._plan = replace(plan, model=plan.model.model_copy(update=placed))
+        self._interrupt = interrupt
+        self._children: dict[Connection, subprocess.Popen[bytes]] = {}
+        self._start()
+
+    def update(
+        self, minibatches: Sequence[Sequence[Example]], rate: float, interrupt: Interrupt
+    ) -> dict[str, float]:
+        """As `Learner.update`."""
+        order = "update", minibatches, rate, self._scratch, interrupt.received
+        if (metrics := self._ask(*order, stop=interrupt)) is None:
+            raise Interrupted(interrupt.received or signal.SIGTERM)
+        load_weights(self._scratch, self._weights)
+        return dict(metrics)
+
+    def save(self, folder: Path) -> None:
+        self._ask("save", folder)
+
+    def restore(self, folder: Path) -> None:
+        """After a failure, this is where the processes are started again."""
+        load_weights(folder, self._weights)
+        if not self._children:
+            self._start()
+        self._ask("restore", folder)
+
+    def close(self) -> None:
+        for connection, child in self._children.items():
+            stop_program(child, grace=0)
+            connection.close()
+        self._children = {}
+
+    def _start(self) -> None:
+        count, loopback = self._plan.settings.processes, socket.if_indextoname(1)
+        shared = {
+            "WORLD_SIZE": count,
+            "LOCAL_WORLD_SIZE": count,
+            "OMP_NUM_THREADS": max(1, torch.get_num_threads() // count),
+            "GLOO_SOCKET_IFNAME": loopback,
+            "NCCL_SOCKET_IFNAME": loopback,
+        }
+        for rank in range(count):
+            own = {"RANK": rank, "LOCAL_RANK": self._gpus[rank] if self._gpus else rank}
+            ours, theirs = Pipe()
+            with theirs, self._log(rank).open("ab") as log:
+                self._children[ours] = start_child(
+                    "components.learning.rank",
+                    str(theirs.fileno()),
+                    env={name: str(value) for name, value in (shared | own).items()},
+                    pass_fds=[theirs.fileno()],
+                    stdout=log,
+                    stderr=log,
+                )
+        self._ask("join", self._plan, self._scratch / uuid.uuid4().hex)
+
+    def _ask(self, *order: Any, stop: Interrupt | None = None) -> Any:
+        """The first process's answer. One failure ends them all: the rest would wait for it."""
+        answers: dict[Connection, Any] = {}
+        ranks = list(self._children)
+        try:
+            for connection in ranks:
+                with suppress(ConnectionError):  # Its answer will say so.
+                    connection.send(order)
+            while waiting := [connection for connection in ranks if connection not in answers]:
+                if order[0] == "join":
+                    self._interrupt.check()
+                for child in self._children.values() if stop and stop.received else ():
+                    child.terminate()  # They take it as a request, as the run does.
+                ready = wait(waiting, timeout=0.1)
+                answers |= {c: self._answer(c, rank) for rank, c in enumerate(ranks) if c in ready}
+        except BaseException:
+            self.close()
+            raise
+        return answers[ranks[0]]
+
+    def _answer(self, connection: Connection, rank: int) -> Any:
+        try:
+            answer = connection.recv()
+        except (EOFError, ConnectionError):
+            lost = f"learner process {rank} ended; see {self._log(rank)}"
+            raise ChildProcessError(lost) from None  # The segment is tried again.
+        if isinstance(answer, BaseException):
+            raise answer
+        return answer
+
+    def _log(self, rank: int) -> Path:
+        return self._logs / f"learner-{rank}.log"
+
+
+def _gpus(plan: Plan, policy: Policy) -> tuple[int, ...]:
+    """None, if they learn on the CPU."""
+    settings = plan.settings
+    if not settings.gpus and policy.device.type == "cpu":
+        return ()
+    gpus = settings.gpus or tuple(range(settings.processes))
+    if max(gpus) >= (found := torch.cuda.device_count()):
+        raise RollforgeError(f"learner.gpus is {list(gpus)}, and torch sees {found} CUDA devices")
+    return gpus

@@ -1,0 +1,61 @@
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from components.learning.learners import Learners
+from tests.components.learning.test_learners import ranks
+from tests.flows.home import SMALL, Home
+
+# The entropy bonus gives every step a gradient, whether or not a board is solved.
+RUN = ["guard.enabled=false", "evaluation.held_out=false", "train.lr=1e-4"]
+FSDP = ["learner={processes:2,strategy:fsdp}"]
+
+
+def weights(home, step):
+    return load_file(home.checkpoints("r")[step] / "weights.safetensors")
+
+
+def test_a_sharded_run_survives_a_lost_process_resumes_and_exports_the_same_model(
+    home, tmp_path, capsys, monkeypatch
+):
+    update, steps = Learners.update, []
+
+    def fatal_third(self, *arguments):
+        steps.append(len(steps) + 1)
+        if len(steps) == 3:
+            ranks()[1].kill()
+        return update(self, *arguments)
+
+    monkeypatch.setattr(Learners, "update", fatal_third)
+    sharded = Home(tmp_path / "sharded", capsys)
+    sharded.train("r", *RUN, *FSDP)
+    assert len(steps) == 4 + 1 and not ranks()
+    resumed = sharded.train("r", *RUN, "learner.processes=2", "train.steps=6")
+    assert len(steps) == 6 + 1
+
+    alone = home.train("r", *RUN, "train.steps=6")
+    assert all(norm > 0 for _, norm in home.curve(alone, "train/grad_norm"))
+    torch.testing.assert_close(weights(sharded, 6), weights(home, 6), atol=1e-5, rtol=0)
+    assert resumed["selected_step"] == alone["selected_step"]
+    exports = [load_file(f"{s['model_path']}/model.safetensors") for s in (resumed, alone)]
+    torch.testing.assert_close(*exports, atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        (["learner.strategy=fsdp"], "need learner.processes above 1"),
+        (["learner={processes:2,gpus:[1,1]}"], "must name 2 different GPUs"),
+        ([*FSDP, "train.offload_optimizer=true"], "needs train.offload_optimizer=false"),
+        ([*FSDP, "model.lora.rank=2", "model.four_bit=true"], "cannot shard model.four_bit"),
+    ],
+)
+def test_bad_settings_are_refused(home, given, message):
+    assert message in home.command("train_recipe", *SMALL, *given, status=1)
+
+
+def test_recipes_that_cannot_be_spread_say_so(home):
+    said = home.command("train_recipe", "+recipe=tool_agent_sft", "learner.processes=2", status=1)
+    assert "that is for online recipes" in said
+    said = home.command("train_recipe", "+recipe=team_grpo", "runner=ray", status=1)
+    assert "takes no runner=ray" in said
