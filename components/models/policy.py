@@ -117,7 +117,9 @@ class Policy:
         return logits
 
     def _autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16)
+        """A pass uses each weight once, so a cache of casts would only hold the model twice."""
+        halved = self.dtype == torch.bfloat16
+        return torch.autocast(self.device.type, torch.bfloat16, halved, cache_enabled=False)
 
     @torch.no_grad()
     def _check_head(self) -> None:

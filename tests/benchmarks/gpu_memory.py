@@ -1,4 +1,4 @@
-"""What the full-size recipes need of a GPU, by calculation.
+"""What the full-size recipes and models need of a GPU, by calculation.
 
 python -m tests.benchmarks.gpu_memory
 """
@@ -11,49 +11,67 @@ from components.models.policy import MAX_LOGITS
 from flows.train_recipe import configure
 
 CARDS = {"sokoban_grpo_3b": 24e9, "sokoban_ragen": 80e9}
-# From the published config of Qwen2.5-3B-Instruct.
-QWEN = Qwen2Config(
-    vocab_size=151_936,
-    hidden_size=2048,
-    intermediate_size=11_008,
-    num_hidden_layers=36,
-    num_attention_heads=16,
-    num_key_value_heads=2,
-    tie_word_embeddings=True,
+# From the published configs.
+FIELDS = (
+    *("vocab_size", "hidden_size", "intermediate_size", "num_hidden_layers"),
+    *("num_attention_heads", "num_key_value_heads", "tie_word_embeddings"),
 )
+SHAPES = {
+    "Qwen/Qwen2.5-3B-Instruct": (151_936, 2048, 11_008, 36, 16, 2, True),
+    "Qwen/Qwen2.5-7B-Instruct": (152_064, 3584, 18_944, 28, 28, 4, False),
+    "Qwen/Qwen2.5-14B-Instruct": (152_064, 5120, 13_824, 48, 40, 8, False),
+}
 # Allowances, not measurements: a CUDA context; vLLM's context, graphs and activations.
 CONTEXT, VLLM_OVERHEAD = 1e9, 2e9
+SHARDS = 6  # Of eight GPUs, one is the run's own and one is vLLM's.
 
 
 def needs(config, card):
-    """Bytes while the learner works and while vLLM does, and the tokens that vLLM can cache."""
+    """Bytes in each place, and the tokens that a vLLM on the learner's `card` can cache."""
+    shape = Qwen2Config(**dict(zip(FIELDS, SHAPES[config.model.path], strict=True)))
+    lora = config.model.lora
     with torch.device("meta"):
-        model = AutoModelForCausalLM.from_config(QWEN)
+        model = AutoModelForCausalLM.from_config(shape)
         base = sum(w.numel() for w in model.parameters())
-        if config.model.lora:
-            model = add_adapter(model, config.model.lora, seed=0)
-    trained = [w.numel() for w in model.parameters() if w.requires_grad]
-    reference = config.loss.kl is not None and not config.model.lora
-    frozen = 2 * base if config.model.lora else 4 * base * reference
-    moments = 8 * sum(trained)
-    resident = CONTEXT + frozen + 4 * sum(trained) + moments * (not config.train.offload_optimizer)
+        one_layer = sum(w.numel() for w in model.model.layers[0].parameters())
+        model = add_adapter(model, lora, seed=0) if lora else model
+    sizes = [w.numel() for w in model.parameters() if w.requires_grad]
+    trained, reference = sum(sizes), config.loss.kl is not None and not lora
+    weights = 4 * trained + (2 * base if lora else 4 * base * reference)
+    resident = CONTEXT + weights + 8 * trained * (not config.train.offload_optimizer)
 
     tokens = max(config.train.token_budget, config.sampler.context_tokens)
-    layer = 4 * tokens * (12 * QWEN.hidden_size + 4 * QWEN.intermediate_size)  # All as if fp32.
-    kept = 4 * tokens * QWEN.hidden_size if config.train.checkpoint_activations else layer
-    activations = QWEN.num_hidden_layers * kept + 2 * layer + 8 * 4 * MAX_LOGITS["cuda"]
+    layer = 4 * tokens * (12 * shape.hidden_size + 4 * shape.intermediate_size)  # All as if fp32.
+    kept = 4 * tokens * shape.hidden_size if config.train.checkpoint_activations else layer
+    activations = shape.num_hidden_layers * kept + 2 * layer + 8 * 4 * MAX_LOGITS["cuda"]
     # Gradients, autocast's bf16 copies, and one weight's moments.
-    transient = (4 + 2) * sum(trained) + 8 * max(trained) + activations
+    learner = resident + (4 + 2) * trained + 8 * max(sizes) + activations
+
+    # FSDP holds the embeddings and two layers whole: if they are trained, with a gradient, a
+    # buffer to sum it in, and a bf16 copy. A process loads the whole model before it shards it.
+    gathered = base - (shape.num_hidden_layers - 2) * one_layer
+    sharded = (weights + 12 * trained) / SHARDS + gathered * (2 if lora else 14) + activations
 
     vllm = config.sampler.gpu_memory * card
-    head = QWEN.hidden_size // QWEN.num_attention_heads
-    per_token = 2 * 2 * QWEN.num_hidden_layers * QWEN.num_key_value_heads * head
+    head = shape.hidden_size // shape.num_attention_heads
+    per_token = 2 * 2 * shape.num_hidden_layers * shape.num_key_value_heads * head
     return {
         "parameters": base,
-        "training": resident + transient + VLLM_OVERHEAD,
+        "training": learner + VLLM_OVERHEAD,
         "sampling": resident + vllm,
         "cached_tokens": (vllm - 2 * base - VLLM_OVERHEAD) / per_token,
+        "one process": learner,
+        f"each of {SHARDS} under FSDP": CONTEXT + max(sharded, weights),
+        "the run's copy": CONTEXT + weights,
+        "vLLM": 2 * base + VLLM_OVERHEAD + 100_000 * per_token,
+        "a checkpoint": 12 * trained,
+        "the export": 4 * base,
     }
+
+
+def sized(size, lora):
+    model = [f"model=qwen2.5_{size}_lora", *(() if lora else ["model.lora=null"])]
+    return needs(configure(["+recipe=sokoban_grpo_3b", *model]), 80e9)
 
 
 if __name__ == "__main__":
@@ -63,3 +81,8 @@ if __name__ == "__main__":
             f"{recipe}, on {card / 1e9:.0f} GB: {found['training'] / 1e9:.1f} GB training, "
             f"{found['sampling'] / 1e9:.1f} GB sampling, {found['cached_tokens']:,.0f} cached"
         )
+    for size in ("3b", "7b", "14b"):
+        for lora in (True, False):
+            places = list(sized(size, lora).items())[4:]
+            figures = "; ".join(f"{place} {found / 1e9:.1f}" for place, found in places)
+            print(f"{size}, {'LoRA' if lora else 'all weights'}, in GB: {figures}")

@@ -82,6 +82,11 @@ def test_the_full_size_recipes_fit_their_cards_by_calculation(recipe, card):
     assert config.sampler.name == "vllm"
 
 
+@pytest.mark.parametrize(("size", "published"), [("3b", 3.09), ("7b", 7.61), ("14b", 14.7)])
+def test_the_sizing_tables_models_are_as_large_as_their_cards_say(size, published):
+    assert gpu_memory.sized(size, True)["parameters"] == pytest.approx(published * 1e9, rel=0.005)
+
+
 def test_without_checkpointing_the_smaller_card_is_too_small():
     config = configure(["+recipe=sokoban_grpo_3b", "train.checkpoint_activations=false"])
     assert gpu_memory.needs(config, 24e9)["training"] > 24e9
