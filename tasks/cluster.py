@@ -7,6 +7,7 @@ import signal
 import socket
 import sys
 import threading
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, chdir, contextmanager
 from pathlib import Path
@@ -19,6 +20,7 @@ from prefect.context import FlowRunContext, TagsContext, get_settings_context
 
 from components.errors import RollforgeError
 from components.interrupt import STOP_SIGNALS, Interrupt
+from components.targets import Section, modules_of
 from tasks import DEFAULT_VARIABLES
 from tasks.config import RunnerSettings
 from tasks.fingerprints import code_digest, library_versions
@@ -46,7 +48,10 @@ class Cluster:
             items[at * len(items) // count : (at + 1) * len(items) // count] for at in range(count)
         ]
 
-    def map(self, name: str, shards: Sequence[Callable[[], Result]]) -> list[Result]:
+    def map(
+        self, name: str, shards: Sequence[Callable[[], Result]], section: Section | None = None
+    ) -> list[Result]:
+        """`section` names further code that the shards run, which a worker must have as we do."""
         if not self.settings.address:
             os.environ.update(LOOPBACK)
         import ray
@@ -54,12 +59,13 @@ class Cluster:
 
         self._runner = self._runner or self._open.enter_context(self._connected())
         task = Task(_work, name=f"{name}_shard", cache_policy=NO_CACHE, persist_result=False)
+        modules = modules_of(section)
         needs = {"num_cpus": self.settings.cpus, "num_gpus": self.settings.gpus}
 
         def submit(shard: Callable[[], Result]) -> Any:
             # By default a worker on a GPU exits after each task, and would load its model anew.
             with remote_options(**needs, max_retries=_LOSSES, max_calls=0):
-                return self._runner.submit(task, {"job": _Job(shard, self._run_folder)})
+                return self._runner.submit(task, {"job": _Job(shard, self._run_folder, modules)})
 
         futures = [_in_bare_flow(submit, shard) for shard in shards]
         waiting = {future.wrapped_future: future for future in futures}
@@ -114,8 +120,9 @@ class Cluster:
 class _Job:
     """A plain object, which Prefect does not walk through, of a shard and what it may rely on."""
 
-    def __init__(self, shard: Callable[[], Any], run_folder: Path) -> None:
-        self.shard, self.run_folder, self.software = shard, run_folder, _software()
+    def __init__(self, shard: Callable[[], Any], run_folder: Path, modules: list[str]) -> None:
+        self.shard, self.run_folder = shard, run_folder
+        self.modules, self.software = modules, _software(modules)
         self.working_folder, self.search_path = Path.cwd(), sys.path
 
 
@@ -126,18 +133,24 @@ def _work(job: _Job) -> Any:
         raise RollforgeError(
             f"{here} does not see {job.run_folder}; put home= on a folder that every node shares"
         )
-    if differ := [name for name, found in _software().items() if job.software[name] != found]:
-        raise RollforgeError(f"{here} has another version of {differ[0]} than this machine")
     if job.working_folder.is_dir():
         os.chdir(job.working_folder)
     sys.path += [path for path in job.search_path if path not in sys.path]  # --config-dir
-    return job.shard()
+    for name, found in _software(job.modules).items():
+        if job.software[name] != found:
+            raise RollforgeError(f"{here} has another version of {name} than this machine")
+    try:
+        return job.shard()
+    except Exception as error:  # It is pickled, and its traceback is not.
+        error.add_note(f"On {here}:\n{traceback.format_exc()}")
+        raise
 
 
-def _software() -> dict[str, str]:
+def _software(modules: list[str]) -> dict[str, str]:
     """Less a library's build, as in +cpu, which may differ from node to node."""
     libraries = {name: found.partition("+")[0] for name, found in library_versions().items()}
-    return {"rollforge": code_digest("tasks.shards", "tasks.cluster")} | libraries
+    code = {module: code_digest(module) for module in modules}
+    return {"rollforge": code_digest("tasks.shards", "tasks.cluster")} | code | libraries
 
 
 def _on_a_worker() -> None:

@@ -230,6 +230,12 @@ class TrainConfig(RecipeConfig):
             raise ValueError("learner.strategy=fsdp needs train.offload_optimizer=false")
         if self.learner.strategy == "fsdp" and self.model.four_bit:
             raise ValueError("learner.strategy=fsdp cannot shard model.four_bit; take ddp")
+        learning = self.learner.gpus or range(self.learner.processes)
+        if self.learner.processes > 1 and (both := set(sampler.gpus) & set(learning)):
+            raise ValueError(
+                f"GPU {min(both)} is in both sampler.gpus and learner.gpus, which default to the "
+                "first ones; give each its own"
+            )
         return self
 
     def training_settings(self) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 Every draw has a seed of its own, so how the problems are cut changes only rounding.
 """
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -23,6 +24,8 @@ from tasks.run import Run
 if TYPE_CHECKING:
     from components.agents.player import Played, Player
     from tasks.training_run import RecipeRun
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -99,9 +102,14 @@ def _spread(
     problems: Sequence[Problem],
     draws: Draws,
 ) -> "Played":
+    from components.models.loading import choose_device
+
+    if not cluster.settings.gpus and choose_device(cast.model).type == "cuda":
+        log.warning("runner.gpus is 0, so Ray's workers sample on CPUs; set it to use your GPUs")
     cast = cast.with_model(device="cuda" if cluster.settings.gpus else "cpu")
     parts = cluster.split(problems)
-    played = cluster.map(name, [partial(_play, cast, weights, part, draws) for part in parts])
+    shards = [partial(_play, cast, weights, part, draws) for part in parts]
+    played = cluster.map(name, shards, cast.env)
     episodes = [
         replace(episode, group=first + episode.group)
         for first, (some, _) in zip(accumulate(map(len, parts), initial=0), played, strict=False)
@@ -119,7 +127,8 @@ def score_groups(
     """A group is never cut. The failures are counted afterwards, over all the shards."""
     parts = cluster.split(groups)
     section, own = _shared(judge, len(parts)), replace(hearing, interrupt=Interrupt(), spread=None)
-    return [*chain(*cluster.map("judge", [partial(_score, section, own, part) for part in parts]))]
+    shards = [partial(_score, section, own, part) for part in parts]
+    return [*chain(*cluster.map("judge", shards, judge))]
 
 
 def _shared(settings: Any, shards: int) -> Any:

@@ -1,5 +1,6 @@
 """One process of a learner of several: its share of each batch, under DDP or FSDP."""
 
+import os
 import signal
 import sys
 from collections import Counter
@@ -13,9 +14,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from accelerate import Accelerator, DistributedDataParallelKwargs, InitProcessGroupKwargs
+from accelerate import Accelerator, DistributedDataParallelKwargs
 from accelerate.utils import gather_object
+from safetensors import SafetensorError
 from torch import Tensor
+from torch.distributed import FileStore, init_process_group
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import fully_shard
 from transformers.modeling_layers import GradientCheckpointingLayer
@@ -137,9 +140,17 @@ def _shard(policy: Policy, processes: int) -> Any:
 
 def _join(plan: Plan, meeting: Path) -> Rank:
     """The processes meet through a file: torch's usual server would bind every address."""
-    group = InitProcessGroupKwargs(None, meeting.as_uri(), _PATIENCE)
+    on_cpu, rank, count = (
+        plan.model.device == "cpu",
+        int(os.environ["RANK"]),
+        plan.settings.processes,
+    )
+    if not on_cpu:
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+    members: dict[str, Any] = {"store": FileStore(str(meeting), count), "rank": rank}
+    init_process_group("gloo" if on_cpu else "nccl", timeout=_PATIENCE, world_size=count, **members)
     ddp = DistributedDataParallelKwargs(find_unused_parameters=True)
-    accelerator = Accelerator(cpu=plan.model.device == "cpu", kwargs_handlers=[group, ddp])
+    accelerator = Accelerator(cpu=on_cpu, kwargs_handlers=[ddp])
     device = "cpu" if accelerator.device.type == "cpu" else str(accelerator.device)
     policy = Policy.load(plan.base, plan.model.model_copy(update={"device": device}), plan.seed)
     return Rank(accelerator, plan.settings.strategy == "fsdp", policy, *plan.arguments)
@@ -158,12 +169,17 @@ def _serve(run: Connection) -> None:
                     minibatches, rate, folder, interrupt.received = arguments
                     answer = rank.update(minibatches, rate, interrupt)
                     save_weights(folder, rank.weights)
+                    torch.cuda.empty_cache()  # The run may sample on this GPU next.
                 else:
                     answer = getattr(rank, order)(*arguments)
             except Interrupted:
                 answer = None
             except (RollforgeError, OSError, MemoryError, torch.OutOfMemoryError) as error:
                 answer = error
+            except SafetensorError as error:  # Such as a full disk.
+                answer = RollforgeError(
+                    f"a learner process could not use its weights' file: {error}"
+                )
             run.send(answer)
 
 

@@ -27,7 +27,7 @@ def test_a_sharded_run_survives_a_lost_process_resumes_and_exports_the_same_mode
         return update(self, *arguments)
 
     monkeypatch.setattr(Learners, "update", fatal_third)
-    sharded = Home(tmp_path / "sharded", capsys)
+    sharded = Home(tmp_path / "in shards", capsys)
     sharded.train("r", *RUN, *FSDP)
     assert len(steps) == 4 + 1 and not ranks()
     resumed = sharded.train("r", *RUN, "learner.processes=2", "train.steps=6")
@@ -46,6 +46,7 @@ def test_a_sharded_run_survives_a_lost_process_resumes_and_exports_the_same_mode
     [
         (["learner.strategy=fsdp"], "need learner.processes above 1"),
         (["learner={processes:2,gpus:[1,1]}"], "must name 2 different GPUs"),
+        ([*FSDP, "sampler=vllm", "sampler.gpus=[1]"], "GPU 1 is in both"),
         ([*FSDP, "train.offload_optimizer=true"], "needs train.offload_optimizer=false"),
         ([*FSDP, "model.lora.rank=2", "model.four_bit=true"], "cannot shard model.four_bit"),
     ],

@@ -4,6 +4,8 @@ import os
 import signal
 import socket
 import sys
+import time
+from fractions import Fraction
 from functools import partial
 from ipaddress import ip_address
 
@@ -16,6 +18,7 @@ from components.errors import RollforgeError
 from components.interrupt import Interrupt
 from tasks import cluster
 from tasks.config import RunnerSettings
+from tasks.fingerprints import code_digest
 from tasks.ray_head import LOOPBACK, ray_head
 from tasks.services import services
 from tests.flows.home import SMALL, Home, worked
@@ -114,7 +117,7 @@ def test_two_workers_play_as_one_process_does_even_when_they_are_killed(
 
 
 def test_a_cluster_by_address_serves_commands_and_outlives_them(home, tmp_path, endpoint):
-    endpoint.answer = lambda request: '{"scores": [3]}'
+    endpoint.answer = lambda request: time.sleep(0.5) or '{"scores": [3]}'
     judge = ["judge=rubric", "judge.criteria=Speed", f"judge.endpoint.url={endpoint.url}"]
     judge += ["judge.endpoint.model=scripted", "judge.endpoint.concurrency=2"]
     with ray_head(2, tmp_path / "ray.log") as address:
@@ -144,8 +147,9 @@ def test_a_workers_trouble_is_told_plainly(home, tmp_path, monkeypatch):
             ours = [found.laddr.ip for p in ray for found in p.net_connections()]
             assert ours and all(ip_address(ip.removeprefix("::ffff:")).is_loopback for ip in ours)
 
-            with pytest.raises(ZeroDivisionError):
-                shared.map("division", [partial(divmod, 1, 0)])
+            with pytest.raises(ZeroDivisionError) as raised:
+                shared.map("division", [partial(Fraction, 1, 0)])
+            assert "fractions.py" in raised.value.__notes__[0]
             with monkeypatch.context() as changed:
                 changed.setattr(shared, "_run_folder", tmp_path / "not shared")
                 with pytest.raises(RollforgeError, match="put home= on a folder that every node"):
@@ -154,6 +158,12 @@ def test_a_workers_trouble_is_told_plainly(home, tmp_path, monkeypatch):
                 changed.setattr(cluster, "code_digest", lambda *_: "edited")
                 with pytest.raises(RollforgeError, match="another version of rollforge"):
                     shared.map("sum", [os.getpid])
+            monkeypatch.syspath_prepend(tmp_path)
+            (tmp_path / "drifting.py").write_text("def reward(): return 1")
+            code_digest("drifting")  # This process has read it, and the worker will read another.
+            (tmp_path / "drifting.py").write_text("def reward(): return 2")
+            with pytest.raises(RollforgeError, match="another version of drifting"):
+                shared.map("sum", [os.getpid], {"_target_": "drifting.reward"})
             monkeypatch.setattr(cluster, "_LOSSES", 0)
             with pytest.raises(RollforgeError, match="could not finish a doomed shard"):
                 shared.map("doomed", [partial(os._exit, 1)])
@@ -166,17 +176,17 @@ def test_a_workers_trouble_is_told_plainly(home, tmp_path, monkeypatch):
 
 def test_a_stop_saves_a_checkpoint_and_leaves_no_process_even_after_sigkill(home):
     arguments = [*SMALL, "runner=ray", "learner.processes=2", "run.name=r", "train.steps=500"]
-    arguments += ["guard.enabled=false"]
+    arguments += ["guard.enabled=false", "checkpoints.every_steps=500"]  # Only a stop saves.
+    saved = [0]
     for stop, status in ((signal.SIGTERM, 143), (signal.SIGKILL, -9)):
         process = Process(home, *arguments, share=True)
-        process.wait_for_new("runs/r/checkpoints/*")
+        for _ in range(4):  # Each rollout writes one, and the learner writes one for all steps.
+            process.wait_for_new("store/scratch/*/weights.safetensors")
         process.send_signal(stop)
         output = process.finish()
-        assert process.returncode == status, output
-        if stop == signal.SIGTERM:
-            assert home.summary("r")["status"] == "stopped_early" and "Traceback" not in output
-            reached = max(home.checkpoints("r"))
-    assert max(home.checkpoints("r")) > reached
+        assert process.returncode == status and "Traceback" not in output, output
+        saved.append(max(home.checkpoints("r")))
+    assert saved[0] < saved[1] == saved[2]
 
 
 def test_an_address_where_nothing_listens_is_refused(home):
