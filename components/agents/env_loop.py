@@ -50,8 +50,9 @@ class EnvAgent:
         game = self.env.start(problem)
         texts = self.env.choices()
         choices = self.chat.choices(texts) if texts else None
-        system: Messages = (("system", self.env.instructions()),)
-        history, earlier = system if self.settings.instructions else (), None
+        system = self.env.instructions() if self.settings.instructions else ""
+        history: Messages = (("system", system),) if system else ()
+        earlier = None
         turns: list[Turn] = []
         success, end_reason = False, "turn_limit"
         for number in range(self.env.max_turns):
@@ -62,7 +63,8 @@ class EnvAgent:
                 if not turns:
                     raise RollforgeError(
                         f"the first prompt of problem {problem.id} has {len(prompt.ids)} tokens, "
-                        f"and the model's context holds {self.chat.max_length}"
+                        f"and the model's context holds {self.chat.max_length}. It begins "
+                        f"{messages[-1][1][:60]!r}"
                     )
                 end_reason = "context_full"
                 break

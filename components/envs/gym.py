@@ -3,6 +3,7 @@
 import math
 import random
 from contextlib import closing
+from functools import cached_property
 from typing import Any, Literal, Self
 
 import gymnasium
@@ -42,7 +43,8 @@ class GymEnv(Env):
         return self
 
     def instructions(self) -> str:
-        return self.system_prompt
+        names = self.choices()
+        return self.system_prompt or (f"Reply with one of: {', '.join(names)}." if names else "")
 
     def draw(self, rng: random.Random) -> Problem:
         seed = str(rng.getrandbits(31))
@@ -52,7 +54,7 @@ class GymEnv(Env):
         return GymGame(self, self.make(), int(problem.text))
 
     def choices(self) -> tuple[str, ...] | None:
-        if self.actions or not isinstance(space := self._space(), spaces.Discrete):
+        if self.actions or not isinstance(space := self._space, spaces.Discrete):
             return self.actions
         return tuple(str(space.start + at) for at in range(space.n))
 
@@ -67,7 +69,26 @@ class GymEnv(Env):
             found.append(f"starts of {self.id} repeat, so held-out ones are not new to the model")
         if self.has_baseline() and all(random_outcomes(self, problems[:16])):
             found.append(f"random replies solve {self.id} every time; raise env.success_above")
+        if self.has_baseline() and self.success_above >= 0 and self._only_punishes(problems[:16]):
+            found.append(
+                f"random replies earn only negative rewards in {self.id}. If it has no others, "
+                "nothing counts as solved until you lower env.success_above"
+            )
+        if "\x1b[" in self.start(problems[0]).observe():
+            found.append(f"{self.id} is drawn with terminal colours, which a model sees as codes")
+        if isinstance(space := self._space, spaces.Text) and " " not in space.character_set:
+            found.append(f"the actions of {self.id} allow no space, so a reply with one is invalid")
         return found
+
+    def _only_punishes(self, problems: list[Problem]) -> bool:
+        rng = random.Random(0)
+        for game in map(self.start, problems):
+            for _ in range(self.max_turns):
+                if (step := game.act(self.random_reply(rng))).reward >= 0 or step.success:
+                    return False
+                if step.done:
+                    break
+        return True
 
     def make(self, **options: Any) -> Any:
         shown: dict[str, Any] = {"render_mode": "ansi"} if self.observation == "ansi" else {}
@@ -76,6 +97,7 @@ class GymEnv(Env):
         except Exception as error:  # An env answers a bad option as it likes.
             raise RollforgeError(f"env.id={self.id}: {type(error).__name__}: {error}") from error
 
+    @cached_property
     def _space(self) -> Any:
         with closing(self.make()) as made:
             return made.action_space

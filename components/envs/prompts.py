@@ -3,19 +3,20 @@
 import json
 import math
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field
 
+from components import csv_records
 from components.bad_records import BadRecord, Unreadable, sort_out
 from components.envs.base import Env, Problem, Step
 from components.episode import Episode
 from components.errors import RollforgeError
 from components.messages import prompt_id
-from components.records import Record, read_records, string
+from components.records import Record, objects, read_records, string
 from components.targets import Section, named_function, resolve
 from components.text_files import user_path
 
@@ -23,7 +24,7 @@ from components.text_files import user_path
 class PromptsEnv(Env):
     metric: ClassVar[str] = "reward"
 
-    data: str = Field(min_length=1)  # A JSON or Parquet file, or what `load_dataset` takes.
+    data: str = Field(min_length=1)  # A JSON, Parquet or CSV file, or a dataset's folder or id.
     subset: str | None = None
     split: str = "train"
     column: str = "prompt"
@@ -43,7 +44,7 @@ class PromptsEnv(Env):
         return self._problems
 
     def files(self) -> list[Path]:
-        if (path := user_path(self.data)).is_file() and path.suffix != ".csv":
+        if (path := user_path(self.data)).is_file():
             return [path]
         return [Path(cached["filename"]) for cached in self._dataset.cache_files]
 
@@ -54,40 +55,58 @@ class PromptsEnv(Env):
         return episode.env_return
 
     def read_problems(self, path: Path) -> Sequence[Problem | BadRecord]:
+        if path.suffix.lower() in csv_records.SUFFIXES:
+            rows = csv_records.read_rows(path, self.column)
+            return [row if isinstance(row, BadRecord) else self._tried(*row) for row in rows]
         return list(read_records(path, lambda row, _: self._problem(row)))
 
-    def _problem(self, row: Record) -> Problem:
+    def prompt_of(self, row: Record) -> str:
+        """The text, or the one question of a chat."""
         if self.column not in row:
             raise Unreadable(f"it has no {self.column}; set env.column to one of {', '.join(row)}")
-        if not (prompt := string(row[self.column], self.column)).strip():
+        if not isinstance(prompt := row[self.column], list):
+            return string(prompt, self.column)
+        chat = [(m.get("role"), m.get("content")) for m in objects(prompt, self.column)]
+        if chat and chat[0][0] == "system" and chat.pop(0)[1] != self.system_prompt:
+            raise Unreadable("its system message is not env.system_prompt, which all rows share")
+        if [role for role, _ in chat] != ["user"]:
+            raise Unreadable(f"{self.column} is a chat with more or less than one user's message")
+        return string(chat[0][1], "content")
+
+    def _problem(self, row: Record) -> Problem:
+        if not (prompt := self.prompt_of(row)).strip():
             raise Unreadable(f"{self.column} is empty")
         return Problem(prompt_id(prompt), json.dumps(row, default=str))
 
+    def _tried(self, place: str, row: Record) -> Problem | BadRecord:
+        try:
+            return self._problem(row)
+        except Unreadable as fault:
+            return BadRecord(place, str(fault))
+
     @cached_property
     def _problems(self) -> list[Problem]:
-        own = self.files() == [path := user_path(self.data)]
-        found = self.read_problems(path) if own else self._rows()
+        if (path := user_path(self.data)).is_file():
+            found = self.read_problems(path)
+        else:
+            rows = enumerate(self._dataset, start=1)
+            found = [self._tried(f"{self.data}, row {number}", row) for number, row in rows]
         if not (problems := sort_out(found, self.max_bad_share, "env")[0]):
             raise RollforgeError(f"env.data={self.data}: it holds no prompt")
         return list(problems)
 
-    def _rows(self) -> Iterator[Problem | BadRecord]:
-        for number, row in enumerate(self._dataset, start=1):
-            try:
-                yield self._problem(row)
-            except Unreadable as fault:
-                yield BadRecord(f"{self.data}, row {number}", str(fault))
-
     @cached_property
     def _dataset(self) -> Any:
-        from datasets import load_dataset
+        from datasets import load_dataset, load_from_disk
 
-        path = user_path(self.data)
-        if not path.exists() and path.suffix.lower() in (".json", ".jsonl", ".parquet", ".csv"):
+        path, files = user_path(self.data), (".json", ".jsonl", ".parquet", *csv_records.SUFFIXES)
+        if not path.exists() and path.suffix.lower() in files:
             raise RollforgeError(f"env.data={self.data}: no such file")
         try:
-            if path.is_file():
-                return load_dataset("csv", data_files=str(path), split="train")
+            if (path / "dataset_dict.json").exists():  # These two are from `save_to_disk`.
+                path /= self.split
+            if (path / "state.json").exists():
+                return load_from_disk(str(path))
             return load_dataset(str(path), self.subset, split=self.split)
         except Exception as error:  # It raises its own errors, the Hub's and Arrow's.
             cause = " ".join(str(error.__cause__ or error).split())[:300]
@@ -99,7 +118,7 @@ class _Question:
         self._env, self._row = env, row
 
     def observe(self) -> str:
-        return str(self._row[self._env.column])
+        return self._env.prompt_of(self._row)
 
     def state(self) -> None:
         return None

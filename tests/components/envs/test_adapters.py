@@ -1,7 +1,10 @@
+import csv
+import json
 import random
 
 import gymnasium
 import pytest
+from datasets import Dataset, DatasetDict
 from gymnasium import spaces
 
 from components.envs import Problem
@@ -69,6 +72,10 @@ def test_text_actions_are_checked_and_a_fixed_start_is_pointed_out():
     assert "not new to the model" in env.warnings()[0]
     assert "raise env.success_above" in GymEnv(id="CartPole-v1", success_above=1).warnings()[0]
     assert GymEnv(id="CartPole-v1", success_above=19).warnings() == FrozenLakeEnv().warnings() == []
+    assert "allow no space" in env.warnings()[1]
+    assert "lower env.success_above" in GymEnv(id="CliffWalking-v1").warnings()[1]
+    assert "terminal colours" in GymEnv(id="FrozenLake-v1", observation="ansi").warnings()[1]
+    assert GymEnv(id="CartPole-v1", actions=["L", "R"]).instructions() == "Reply with one of: L, R."
 
 
 @pytest.mark.parametrize(
@@ -115,16 +122,62 @@ def test_a_change_to_a_file_that_a_users_code_imports_changes_its_digest(tmp_pat
 
 def test_prompts_are_the_same_from_json_csv_and_a_datasets_folder(tmp_path, monkeypatch):
     monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path / "cache")
-    rows = [{"prompt": f"Say {n}", "n": n} for n in range(5)]
+    rows = [{"prompt": f"Say {n}", "n": str(n)} for n in range(5)]
     (folder := tmp_path / "set").mkdir()
     (table := tmp_path / "a.csv").write_text(
         "prompt,n\n" + "".join(f"Say {n},{n}\n" for n in range(5))
     )
-    sources = write_lines(folder / "train.jsonl", rows), table, folder
+    DatasetDict(train=Dataset.from_list(rows)).save_to_disk(tmp_path / "saved")
+    sources = write_lines(folder / "train.jsonl", rows), table, folder, tmp_path / "saved"
     first, *others = [prompts(source).all_problems() for source in sources]
-    assert (len(first), others) == (5, [first, first])
+    assert (len(first), others) == (5, [first] * 3)
+    assert all(prompts(source).files() for source in sources)
     assert prompts(table).start(first[0]).act("ab").reward == 2
     with pytest.raises(RollforgeError, match="jsonl:1: it has no question; set env"):
         prompts(sources[0], column="question").all_problems()
     with pytest.raises(RollforgeError, match="no such file"):
         prompts(tmp_path / "gone.jsonl").all_problems()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_tables_cells_come_back_as_they_were_written(tmp_path, seed):
+    rng, cells = random.Random(seed), ["007", "NA", "", "1.50", 'a "b", c;\td', "x\ny", "é\u2028"]
+    rows = [{"n": rng.choice(cells), "prompt": f"{n}{rng.choice(cells)}"} for n in range(9)]
+    path = tmp_path / rng.choice(["a.csv", "a.CSV", "a.tsv"])
+    with path.open("w", newline="", encoding=rng.choice(["utf-8", "utf-8-sig", "utf-16"])) as file:
+        file.write(rng.choice(["", "A title\r\n\r\n"]))
+        writer = csv.DictWriter(file, ["n", "prompt"], delimiter=rng.choice(",;\t"))
+        writer.writeheader()
+        writer.writerows(rows)
+    assert [json.loads(problem.text) for problem in prompts(path).all_problems()] == rows
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("question,n\na,1\n", "csv:1: no column is named prompt"),
+        ("prompt,n,n\na,1,2\n", "csv:1: two columns are named n"),
+        ('prompt,n\n"a\nb",1\nc, d,2\n', "csv:4: it has 3 cells, and the header 2"),
+        ('prompt,n\na,1\n"b,2\nc,3\n', "csv:3: not valid CSV"),
+    ],
+)
+def test_a_bad_table_is_refused_at_its_line(tmp_path, text, said):
+    (tmp_path / "a.csv").write_text(text)
+    with pytest.raises(RollforgeError, match=said):
+        prompts(tmp_path / "a.csv").all_problems()
+
+
+def test_a_space_after_a_comma_is_not_part_of_the_cell(tmp_path):
+    (tmp_path / "a.csv").write_text('n, prompt\n1, "a, b"\n')
+    assert prompts(tmp_path / "a.csv").all_problems()[0].text == '{"n": "1", "prompt": "a, b"}'
+
+
+def test_a_prompt_may_be_a_chat_of_one_question(tmp_path):
+    system, user = {"role": "system", "content": "Be brief."}, {"role": "user", "content": "Why?"}
+    path = write_lines(tmp_path / "a.jsonl", [{"prompt": [system, user]}])
+    env = prompts(path, system_prompt="Be brief.")
+    assert env.start(env.all_problems()[0]).observe() == "Why?"
+    with pytest.raises(RollforgeError, match=r"is not env\.system_prompt"):
+        prompts(path).all_problems()
+    with pytest.raises(RollforgeError, match="one user's message"):
+        prompts(write_lines(path, [{"prompt": [user, user]}])).all_problems()
