@@ -3,7 +3,7 @@
 import shutil
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -80,6 +80,21 @@ class Store:
         except (DamagedFile, OSError, KeyError):
             return False
         return artifact.digest == json_digest([artifact.kind, artifact.parents, files])
+
+    def find(self, digest: str) -> Artifact | None:
+        """Its record, even if it was pruned."""
+        for manifest in self.root.glob(f"*/{digest}/{MANIFEST}"):
+            with suppress(DamagedFile):
+                return read_manifest(manifest.parent)
+        return None
+
+    def prune(self, folder: Path) -> None:
+        """Its files go. Its record stays, since it links later artifacts to earlier ones."""
+        record = self.root / "pruned" / folder.name
+        with suppress(OSError):  # A damaged artifact, or a full disk, must not stop the pruning.
+            record.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(folder / MANIFEST, record / MANIFEST)
+        self.remove(folder)
 
     def remove(self, folder: Path) -> None:
         if folder.exists():

@@ -9,6 +9,7 @@ from typing import Any
 from rich.console import Console
 from rich.table import Table
 
+from components import report
 from components.evaluation.banks import LOSS, METRIC, PREFERENCE
 from components.filters.logs import REASONS
 
@@ -124,10 +125,7 @@ def funnel(summary: dict[str, Any]) -> None:
 
 
 def figure(score: dict[str, Any], value: float | None = None) -> str:
-    return format(
-        score["mean"] if value is None else value,
-        ".3f" if score["metric"] in (LOSS, "reward") else ".1%",
-    )
+    return report.figure(score["metric"], score["mean"] if value is None else value)
 
 
 def _interval(score: dict[str, Any]) -> str:

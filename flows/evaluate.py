@@ -83,7 +83,7 @@ def evaluate(run: EvaluationRun) -> None:
 
 def start(config: EvaluateConfig) -> dict[str, Any]:
     run = EvaluationRun(config)
-    if isinstance(run.env, WeaveEnv):
+    if isinstance(run.env, WeaveEnv):  # Other envs' warnings are about training.
         for warning in run.env.warnings():
             display.say(f"warning: {warning}")
     run.launch(evaluate)
@@ -103,7 +103,8 @@ def start(config: EvaluateConfig) -> dict[str, Any]:
     played = (
         f"{env.get('observation', env['_target_'])}, {config.model.chat_template} chat template"
     )
-    display.facts({"played": played, "note": note, "summary": run.folder.path / "summary.json"})
+    display.facts({"played": played, "note": note, "report": run.folder.path / "report.html"})
+    display.facts({"summary": run.folder.path / "summary.json"})
     return summary
 
 

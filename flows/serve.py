@@ -7,6 +7,7 @@ import asyncio
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 from collections import deque
@@ -26,6 +27,7 @@ from components.errors import RollforgeError
 from flows import display, overrides
 from flows.cli import command
 from tasks.config import CommandConfig, parse
+from tasks.tracking import home_tag
 from tasks.ui import user_interfaces
 
 # What a served run, which is another process, is told of this one.
@@ -71,20 +73,21 @@ def run_command(
 
 def start(config: ServeConfig) -> None:
     folders = [f"--config-dir={folder}" for folder in overrides.own_folders]
+    # On a team's server, another home's deployments of the same names would replace ours.
+    suffix = f"-{home_tag(config.home)}" if os.environ.get("PREFECT_API_URL") else ""
     with user_interfaces(config.home, config.prefect_port, config.mlflow_port) as urls:
         os.environ |= {
             "PREFECT_API_URL": urls["api"],
             "ROLLFORGE_MLFLOW_UI": urls["mlflow"],
             _SERVED: json.dumps([str(Path.cwd()), f"home={config.home}", *folders]),
-            "no_proxy": ",".join(filter(None, [os.environ.get("no_proxy"), "127.0.0.1"])),
         }
         settings: Any = {PREFECT_API_URL: urls["api"], PREFECT_RUNNER_POLL_FREQUENCY: 3}
         # Prefect imports this module from the working folder, where a tasks.py may hide ours.
         with temporary_settings(settings), chdir(Path(__file__).parents[1]):
-            asyncio.run(_serve(config, urls))
+            asyncio.run(_serve(config, urls, suffix))
 
 
-async def _serve(config: ServeConfig, urls: dict[str, str]) -> None:
+async def _serve(config: ServeConfig, urls: dict[str, str], suffix: str) -> None:
     """A deployment for each recipe and each other command. Schedules outlast a restart."""
     from flows.serve import run_command  # By that name, and not as a part of __main__.
 
@@ -92,7 +95,8 @@ async def _serve(config: ServeConfig, urls: dict[str, str]) -> None:
     served = dict.fromkeys(overrides.options("recipe"), "train_recipe")
     for name, kind in (served | {name: name for name in ("evaluate", "curate", "compare")}).items():
         deployment = await run_command.ato_deployment(
-            name,
+            name + suffix,
+            description=f"{run_command.description} It runs on {socket.gethostname()}.",
             parameters={"name": name, "command": kind, "arguments": []},
             entrypoint_type=EntrypointType.MODULE_PATH,
         )

@@ -44,5 +44,6 @@ def start(config: TeamConfig) -> dict[str, Any]:
         }
     display.scores(rows)
     display.facts({role: run.folder_of(role).path / "model" for role in run.summary["roles"]})
+    display.facts({"report": run.folder.path / "report.html"})
     display.facts({"summary": run.folder.path / "summary.json"})
     return run.summary

@@ -148,13 +148,14 @@ def show(run: RecipeRun[Any]) -> None:
     display.benchmark(summary.get("benchmark", {}))
     display.calls(summary.get("calls", {}))
     reason = f": {summary['stop_reason']}" if summary["stop_reason"] else ""
-    stages = summary["stages"]
+    stages, registered = summary["stages"], summary.get("registered")
     display.facts(
         {
             "status": f"{summary['status']} at step {summary['steps']}{reason}",
             "cached": f"{sum(stage['cached'] for stage in stages)} of {len(stages)} stages",
             "estimate": summary.get("estimate") and _describe(summary["estimate"]),
             "model": run.folder.path / "model" if has_model else None,
+            "registry": registered and "{name} version {version}: {verdict}".format(**registered),
             "report": run.folder.path / "report.html",
             "summary": run.folder.path / "summary.json",
         }

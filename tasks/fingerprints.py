@@ -4,7 +4,7 @@ import ast
 import importlib.metadata
 import importlib.util
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -57,6 +57,16 @@ def code_digest(*modules: str) -> str:
 
     A task's module counts, but not the other tasks that it imports: those track and display.
     """
+    return json_digest(_digests(modules))
+
+
+def users_digest(section: Section | None) -> str:
+    """Of the user's own code that a section names. An upgrade does not change it."""
+    found = _digests(modules_of(section))
+    return json_digest({name: digest for name, digest in found.items() if _is_users(name)})
+
+
+def _digests(modules: Sequence[str]) -> dict[str, str]:
     digests: dict[str, str] = {}
     pending = list(modules)
     while pending:
@@ -66,7 +76,7 @@ def code_digest(*modules: str) -> str:
             followed = {"components", name.partition(".")[0]} - {"tasks"}
             pending += [module for module in imports if module.partition(".")[0] in followed]
             pending += filter(_is_users, imports) if _is_users(name) else ()
-    return json_digest(digests)
+    return digests
 
 
 @cache

@@ -150,7 +150,7 @@ class RunFolder:
             wanted = {link.resolve().name for run in runs for link in _links(run)}
             for folder in store.root.glob("checkpoint/*"):
                 if folder.name not in wanted:
-                    store.remove(folder)
+                    store.prune(folder)
 
 
 def _links(run: Path) -> list[Path]:

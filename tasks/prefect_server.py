@@ -1,6 +1,5 @@
 """Prefect's API server, on SQLite under `home`, for as long as one command runs."""
 
-import os
 import socket
 import subprocess
 import sys
@@ -14,6 +13,7 @@ from filelock import FileLock
 
 from components.child import start_child
 from components.errors import RollforgeError
+from tasks.addresses import bypass_proxy, given_address
 
 _START_SECONDS = 300
 _SETTINGS = {
@@ -32,7 +32,7 @@ _SETTINGS = {
 @contextmanager
 def prefect_server(home: Path, meanwhile: Callable[[], object] = lambda: None) -> Iterator[str]:
     """The API's URL: the user's `PREFECT_API_URL`, or that of a server which dies with us."""
-    if url := os.environ.get("PREFECT_API_URL"):
+    if url := given_address("PREFECT_API_URL"):
         meanwhile()
         yield url
         return
@@ -64,9 +64,7 @@ def building_database(database: Path) -> Iterator[None]:
 
 
 def _start(folder: Path) -> tuple["subprocess.Popen[bytes]", str]:
-    bypass = os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")
-    if "127.0.0.1" not in bypass:
-        os.environ["no_proxy"] = f"{bypass},127.0.0.1".lstrip(",")
+    bypass_proxy()
     with socket.socket() as listener, (folder / "server.log").open("wb") as log:
         listener.bind(("127.0.0.1", 0))
         server = start_child(

@@ -1,6 +1,9 @@
 """MLflow's model registry: a version for each validated model, and the `champion` alias."""
 
+import importlib.metadata
 import logging
+import re
+from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
@@ -8,7 +11,8 @@ from filelock import FileLock
 from components.evaluation.banks import LOSS
 from components.files import json_digest
 from components.store import Artifact
-from tasks.fingerprints import section_digest
+from tasks.config import RecipeConfig
+from tasks.fingerprints import users_digest
 from tasks.training_run import RecipeRun
 
 log = logging.getLogger(__name__)
@@ -29,19 +33,23 @@ def register(run: RecipeRun[Any], model: Artifact, proxy: Artifact | None) -> No
 def _register(run: RecipeRun[Any], model: Artifact, proxy: Artifact | None) -> None:
     """The weights stay in the store. A version's tags say where, and what they were made from."""
     config, client = run.config, run.tracker.client
-    name = "-".join(filter(None, [config.recipe, getattr(config, "role", None)]))
+    name = _name(config)
     tags = {
         "digest": model.digest,
         "path": str(run.store.path(model)),
         "run": run.folder.name,
-        "base": json_digest(run.fingerprint["base"]),
+        "base": run.base.digest,
+        "rollforge": importlib.metadata.version("rollforge"),
         "code": json_digest(run.fingerprint["code"]),
         "config": run.identity["config"],
     }
     if proxy:
         score = proxy.info["score"]
-        terms = [proxy.parents[-1], score["metric"], config.evaluation.temperature, config.env]
-        terms.append(section_digest(config.env))
+        terms = [proxy.parents[-1], score["metric"], config.evaluation.temperature]
+        terms += [
+            run.env and run.env.for_scoring().model_dump(mode="json"),
+            users_digest(config.env),
+        ]
         # A loss is per token, so it can be compared only under one tokenizer.
         terms += [tags["base"]] if score["metric"] == LOSS else []
         tags |= {
@@ -66,10 +74,35 @@ def _register(run: RecipeRun[Any], model: Artifact, proxy: Artifact | None) -> N
         )
         held = client.get_registered_model(name).aliases.get(CHAMPION)
         holder = held and client.get_model_version(name, held)
-        if wins := bool(proxy) and (not holder or beats(tags, holder.tags)):
-            client.set_registered_model_alias(name, CHAMPION, version.version)
-    champion = wins or str(held) == str(version.version)
-    run.summary["registered"] = {"name": name, "version": int(version.version), CHAMPION: champion}
+        if holder and str(held) == str(version.version):
+            champion, verdict = True, "the champion already"
+        else:
+            champion, verdict = _contest(tags, holder)
+            if champion:
+                client.set_registered_model_alias(name, CHAMPION, version.version)
+    entry = {"name": name, "version": int(version.version)}
+    run.summary["registered"] = entry | {CHAMPION: champion, "verdict": verdict}
+
+
+def _name(config: RecipeConfig) -> str:
+    """A recipe that leaves the task to its user has a name, and a champion, for each task."""
+    parts = [config.recipe, getattr(config, "role", None)]
+    if config.recipe == "own_grpo" and (env := config.env):
+        data = Path(str(env.get("data", ""))).stem
+        parts.append(env.get("id") or data or env["_target_"].rpartition(".")[2])
+    return re.sub(r"[^\w.-]+", "-", "-".join(map(str, filter(None, parts))))
+
+
+def _contest(tags: dict[str, str], holder: Any) -> tuple[bool, str]:
+    if "proxy" not in tags:
+        return False, "it has no proxy score, and so cannot be the champion"
+    if not holder:
+        return True, "the first champion"
+    if beats(tags, holder.tags):
+        return True, f"the new champion, in place of version {holder.version}"
+    same = tags["banks"] == holder.tags.get("banks")
+    why = "whose proxy score is no worse" if same else "which was scored on other banks"
+    return False, f"the champion is still version {holder.version}, {why}"
 
 
 def beats(challenger: dict[str, str], holder: dict[str, str]) -> bool:

@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 NAME = "report.html"
 
 _SHOWN = 12  # Episodes from each source.
+_OF_A_GROUP = 4
 
 
 def write_report(run: "Run[Any]") -> None:
@@ -63,10 +64,16 @@ def _trained_on(run: "Run[Any]") -> Iterator[dict[str, Any]]:
     if not (episodes and (section := getattr(run.config, "advantage", None))):
         return
     turns = build(section)(turn_table(episodes))
-    for at, episode in enumerate(episodes[:_SHOWN]):
+    kept = set(build(run.config.filter)(turns)["group"])
+    # A few of each group, and those that were trained on first.
+    order = sorted(
+        enumerate(episodes), key=lambda e: (e[1].index >= _OF_A_GROUP, e[1].group not in kept)
+    )
+    for at, episode in order[:_SHOWN]:
         advantages = turns.filter(pl.col("episode") == at)["advantage"].to_list()
-        title = f"last step, group {episode.group + 1}, episode {episode.index + 1}"
-        yield shown_episode(f"{title}: {_result(episode)}", episode, advantages)
+        group = f"group {episode.group + 1}{'' if episode.group in kept else ' (filtered out)'}"
+        title = f"last step, {group}, episode {episode.index + 1}: {_result(episode)}"
+        yield shown_episode(title, episode, advantages)
 
 
 def _logs(run: "Run[Any]") -> Iterator[dict[str, Any]]:

@@ -96,9 +96,14 @@ class Run(Generic[Config]):
         self.track(artifact)
 
     def track(self, artifact: Artifact) -> None:
-        if artifact.digest not in self.artifacts:
-            self.artifacts[artifact.digest] = artifact
-            self.tracker.log_artifact(artifact, self.store.path(artifact))
+        """With all that it was made from, whichever run made that."""
+        pending = [artifact]
+        while pending:
+            if (found := pending.pop()).digest not in self.artifacts:
+                self.artifacts[found.digest] = found
+                self.tracker.log_artifact(found, self.store.path(found))
+                unknown = (digest for digest in found.parents if digest not in self.artifacts)
+                pending += filter(None, map(self.store.find, unknown))
 
     def track_scores(self, prefix: str, scores: dict[str, Any]) -> None:
         point = {
@@ -108,6 +113,8 @@ class Run(Generic[Config]):
             for part, value in zip(_PARTS, (score["mean"], *score["ci95"]), strict=True)
         }
         self.tracker.log_results(point)
+        if measured := next(filter(None, scores.values()), None):
+            self.tracker.name_metric(measured["metric"])
 
     def conclude(self, *results: Artifact) -> None:
         """Each digest covers its parents', so this one covers all that led to the results."""

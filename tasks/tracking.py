@@ -1,24 +1,34 @@
 """MLflow: a run's config, curves and artifacts. It records, and never decides what to resume."""
 
+import json
+import logging
 import os
 import time
+import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
-from components.files import json_digest
+from filelock import FileLock
+
+from components.files import json_digest, read_json, write_json
 from components.settings import flattened
 from components.store import Artifact
+from tasks.addresses import given_address, without_login
 from tasks.prefect_server import building_database
+
+log = logging.getLogger(__name__)
 
 _EXPERIMENT = "rollforge"
 _UI = "http://127.0.0.1:5000"  # That of `make ui`.
 
 
 def home_tag(home: Path) -> str:
-    """Tells this home's runs from others' on a shared server."""
-    return f"home-{json_digest(str(home))[:12]}"
+    """Tells this home's runs from others' on a shared server, even from those of the same path."""
+    with FileLock(home / "locks" / ".id"):
+        if not (path := home / "id.json").exists():
+            write_json(path, {"id": uuid.uuid4().hex})
+    return f"home-{json_digest([str(home), read_json(path)['id']])[:12]}"
 
 
 class Mlflow:
@@ -30,12 +40,15 @@ class Mlflow:
         self._home = home_tag(home)
         folder = home / "mlflow"
         folder.mkdir(parents=True, exist_ok=True)
-        own = os.environ.get("MLFLOW_TRACKING_URI")
+        own = given_address("MLFLOW_TRACKING_URI")
         uri = own or f"sqlite:///{folder / 'mlflow.db'}"
         with building_database(folder / "mlflow.db"):
             self.client = MlflowClient(uri, registry_uri=uri)
             if found := self.client.get_experiment_by_name(_EXPERIMENT):
                 self._experiment = found.experiment_id
+                if found.lifecycle_stage == "deleted":  # Its name cannot be used again.
+                    log.warning("MLflow's experiment %s was deleted; restoring it", _EXPERIMENT)
+                    self.client.restore_experiment(self._experiment)
             else:
                 location = None if own else (folder / "artifacts").as_uri()
                 self._experiment = self.client.create_experiment(_EXPERIMENT, location)
@@ -52,7 +65,7 @@ class Mlflow:
             run_id = self.client.create_run(self._experiment, tags=tags, run_name=name).info.run_id
         if not self.client.get_run(run_id).data.params:
             self.client.log_dict(run_id, config, "config.json")
-            params = [Param(key, str(value)) for key, value in flattened(config).items()]
+            params = [Param(key, _readable(value)) for key, value in flattened(config).items()]
             self.client.log_batch(run_id, params=params)
         return Tracker(self.client, run_id)
 
@@ -64,6 +77,10 @@ class Mlflow:
 
     def _search(self, query: str) -> list[Any]:
         return list(self.client.search_runs([self._experiment], query))
+
+
+def _readable(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else str(value)
 
 
 class Tracker:
@@ -121,9 +138,13 @@ class Tracker:
             self.client.get_run(self.run_id).info.experiment_id,
         )
         ui = uri if uri.startswith("http") else os.environ.get("ROLLFORGE_MLFLOW_UI", _UI)
-        address = urlsplit(ui)
-        ui = address._replace(netloc=address.netloc.rpartition("@")[2]).geturl().rstrip("/")
-        return f"{ui}/#/experiments/{experiment}/runs/{self.run_id}/artifacts/{path.name}"
+        page = f"experiments/{experiment}/runs/{self.run_id}/artifacts/{path.name}"
+        return f"{without_login(ui)}/#/{page}"
+
+    def name_metric(self, name: str) -> None:
+        """What the first of its scores measures, since they have the same names in every env."""
+        if "rollforge.metric" not in self.client.get_run(self.run_id).data.tags:
+            self.client.set_tag(self.run_id, "rollforge.metric", name)
 
     def set_parent(self, run_id: str) -> None:
         self.client.set_tag(self.run_id, "mlflow.parentRunId", run_id)

@@ -1,6 +1,5 @@
 """The UIs of Prefect and MLflow, on the data under `home`, unless the user has servers."""
 
-import os
 import socket
 import sys
 import time
@@ -12,6 +11,7 @@ import httpx
 
 from components.child import start_program, stop_program
 from components.errors import RollforgeError
+from tasks.addresses import bypass_proxy, given_address, without_login
 from tasks.prefect_server import building_database
 from tasks.services import mlflow_of
 
@@ -22,8 +22,9 @@ _START_SECONDS = 300
 def user_interfaces(home: Path, prefect_port: int, mlflow_port: int) -> Iterator[dict[str, str]]:
     """Prefect's API, and where to open each UI."""
     with ExitStack() as stack:
-        uri = os.environ.get("MLFLOW_TRACKING_URI", "")
-        urls = {"mlflow": uri, "api": os.environ.get("PREFECT_API_URL", "")}
+        bypass_proxy()
+        uri = given_address("MLFLOW_TRACKING_URI")
+        urls = {"mlflow": without_login(uri), "api": given_address("PREFECT_API_URL")}
         if not uri.startswith("http"):
             store = mlflow_of(home).client.tracking_uri
             flags = ["--backend-store-uri", store, "--workers", "1", "--no-serve-artifacts"]

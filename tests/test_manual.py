@@ -32,7 +32,8 @@ def test_a_command_is_accepted(line, capsys):
 def test_every_link_leads_to_a_page_and_a_heading():
     for path, text in PAGES.items():
         for target, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
-            assert (page := (path.parent / target).resolve() if target else path).exists(), target
+            page = (path.parent / target).resolve() if target else path
+            assert page.exists(), target
             headings = re.findall(r"(?m)^#+ (.*)", PAGES.get(page, ""))
             assert heading in ["", *(h.lower().replace(" ", "-") for h in headings)], heading
 

@@ -1,5 +1,5 @@
 """One HTML file about a run, which needs no network and no server."""
 
-from components.report.page import Report, shown_episode
+from components.report.page import Report, figure, shown_episode
 
-__all__ = ["Report", "shown_episode"]
+__all__ = ["Report", "figure", "shown_episode"]

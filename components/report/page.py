@@ -51,26 +51,22 @@ class Report:
         script = (_HERE / "viewer.js").read_text("utf-8")
         templates = jinja2.Environment(loader=jinja2.FileSystemLoader(_HERE), autoescape=True)
         drawn = [c for name in sorted(self.curves) if (c := charts.curve(name, self.curves[name]))]
-        counts, seconds = self.summary.get("counts", {}), Counter[str]()
+        seconds = Counter[str]()
         once = {artifact.digest: artifact.info.get("seconds") for artifact in self.lineage}
         for stage in self.summary["stages"]:
             earlier = once.get(stage["digest"]) if stage["cached"] else None
             seconds[stage["name"] + ", in an earlier run" * bool(earlier)] += (
                 earlier or stage["seconds"]
             )
-        funnel = {"read": counts["read"]} if "kept" in counts else {}
-        if funnel:
-            funnel |= {f"dropped: {why}": n for why, n in counts["dropped"].items()}
-            funnel["kept"] = counts["kept"]
         return templates.get_template("report.html").render(
             report=self,
             summary=self.summary,
             scores=charts.intervals(_scores(self.summary)),
-            figure=_figure,
+            figure=figure,
             main=[c for start in _MAIN for c in drawn if c["name"].startswith(start)],
             other=[c for c in drawn if not c["name"].startswith(_MAIN)],
             size=(charts.WIDTH, charts.HEIGHT),
-            funnel=charts.bars(funnel),
+            funnel=charts.bars(_funnel(self.summary.get("counts", {}))),
             seconds=charts.bars(dict(seconds)),
             script=script,
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -121,15 +117,26 @@ def _message(message: Message) -> dict[str, Any]:
     }
 
 
+def _funnel(counts: dict[str, Any]) -> dict[str, float]:
+    if "kept" not in counts:
+        return {}
+    unreadable = {"unreadable records": counts["unreadable"]} if counts["unreadable"] else {}
+    dropped = {f"dropped: {why}": count for why, count in counts["dropped"].items()}
+    return unreadable | {"read": counts["read"]} | dropped | {"kept": counts["kept"]}
+
+
 def _scores(summary: dict[str, Any]) -> dict[str, Any]:
     rows = {label: summary[key] for key, label in _SCORES.items() if summary.get(key)}
     for role, own in ({"": summary} | summary.get("roles", {})).items():
         evaluation, prefix = own.get("evaluation") or {}, f"{role}, " if role else ""
-        for key, label in _SCORES.items():
-            rows[f"{prefix}held-out, {label}"] = (evaluation.get("held_out") or {}).get(key)
-        rows[f"{prefix}proxy, which chose the checkpoint"] = evaluation.get("proxy")
+        for split, name in (("held_out", "held-out"), ("proxy_lineups", "proxy")):
+            for key, label in _SCORES.items():
+                alone = " beside untrained partners" if role and key == "trained" else ""
+                rows[f"{prefix}{name}, {label}{alone}"] = (evaluation.get(split) or {}).get(key)
+        if not role:  # A team's last checkpoints are the ones exported.
+            rows["proxy, which chose the checkpoint"] = evaluation.get("proxy")
     return {label: score for label, score in rows.items() if score}
 
 
-def _figure(metric: str, value: float) -> str:
+def figure(metric: str, value: float) -> str:
     return format(value, ".3f" if metric in (LOSS, "reward") else ".1%")

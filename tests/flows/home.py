@@ -3,6 +3,7 @@
 import importlib
 import json
 import os
+from pathlib import Path
 
 from mlflow import MlflowClient
 from prefect.client.orchestration import SyncPrefectClient
@@ -34,6 +35,7 @@ class Home:
         found = importlib.import_module(f"flows.{flow}").main([*arguments, f"home={self.path}"])
         self.output = "".join(self._capsys.readouterr())
         assert found == status, self.output
+        assert status or "the report was not written" not in self.output
         return self.output
 
     def train(self, name, *overrides, status=0):
@@ -65,6 +67,15 @@ class Home:
     def curve(self, summary, metric):
         points = self.mlflow.get_metric_history(summary["mlflow_run_id"], metric)
         return sorted((point.step, point.value) for point in points)
+
+    def lineage(self, name):
+        """{digest: kind} of what MLflow holds for the run. No parent may be missing."""
+        run_id = self.summary(name)["mlflow_run_id"]
+        folder = Path(self.mlflow.download_artifacts(run_id, "lineage"))
+        records = [json.loads(path.read_text()) for path in folder.iterdir()]
+        kinds = {record["digest"]: record["kind"] for record in records}
+        assert {parent for record in records for parent in record["parents"]} <= set(kinds)
+        return kinds
 
     def prefect_states(self, name, url=None):
         """The states of the run's flow runs, and the (name, state) of their task runs."""

@@ -122,7 +122,18 @@ def test_sigkill_at_any_moment_loses_nothing_and_leaves_nothing(home, tmp_path, 
     process = Process(killed, *SETTINGS)
     output = process.finish()
     assert process.returncode == 0, output
-    ours = ("step ", "held-out", "proxy", "status", "cached", "model", "report", "summary", " ")
+    ours = (
+        "step ",
+        "held-out",
+        "proxy",
+        "status",
+        "cached",
+        "model",
+        "registry",
+        "report",
+        "summary",
+        " ",
+    )
     assert all(line.startswith(ours) for line in output.splitlines()), output
     summary = killed.summary("a")
     assert "train" not in worked(summary)

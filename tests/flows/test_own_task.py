@@ -51,6 +51,7 @@ def test_prompts_are_scored_by_the_users_function_and_judged_by_their_judge(home
     scores = summary["evaluation"]["held_out"]
     assert (scores["trained"]["metric"], scores["trained"]["mean"]) == ("reward", 0.5)
     assert scores["random"] is None
+    assert summary["registered"]["name"] == "own_grpo-sums"
     assert home.curve(summary, "judge/reward")[0][1] > 1
     said = home.command("train_recipe", *given, "env.reward=own_rewards.broken", status=1)
     assert "own_rewards.broken failed on the reply" in said

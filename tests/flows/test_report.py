@@ -56,6 +56,18 @@ def test_the_report_shows_scores_curves_and_a_board_that_steps(home, opened):
     assert page.locator("#board [data-cell=P], #board [data-cell=S]").count() == 1
     page.goto((home.run("both") / "report.html").as_uri())
     assert "train.lr: 0.01, not 0.001" in page.inner_text("#comparison")
+    assert "Comparison of solve rate" in page.inner_text("h2")
+
+
+def test_lineage_reaches_the_base_through_another_runs_pruned_checkpoints(home):
+    often = ["checkpoints={every_steps:1,keep:1}", "evaluation.held_out=false"]
+    home.train("first", *often)
+    assert list(home.path.glob("store/pruned/*"))
+    summary = home.train("second", *often, "resume_from=first", "train.lr=0.01", "train.steps=5")
+    assert [*home.lineage("second").values()].count("checkpoint") == 5
+    assert (
+        home.mlflow.get_run(summary["mlflow_run_id"]).data.tags["rollforge.metric"] == "solve_rate"
+    )
 
 
 def test_a_script_in_a_log_stays_text_even_with_no_content_policy(home, opened, tmp_path):
@@ -84,8 +96,15 @@ def test_the_champion_changes_only_for_a_better_score_on_the_same_banks(home, mo
         summary = home.train(f"s{seed}", "train.steps=1", *arguments)
         found.append(summary["registered"])
     assert [one["champion"] for one in found] == [True, False, False, True, False]
+    assert "no worse" in found[1]["verdict"] and "other banks" in found[2]["verdict"]
+    assert found[4]["verdict"] in home.output
     assert found[0]["version"] == found[4]["version"]
     holder = home.mlflow.get_model_version_by_alias("sokoban_grpo", "champion")
     assert holder.tags["path"] == home.summary("s4")["model_path"]
+    assert home.lineage("s4")[holder.tags["base"]] == "base"
+
+    mean[:] = [0.7]  # Shaping is no part of the score, so this is the same contest.
+    shaped = home.train("shaped", "train.steps=1", *arguments, "env.distance_shaping=0.2")
+    assert shaped["registered"]["champion"]
     loss = {"banks": "b", "metric": "loss"}
     assert beats(loss | {"proxy": "1.0"}, loss | {"proxy": "2.0"})

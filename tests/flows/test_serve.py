@@ -1,4 +1,5 @@
 import json
+import shutil
 import socket
 import subprocess
 import sys
@@ -6,7 +7,9 @@ import time
 from pathlib import Path
 
 import httpx
+import pytest
 
+from tasks.tracking import Mlflow, home_tag
 from tests.logs import chat, write_lines
 
 
@@ -48,3 +51,26 @@ def test_a_deployment_runs_its_command_and_the_servers_end_with_serve(tmp_path, 
             serve.terminate()
     for port in ports:
         socket.create_server(("127.0.0.1", port)).close()
+
+
+@pytest.mark.parametrize("variable", ["PREFECT_API_URL", "MLFLOW_TRACKING_URI"])
+def test_a_teams_server_that_is_down_is_named_without_its_password(home, monkeypatch, variable):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setenv(variable, f"http://me:secret@127.0.0.1:{free_port()}")
+    home.train("r", status=1)
+    assert f"{variable}=http://127.0.0.1:" in home.output and "secret" not in home.output
+
+
+def test_two_homes_of_one_path_do_not_take_each_others_runs(tmp_path):
+    first = home_tag(tmp_path / "outputs")
+    assert home_tag(tmp_path / "outputs") == first
+    shutil.rmtree(tmp_path / "outputs")
+    assert home_tag(tmp_path / "outputs") != first
+
+
+def test_a_deleted_experiment_takes_runs_again(tmp_path, monkeypatch):
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+    client = Mlflow(tmp_path).client
+    client.delete_experiment(client.get_experiment_by_name("rollforge").experiment_id)
+    tracker = Mlflow(tmp_path).open("id", "r", {"ramp": [{"groups": 2}]})
+    assert client.get_run(tracker.run_id).data.params == {"ramp": '[{"groups": 2}]'}

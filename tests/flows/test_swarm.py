@@ -153,6 +153,8 @@ def test_one_roles_reward_never_reaches_the_others_weights(home):
     for role in (writer, checker):
         tags = home.mlflow.get_run(role["mlflow_run_id"]).data.tags
         assert tags["mlflow.parentRunId"] == summary["mlflow_run_id"]
+    assert "checkpoint" in home.lineage("t").values()
+    assert "writer, held-out, all roles trained" in (home.run("t") / "report.html").read_text()
     home.command("train_recipe", *arguments)
     assert worked(home.summary("t")) == []
 
