@@ -7,6 +7,8 @@ import httpx
 
 from components.errors import RollforgeError
 
+_UNREACHED = httpx.ConnectError, httpx.ConnectTimeout, httpx.InvalidURL
+
 
 def bypass_proxy() -> None:
     """For this process and its children, on loopback."""
@@ -19,13 +21,14 @@ def given_address(variable: str) -> str:
     """Empty if it is not set. One that is down would give a traceback, or minutes of retries."""
     if (url := os.environ.get(variable, "")).startswith("http"):
         try:
-            # Any answer will do, and no secret is sent. The real client checks the certificate.
-            httpx.get(f"{without_login(url)}/health", timeout=15, verify=False)
+            httpx.get(f"{without_login(url)}/health", timeout=15)
         except (httpx.TransportError, httpx.InvalidURL) as error:
-            raise RollforgeError(
-                f"{variable}={without_login(url)}: no server answers ({error}); start it, or "
-                "unset the variable to use the one under home"
-            ) from error
+            # Any answer will do. Certificates and logins are the real client's business.
+            if isinstance(error, _UNREACHED) and "SSL" not in str(error):
+                raise RollforgeError(
+                    f"{variable}={without_login(url)}: no server answers ({error}); start it, or "
+                    "unset the variable to use the one under home"
+                ) from error
     return url
 
 

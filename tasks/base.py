@@ -32,15 +32,22 @@ def find_source(model: ModelSettings, seed: int = 0, key: str = "model.path") ->
 
 def prepare_base(run: Run[Any], source: Source) -> tuple[Artifact, Path]:
     if source.folder is not None:
-        return refer_to_model(run, identity=source.identity), source.folder
+        stored = source.folder.resolve().parent == run.store.root / "model"
+        earlier = run.store.find(source.folder.resolve().name) if stored else None
+        return refer_to_model(run, identity=source.identity, earlier=earlier), source.folder
     built = build_model(run, **source.identity)
     return built, run.store.path(built)
 
 
 @stage("base")
-def refer_to_model(run: Run[Any], identity: dict[str, Any]) -> Artifact:
-    """The weights stay where they are; the artifact says which they were."""
-    return run.store.put("base", [], lambda f: write_json(f / "source.json", identity), identity)
+def refer_to_model(run: Run[Any], identity: dict[str, Any], earlier: Artifact | None) -> Artifact:
+    """The weights stay where they are; the artifact says which they were, and if we made them."""
+    return run.store.put(
+        "base",
+        [earlier] if earlier else [],
+        lambda folder: write_json(folder / "source.json", identity),
+        identity,
+    )
 
 
 @stage("base", code=["components.models.scratch"])

@@ -20,10 +20,10 @@ from prefect.context import FlowRunContext, TagsContext, get_settings_context
 
 from components.errors import RollforgeError
 from components.interrupt import STOP_SIGNALS, Interrupt
-from components.targets import Section, modules_of
+from components.targets import Section
 from tasks import DEFAULT_VARIABLES
 from tasks.config import RunnerSettings
-from tasks.fingerprints import code_digest, library_versions
+from tasks.fingerprints import code_digest, library_versions, section_modules
 from tasks.ray_head import LOOPBACK, ray_head
 
 log = logging.getLogger(__name__)
@@ -59,7 +59,7 @@ class Cluster:
 
         self._runner = self._runner or self._open.enter_context(self._connected())
         task = Task(_work, name=f"{name}_shard", cache_policy=NO_CACHE, persist_result=False)
-        modules = modules_of(section)
+        modules = section_modules(section)
         needs = {"num_cpus": self.settings.cpus, "num_gpus": self.settings.gpus}
 
         def submit(shard: Callable[[], Result]) -> Any:

@@ -207,6 +207,13 @@ class TrainConfig(RecipeConfig):
     resume_from: str | None = None
     rehearse: bool = False
 
+    @model_validator(mode="before")
+    @classmethod
+    def _has_a_task(cls, data: Any) -> Any:
+        if isinstance(data, dict) and not data.get("env"):
+            raise ValueError("this recipe needs an env: add env=prompts, env=gym, or one of yours")
+        return data
+
     @field_validator("filter", mode="before")
     @classmethod
     def _is_for_groups(cls, given: Any) -> Any:

@@ -15,6 +15,7 @@ from components.judges import YesNoJudge
 from components.models.source import identify, locate
 from components.targets import Section, build, modules_of, sections_in
 
+_OURS = ("components", "tasks", "flows")
 _LIBRARIES = ("numpy", "peft", "polars", "tokenizers", "torch", "transformers", "trl")
 
 
@@ -23,12 +24,17 @@ def library_versions() -> dict[str, str]:
     return {name: importlib.metadata.version(name) for name in _LIBRARIES}
 
 
+def section_modules(section: Section | None) -> list[str]:
+    """Those that it names, and those that an env loads by other means."""
+    made = build(section) if section else None
+    return [*modules_of(section), *(made.modules() if isinstance(made, BaseEnv) else [])]
+
+
 def section_digest(section: Section | None) -> str:
     """Of the code that a section names, of an env's files, and of a judge's own model."""
     made = build(section) if section else None
     files = made.files() if isinstance(made, BaseEnv) else []
-    more = made.modules() if isinstance(made, BaseEnv) else []
-    parts = [code_digest(*modules_of(section), *more), [*map(input_digest, files)]]
+    parts = [code_digest(*section_modules(section)), [*map(input_digest, files)]]
     judges = [
         build(found)
         for found in sections_in(section)
@@ -61,9 +67,9 @@ def code_digest(*modules: str) -> str:
 
 
 def users_digest(section: Section | None) -> str:
-    """Of the user's own code that a section names. An upgrade does not change it."""
-    found = _digests(modules_of(section))
-    return json_digest({name: digest for name, digest in found.items() if _is_users(name)})
+    """Of the code that a section names, less ours. An upgrade does not change it."""
+    found = _digests(section_modules(section))
+    return json_digest({m: digest for m, digest in found.items() if m.split(".")[0] not in _OURS})
 
 
 def _digests(modules: Sequence[str]) -> dict[str, str]:
@@ -83,7 +89,7 @@ def _digests(modules: Sequence[str]) -> dict[str, str]:
 def _is_users(module: str) -> bool:
     """Whether it is neither ours nor installed."""
     top = module.partition(".")[0]
-    if top in ("components", "tasks", "flows", "__main__", *sys.stdlib_module_names):
+    if top in (*_OURS, "__main__", *sys.stdlib_module_names):
         return False
     path = _find(module)
     return path is not None and {"site-packages", "dist-packages"}.isdisjoint(path.parts)

@@ -46,10 +46,9 @@ def _register(run: RecipeRun[Any], model: Artifact, proxy: Artifact | None) -> N
     if proxy:
         score = proxy.info["score"]
         terms = [proxy.parents[-1], score["metric"], config.evaluation.temperature]
-        terms += [
-            run.env and run.env.for_scoring().model_dump(mode="json"),
-            users_digest(config.env),
-        ]
+        if config.env:
+            settings = run.env.for_scoring().model_dump(mode="json")
+            terms += [config.env["_target_"], settings, users_digest(config.env)]
         # A loss is per token, so it can be compared only under one tokenizer.
         terms += [tags["base"]] if score["metric"] == LOSS else []
         tags |= {
@@ -88,8 +87,9 @@ def _name(config: RecipeConfig) -> str:
     """A recipe that leaves the task to its user has a name, and a champion, for each task."""
     parts = [config.recipe, getattr(config, "role", None)]
     if config.recipe == "own_grpo" and (env := config.env):
-        data = Path(str(env.get("data", ""))).stem
-        parts.append(env.get("id") or data or env["_target_"].rpartition(".")[2])
+        data = Path(str(env.get("data", "")))
+        task = [data.parent.name, data.stem, env.get("subset")] if data.name else [env.get("id")]
+        parts += task if any(task) else [env["_target_"].rpartition(".")[2]]
     return re.sub(r"[^\w.-]+", "-", "-".join(map(str, filter(None, parts))))
 
 

@@ -47,7 +47,9 @@ class Mlflow:
             if found := self.client.get_experiment_by_name(_EXPERIMENT):
                 self._experiment = found.experiment_id
                 if found.lifecycle_stage == "deleted":  # Its name cannot be used again.
-                    log.warning("MLflow's experiment %s was deleted; restoring it", _EXPERIMENT)
+                    log.warning(
+                        "MLflow's experiment %s was deleted; restoring it and its runs", _EXPERIMENT
+                    )
                     self.client.restore_experiment(self._experiment)
             else:
                 location = None if own else (folder / "artifacts").as_uri()

@@ -51,7 +51,7 @@ def test_prompts_are_scored_by_the_users_function_and_judged_by_their_judge(home
     scores = summary["evaluation"]["held_out"]
     assert (scores["trained"]["metric"], scores["trained"]["mean"]) == ("reward", 0.5)
     assert scores["random"] is None
-    assert summary["registered"]["name"] == "own_grpo-sums"
+    assert summary["registered"]["name"] == "own_grpo-mine-sums"
     assert home.curve(summary, "judge/reward")[0][1] > 1
     said = home.command("train_recipe", *given, "env.reward=own_rewards.broken", status=1)
     assert "own_rewards.broken failed on the reply" in said
@@ -82,6 +82,10 @@ def test_a_gymnasium_env_trains_and_is_scored_beside_a_random_policy(home, recip
 def test_a_bad_config_folder_is_refused(home, mine, file, text, said):
     (mine / file).write_text(text)
     assert said in home.command("train_recipe", "--config-dir=mine", "+recipe=own", status=1)
+
+
+def test_own_grpo_asks_for_an_env(home):
+    assert "add env=prompts" in home.command("train_recipe", "+recipe=own_grpo", status=1)
 
 
 def test_python_m_points_to_the_command_that_a_users_tasks_file_cannot_hide(tmp_path):

@@ -1,6 +1,7 @@
 """The report in a real browser, and the model registry."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import sync_playwright
@@ -65,6 +66,8 @@ def test_lineage_reaches_the_base_through_another_runs_pruned_checkpoints(home):
     assert list(home.path.glob("store/pruned/*"))
     summary = home.train("second", *often, "resume_from=first", "train.lr=0.01", "train.steps=5")
     assert [*home.lineage("second").values()].count("checkpoint") == 5
+    home.command("evaluate", "source=second", "evaluation.held_out_size=2", "run.name=e")
+    assert set(home.lineage("e")) > {Path(summary["model_path"]).name}
     assert (
         home.mlflow.get_run(summary["mlflow_run_id"]).data.tags["rollforge.metric"] == "solve_rate"
     )

@@ -43,7 +43,7 @@ def teacher(endpoint):
 
 def test_two_rounds_on_a_stronger_models_traces_end_in_a_scored_model(home, teacher, endpoint):
     home.command("train_recipe", *teacher)
-    assert "traces" in home.lineage("w").values()
+    assert {"traces", "checkpoint"} <= set(home.lineage("w").values())
     assert 'id="rounds"' in (home.run("w") / "report.html").read_text()
     summary = home.summary("w")
     assert [one["adopted"] for one in summary["rounds"]] == ["w-round-1-dpo", "w-round-2-dpo"]

@@ -172,6 +172,21 @@ def test_a_space_after_a_comma_is_not_part_of_the_cell(tmp_path):
     assert prompts(tmp_path / "a.csv").all_problems()[0].text == '{"n": "1", "prompt": "a, b"}'
 
 
+def test_a_plain_tsv_keeps_its_quotes_indents_and_long_cells(tmp_path):
+    texts = ['"Hello" in French?', '"open', 'shut"', "    indented", "long" * 50_000]
+    (tmp_path / "a.tsv").write_text("prompt\tn\n" + "".join(f"{text}\t1\n" for text in texts))
+    env = prompts(tmp_path / "a.tsv")
+    assert [env.start(problem).observe() for problem in env.all_problems()] == texts
+
+
+def test_a_users_gym_env_is_among_their_code():
+    ours, theirs = {"_target_": "components.envs.sokoban.SokobanEnv"}, {"id": "Echo-v0"}
+    theirs["_target_"] = "components.envs.gym.GymEnv"
+    assert __name__ in fingerprints.section_modules(theirs)
+    assert fingerprints.users_digest(ours) == fingerprints.users_digest(None)
+    assert fingerprints.users_digest(theirs) != fingerprints.users_digest(None)
+
+
 def test_a_prompt_may_be_a_chat_of_one_question(tmp_path):
     system, user = {"role": "system", "content": "Be brief."}, {"role": "user", "content": "Why?"}
     path = write_lines(tmp_path / "a.jsonl", [{"prompt": [system, user]}])
