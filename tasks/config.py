@@ -210,7 +210,7 @@ class TrainConfig(RecipeConfig):
     @model_validator(mode="before")
     @classmethod
     def _has_a_task(cls, data: Any) -> Any:
-        if isinstance(data, dict) and not data.get("env"):
+        if isinstance(data, dict) and not data.get("env") and cls.model_fields["env"].is_required():
             raise ValueError("this recipe needs an env: add env=prompts, env=gym, or one of yours")
         return data
 
