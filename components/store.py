@@ -21,6 +21,11 @@ class Artifact(BaseModel, frozen=True):
     parents: tuple[str, ...]
     info: dict[str, Any] = {}  # Small facts that outlive the files. Not part of the digest.
 
+    @property
+    def sources(self) -> tuple[str, ...]:
+        """Its parents and `info["from"]`, which it was made from but its digest leaves out."""
+        return (*self.parents, self.info["from"]) if "from" in self.info else self.parents
+
 
 class Store:
     """An artifact is the folder `<root>/<kind>/<digest>`, which appears whole or not at all."""

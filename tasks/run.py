@@ -102,7 +102,7 @@ class Run(Generic[Config]):
             if (found := pending.pop()).digest not in self.artifacts:
                 self.artifacts[found.digest] = found
                 self.tracker.log_artifact(found, self.store.path(found))
-                unknown = (digest for digest in found.parents if digest not in self.artifacts)
+                unknown = (digest for digest in found.sources if digest not in self.artifacts)
                 pending += filter(None, map(self.store.find, unknown))
 
     def track_scores(self, prefix: str, scores: dict[str, Any]) -> None:

@@ -121,7 +121,7 @@ class Tracker:
 
     def log_artifact(self, artifact: Artifact, path: Path) -> None:
         """Its digest, parents and place. The files stay in the store."""
-        record = artifact.model_dump() | {"path": str(path)}
+        record = artifact.model_dump() | {"parents": artifact.sources, "path": str(path)}
         self.client.log_dict(self.run_id, record, f"lineage/{artifact.kind}-{artifact.digest}.json")
 
     def curves(self) -> dict[str, list[tuple[int, float]]]:

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from components.agents.player import Player
 from components.errors import RollforgeError
 from components.logs.trace import read_traces
 from components.models.card import read_card
@@ -77,14 +78,14 @@ def test_two_rounds_on_a_stronger_models_traces_end_in_a_scored_model(home, teac
 
 def scoring(monkeypatch, *means):
     """The tiny model never acts soundly, so each scoring in turn is given one of these."""
-    waiting, measure = iter(means), evaluate.measure
+    waiting, prepare = iter(means), Player.prepare
 
-    def scripted(run, player, bank):
+    def unaided(player, *args, **kwargs):
         assert (player.env.blocks.action.candidates, player.env.search.opened) == (1, 0)
-        values, episodes = measure(run, player, bank)
-        return [next(waiting)] * len(values), episodes
+        return prepare(player, *args, **kwargs)
 
-    monkeypatch.setattr(evaluate, "measure", scripted)
+    monkeypatch.setattr(Player, "prepare", unaided)
+    monkeypatch.setattr(evaluate, "_values", lambda env, played: [next(waiting)] * len(played))
 
 
 def test_a_model_is_adopted_only_if_no_worse_and_the_next_round_starts_from_the_holder(
