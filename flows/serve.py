@@ -100,6 +100,8 @@ async def _serve(config: ServeConfig, urls: dict[str, str], suffix: str) -> None
             parameters={"name": name, "command": kind, "arguments": []},
             entrypoint_type=EntrypointType.MODULE_PATH,
         )
+        # Prefect overwrites each field that is set, even to nothing. These are the user's to edit.
+        deployment.model_fields_set.difference_update({"schedules", "parameters"})
         await runner.aadd_deployment(deployment)
     display.facts({"Prefect": f"{urls['prefect']}/deployments", "MLflow": urls["mlflow"]})
     await runner.start()
