@@ -93,7 +93,10 @@ class SwarmView:
     def _step(self, step: int, metrics: dict[str, float]) -> None:
         say(f"step {step}/{self._run.steps}, reward {metrics['rollout/return']:.3f}")
         if not metrics["rollout/reward_std"]:
-            log.warning("a batch taught nothing: give attempts at one task the same task_id")
+            log.warning(
+                "a batch taught nothing: no two episodes with the same task_id had different "
+                "rewards. Check that attempts at one task share its id, and that some succeed"
+            )
 
     def _line(self) -> Text:
         now = self._run.server.status()

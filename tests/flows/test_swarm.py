@@ -37,9 +37,9 @@ def port(monkeypatch):
 
 
 @contextmanager
-def server_process(home, port, *overrides):
+def server_process(home, port, *overrides, stderr=None):
     command = [sys.executable, "-m", "flows.swarm", *SERVER, f"home={home.path}", f"port={port}"]
-    with subprocess.Popen([*command, *overrides]) as process:
+    with subprocess.Popen([*command, *overrides], stderr=stderr, text=True) as process:
         try:
             yield process
         finally:
@@ -116,13 +116,15 @@ def test_after_sigkill_the_server_comes_back_at_its_checkpoint_and_the_example_c
             orphan, _ = client.begin_episode()
             assert client.status().policy_version == 3
         waiting = pool.submit(client.begin_episode)  # While no server is there.
-        with server_process(home, port, *overrides) as again:
+        with server_process(home, port, *overrides, stderr=subprocess.PIPE) as again:
             client.abort_episode(waiting.result(120)[0])
             assert (client.status().policy_version, client.end_episode(0, orphan, 1)) == (2, False)
             printed = subprocess.check_output(
                 [sys.executable, "-c", example, url], text=True, timeout=300
             )
-            assert again.wait(60) == 0
+            warnings = again.communicate(timeout=60)[1]
+    assert again.returncode == 0
+    assert "that some succeed" in warnings  # This model cannot add, so every reward is 0.
     summary = home.summary("s")
     assert (summary["steps"], summary["model_path"]) == (5, printed.strip())
     assert [stage["cached"] for stage in summary["stages"] if stage["name"] == "train"] == [
