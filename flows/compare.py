@@ -10,11 +10,10 @@ from typing import Any
 from prefect import flow
 
 from components.evaluation import comparison
-from flows import display, overrides
-from flows.cli import command
+from flows.cli import command, display, overrides
 from tasks.compare import find_runs, read_entries
 from tasks.config import CompareConfig, parse
-from tasks.run import Run
+from tasks.runtime.run import Run
 
 
 @flow(name="compare", validate_parameters=False)

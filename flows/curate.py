@@ -9,17 +9,16 @@ from typing import Any
 
 from prefect import flow
 
-from components.bad_records import sort_out
 from components.envs.tools.task import read_tasks
-from components.files import json_digest
-from components.text_files import user_path
-from flows import display, overrides
-from flows.cli import command
+from components.io.bad_records import sort_out
+from components.io.files import json_digest
+from components.io.text_files import user_path
+from flows.cli import command, display, overrides
 from tasks import curate as stages
 from tasks.collect import collect
 from tasks.config import parse
 from tasks.logs_config import CurateConfig
-from tasks.run import Run
+from tasks.runtime.run import Run
 
 
 class CurateRun(Run[CurateConfig]):

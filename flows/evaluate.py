@@ -10,24 +10,23 @@ from typing import Any
 
 from prefect import flow
 
-from components.bad_records import sort_out
+from components.common.errors import RollforgeError
+from components.common.settings import merged, suggest
+from components.common.targets import build
 from components.envs.weave import WeaveEnv
-from components.errors import RollforgeError
 from components.evaluation.statistics import score
-from components.files import json_digest
+from components.io.bad_records import sort_out
+from components.io.files import json_digest
+from components.io.text_files import user_path
 from components.models.card import read_card
 from components.models.source import locate
-from components.settings import merged, suggest
-from components.targets import build
-from components.text_files import user_path
-from flows import display, overrides
-from flows.cli import command
-from flows.recipes import model_of_run
+from flows.cli import command, display, overrides
+from flows.cli.recipes import model_of_run
 from tasks.base import find_source, prepare_base
 from tasks.config import EvaluateConfig, parse
 from tasks.evaluate import make_bank, read_outcomes, score_model, score_random, store_bank
-from tasks.folders import RunFolder
-from tasks.run import Run
+from tasks.runtime.folders import RunFolder
+from tasks.runtime.run import Run
 from tasks.trust import check_stored_targets
 
 

@@ -7,17 +7,16 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from components.errors import RollforgeError
-from components.files import json_digest
-from components.settings import merged
-from flows import display, overrides
-from flows.cli import command
-from flows.recipes import trains_on_logs
+from components.common.errors import RollforgeError
+from components.common.settings import merged
+from components.io.files import json_digest
+from flows.cli import command, display, overrides
+from flows.cli.recipes import trains_on_logs
 from flows.train_recipe import show, train_recipe
 from tasks.base import find_source
 from tasks.config import ReplayConfig, TrainConfig, parse
-from tasks.folders import RunFolder
-from tasks.services import look_at
+from tasks.runtime.folders import RunFolder
+from tasks.runtime.services import look_at
 from tasks.training_run import TrainingRun, what_changed
 from tasks.trust import check_stored_targets
 

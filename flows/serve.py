@@ -22,13 +22,12 @@ from prefect.settings import PREFECT_API_URL, PREFECT_RUNNER_POLL_FREQUENCY, tem
 from prefect.types.entrypoint import EntrypointType
 from pydantic import Field, PositiveInt
 
-from components.child import start_child
-from components.errors import RollforgeError
-from flows import display, overrides
-from flows.cli import command
+from components.common.errors import RollforgeError
+from components.common.processes import start_child
+from flows.cli import command, display, overrides
 from tasks.config import CommandConfig, parse
-from tasks.tracking import home_tag
-from tasks.ui import user_interfaces
+from tasks.runtime.tracking import home_tag
+from tasks.runtime.ui import user_interfaces
 
 # What a served run, which is another process, is told of this one.
 _SERVED = "ROLLFORGE_SERVED"

@@ -9,12 +9,11 @@ from typing import Any
 
 from prefect import flow
 
-from components.files import write_json
+from components.io.files import write_json
 from components.sampling.vllm.server import find_python
-from components.store import Artifact
-from flows import display, progress
-from flows.cli import command
-from flows.recipes import configure_server
+from components.types import Artifact
+from flows.cli import command, display, progress
+from flows.cli.recipes import configure_server
 from tasks.base import find_source
 from tasks.chain import Chain
 from tasks.merge import merge

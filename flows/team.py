@@ -5,8 +5,8 @@ from typing import Any
 
 from prefect import flow
 
-from components.store import read_manifest
-from flows import display, progress
+from components.io.store import read_manifest
+from flows.cli import display, progress
 from tasks.base import prepare_base
 from tasks.evaluate import make_banks
 from tasks.swarm_config import TeamConfig

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from components.files import read_json
+from components.io.files import read_json
 from flows.cli import command
 from flows.swarm import start
 from tasks.config import parse

@@ -13,10 +13,10 @@ from typing import Any
 from prefect import Flow, flow
 
 from components.sampling.vllm.server import find_python
-from components.store import Artifact
-from flows import display, progress, team, weave
-from flows.cli import command
-from flows.recipes import configure
+from components.types import Artifact
+from flows import team, weave
+from flows.cli import command, display, progress
+from flows.cli.recipes import configure
 from tasks import rehearsal
 from tasks.base import Source, find_source
 from tasks.chain import Chain

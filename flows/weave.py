@@ -13,12 +13,12 @@ from typing import Any
 from prefect import Flow, flow
 
 from components.sandbox import bubblewrap
-from components.store import Artifact
-from flows import display
+from components.types import Artifact
+from flows.cli import display
 from tasks.base import Source, find_source
 from tasks.evaluate import make_banks, score_held_out, score_model
 from tasks.results import report_held_out, report_model
-from tasks.services import one_prefect
+from tasks.runtime.services import one_prefect
 from tasks.tuning_run import TuningRun
 from tasks.weave import WeaveRun, lessons, make_traces
 from tasks.weave_config import WeaveConfig

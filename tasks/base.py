@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from components.files import write_json
+from components.io.files import write_json
 from components.models.settings import ModelSettings
 from components.models.source import identify, locate
-from components.store import Artifact
-from tasks.run import Run
-from tasks.stage import stage
+from components.types import Artifact
+from tasks.runtime.run import Run
+from tasks.runtime.stage import stage
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from components.store import Artifact
+from components.types import Artifact
 from tasks.proxy import ProxyScores, Unscored
 from tasks.resume import warn_if_starting_over
 from tasks.train import NoMoreSteps, Stepper, train_segment

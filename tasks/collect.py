@@ -4,14 +4,14 @@ from pathlib import Path
 from typing import Any
 
 from components.agents.collector import Collector
-from components.files import json_digest
+from components.common.seeds import derive_seed
+from components.common.targets import build
+from components.io.files import json_digest
 from components.logs.journal import write_all
-from components.seeds import derive_seed
-from components.store import Artifact
-from components.targets import build
-from tasks.fingerprints import code_digest, section_digest
-from tasks.run import Run
-from tasks.stage import stage
+from components.types import Artifact
+from tasks.runtime.fingerprints import code_digest, section_digest
+from tasks.runtime.run import Run
+from tasks.runtime.stage import stage
 
 LOGS = "logs.jsonl"
 

@@ -3,15 +3,15 @@
 from fnmatch import fnmatchcase
 from typing import Any
 
-from components.errors import RollforgeError
+from components.common.errors import RollforgeError
+from components.common.settings import flattened
 from components.evaluation.banks import LOSS
 from components.evaluation.comparison import Entry
-from components.settings import flattened
-from components.store import Store
+from components.io.store import Store
 from tasks.config import CompareConfig
 from tasks.evaluate import read_outcomes
-from tasks.folders import RunFolder
-from tasks.services import look_at
+from tasks.runtime.folders import RunFolder
+from tasks.runtime.services import look_at
 
 # These say what a run was called or whether it was scored, not what it did.
 _IGNORED = ("recipe", "seed", "evaluation.held_out")

@@ -19,21 +19,21 @@ from pydantic import (
 )
 
 from components.agents.env_loop import AgentSettings
-from components.bad_records import ReadSettings
+from components.common.errors import RollforgeError
+from components.common.settings import Settings, explain, merged
+from components.common.targets import Section, checked, resolve
 from components.envs.base import BaseEnv, Env
 from components.envs.tools import ToolEnv
 from components.envs.weave import WeaveEnv
-from components.errors import RollforgeError
 from components.evaluation.banks import EvaluationSettings
-from components.files import json_digest
+from components.io.bad_records import ReadSettings
+from components.io.files import json_digest
+from components.io.text_files import user_path
 from components.judges.weighted import JudgeSection
 from components.learning.guard import EarlyStopSettings, GuardSettings
 from components.learning.settings import LearnerSettings, LossSettings, TrainSettings
 from components.models.settings import ModelSettings
 from components.sampling.settings import SamplerSettings
-from components.settings import Settings, explain, merged
-from components.targets import Section, checked, resolve
-from components.text_files import user_path
 
 EnvSection = Annotated[Section, AfterValidator(partial(checked, BaseEnv))]
 FunctionSection = Annotated[Section, AfterValidator(partial(checked, None))]

@@ -7,23 +7,24 @@ from typing import Any
 
 import polars as pl
 
-from components.bad_records import check_share
-from components.files import FORMAT_VERSION
+from components.common.targets import build
 from components.filters.logs import REASONS, funnel, reasons_to_drop
-from components.judges import Hearing
+from components.io.bad_records import check_share
+from components.io.files import FORMAT_VERSION
+from components.io.store import Store
+from components.judges import JudgeContext
 from components.judges.audit import agreement, independent
 from components.judges.logs import judge_logs, score_columns
 from components.logs import export, inputs
 from components.logs.table import LOGS, UNREADABLE, write_table
-from components.store import Artifact, Store
-from components.targets import build
+from components.types import Artifact
 from tasks import collect
 from tasks.config import verdict_settings
-from tasks.fingerprints import input_digest, section_digest
 from tasks.judge import hearing
 from tasks.logs_config import LogsConfig
-from tasks.run import Run
-from tasks.stage import stage
+from tasks.runtime.fingerprints import input_digest, section_digest
+from tasks.runtime.run import Run
+from tasks.runtime.stage import stage
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +74,7 @@ def curate(
     known = judge.cached(run, logs=logs)
     judged = judge(run, refresh=bool(ask_again and known and known.info["failed"]), logs=logs)
     if run.config.judge:
-        heard = Hearing(
+        heard = JudgeContext(
             judged=counts["read"], failed=judged.info["failed"], first_failure=judged.info["why"]
         )
         heard.check(run.config.judge["max_failure_share"])

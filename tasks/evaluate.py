@@ -5,20 +5,23 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from components.common.seeds import EVALUATION_SEED
+from components.common.targets import build, resolve
 from components.envs import splits
-from components.envs.base import BaseEnv, Problem, Split
-from components.episode import Episode, write_episodes
+from components.envs.base import BaseEnv, Split
+from components.envs.baseline import random_outcomes
 from components.evaluation import banks
 from components.evaluation.benchmark import benchmark
 from components.evaluation.statistics import score
-from components.files import json_digest, read_json, write_json
-from components.store import Artifact, Store
-from components.targets import build, resolve
+from components.io.episodes import write_episodes
+from components.io.files import json_digest, read_json, write_json
+from components.io.store import Store
+from components.types import Artifact, Episode, Problem
 from tasks.budget import proxy_problems
-from tasks.fingerprints import code_digest, section_digest
-from tasks.run import Run
+from tasks.runtime.fingerprints import code_digest, section_digest
+from tasks.runtime.run import Run
+from tasks.runtime.stage import stage
 from tasks.shards import Cast, Draws, play_live, play_saved
-from tasks.stage import stage
 from tasks.training_run import RecipeRun
 
 if TYPE_CHECKING:
@@ -88,7 +91,7 @@ def score_model(run: Run[Any], model: Artifact, folder: Path, bank: Artifact) ->
 
 @stage("evaluation", code=["tasks.evaluate"], reads=_env)
 def score_random(run: Run[Any], bank: Artifact) -> Artifact:
-    solved = banks.random_outcomes(
+    solved = random_outcomes(
         build(run.config.env).for_scoring(), banks.read_bank(run.store.path(bank))
     )
     return store_scores(run, [bank], solved, [], {})
@@ -124,7 +127,7 @@ def measure(
 
 
 def _draws(run: Run[Any]) -> Draws:
-    return Draws(1, run.config.evaluation.temperature, banks.SEED)
+    return Draws(1, run.config.evaluation.temperature, EVALUATION_SEED)
 
 
 def _values(env: BaseEnv, episodes: list[Episode]) -> list[float]:

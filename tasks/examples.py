@@ -7,20 +7,19 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from components.envs.base import Problem
-from components.errors import RollforgeError
+from components.common.errors import RollforgeError
 from components.evaluation.banks import read_bank
-from components.files import read_json, write_json
 from components.filters.logs import REASONS
+from components.io.files import read_json, write_json
 from components.logs.splits import split_logs
 from components.logs.table import to_json, trajectories
 from components.logs.trajectory import Trajectory
 from components.models.card import read_card
-from components.store import Artifact
+from components.types import Artifact, Problem
 from tasks.budget import proxy_problems
 from tasks.curate import Curated
 from tasks.evaluate import make_bank, make_banks, store_bank
-from tasks.stage import stage
+from tasks.runtime.stage import stage
 from tasks.tuning_run import TuningRun
 
 if TYPE_CHECKING:

@@ -1,7 +1,7 @@
 """Give each turn its advantage, and keep the groups worth training on."""
 
-from components.targets import build
-from tasks.stage import step_task
+from components.common.targets import build
+from tasks.runtime.stage import step_task
 from tasks.step import Step
 
 

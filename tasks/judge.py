@@ -3,14 +3,14 @@
 from functools import partial
 from typing import Any
 
-from components.episode import turn_table
-from components.errors import RollforgeError
-from components.judges import Hearing, OutcomeJudge, judge_episodes
+from components.advantages.turns import turn_table
+from components.common.errors import RollforgeError
+from components.common.targets import build, resolve
+from components.judges import JudgeContext, OutcomeJudge, judge_episodes
 from components.learning.metrics import judge_metrics, rollout_metrics
-from components.targets import build, resolve
 from tasks import shards
-from tasks.run import Run
-from tasks.stage import step_task
+from tasks.runtime.run import Run
+from tasks.runtime.stage import step_task
 from tasks.step import Step
 
 
@@ -26,8 +26,8 @@ def judge(step: Step) -> None:
         step.metrics |= rollout_metrics(step.episodes, step.turns) | judge_metrics(step.episodes)
 
 
-def hearing(run: Run[Any]) -> Hearing:
-    heard = Hearing(run.config.home / "verdicts", run.interrupt, _ask_model)
+def hearing(run: Run[Any]) -> JudgeContext:
+    heard = JudgeContext(run.config.home / "verdicts", run.interrupt, _ask_model)
     # Adding up rewards takes less time than sending them anywhere.
     if run.cluster and run.config.judge and resolve(run.config.judge)[0] is not OutcomeJudge:
         heard.spread = partial(shards.score_groups, run.cluster, run.config.judge)

@@ -12,10 +12,10 @@ from pydantic import (
 
 from components.agents.collector import CollectSettings
 from components.agents.env_loop import AgentSettings
-from components.bad_records import ReadSettings
 from components.envs.tools import ShopEnv, ToolEnv
 from components.envs.weave import WeaveEnv
 from components.filters.logs import LogFilters
+from components.io.bad_records import ReadSettings
 from components.judges.weighted import JudgeSection
 from components.learning.settings import TuneSettings
 from tasks.config import CommandConfig, EnvSection, RecipeConfig, is_a

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from components.store import Artifact
-from tasks.stage import stage
+from components.types import Artifact
+from tasks.runtime.stage import stage
 from tasks.training_run import RecipeRun
 
 

@@ -5,15 +5,15 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from components.errors import RollforgeError
+from components.common.errors import RollforgeError
+from components.common.seeds import derive_seed
 from components.learning import guard
 from components.learning.examples import minibatches
-from components.seeds import derive_seed
 from tasks.filter import filter
 from tasks.judge import judge
 from tasks.overlap import Rollouts
 from tasks.rollout import Source, rollout
-from tasks.stage import step_task
+from tasks.runtime.stage import step_task
 from tasks.step import Step
 from tasks.train import Taken
 from tasks.training_run import TrainingRun

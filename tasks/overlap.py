@@ -3,10 +3,10 @@
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import TYPE_CHECKING, Self
 
-from components.envs.base import Problem
+from components.common.interrupt import Interrupt
+from components.common.seeds import derive_seed
 from components.envs.splits import training_problems
-from components.interrupt import Interrupt
-from components.seeds import derive_seed
+from components.types import Problem
 from tasks.shards import Draws, play_live
 from tasks.training_run import TrainingRun
 

@@ -5,11 +5,11 @@ from statistics import fmean
 from typing import Any
 
 from components.evaluation.banks import LOSS
-from components.files import json_digest
+from components.io.files import json_digest
 from components.learning.guard import proxy_collapse
-from components.store import Artifact
+from components.types import Artifact
 from tasks import evaluate
-from tasks.stage import stage
+from tasks.runtime.stage import stage
 from tasks.training_run import RecipeRun
 
 

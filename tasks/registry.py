@@ -9,10 +9,10 @@ from typing import Any
 from filelock import FileLock
 
 from components.evaluation.banks import LOSS
-from components.files import json_digest
-from components.store import Artifact
+from components.io.files import json_digest
+from components.types import Artifact
 from tasks.config import RecipeConfig
-from tasks.fingerprints import users_digest
+from tasks.runtime.fingerprints import users_digest
 from tasks.training_run import RecipeRun
 
 log = logging.getLogger(__name__)

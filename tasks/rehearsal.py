@@ -8,9 +8,9 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from components.interrupt import Interrupted
-from components.settings import merged
-from components.store import Artifact
+from components.common.interrupt import Interrupted
+from components.common.settings import merged
+from components.types import Artifact
 from tasks.budget import held_out_problems, proxy_problems
 from tasks.chain import Chain
 from tasks.config import TrainConfig, parse

@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from components.episode import Episode, read_episodes, turn_table
+from components.advantages.turns import turn_table
+from components.common.targets import build
+from components.io.episodes import read_episodes
 from components.logs import export
 from components.logs.table import FIELDS, batches, trajectories
 from components.report import Report, shown_episode
-from components.store import Artifact
-from components.targets import build
+from components.types import Artifact, Episode
 
 if TYPE_CHECKING:
-    from tasks.run import Run
+    from tasks.runtime.run import Run
 
 log = logging.getLogger(__name__)
 

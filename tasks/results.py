@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from components.judges.audit import rising_alone
-from components.store import Artifact
+from components.types import Artifact
 from tasks.registry import register
 from tasks.training_run import RecipeRun
 

@@ -4,11 +4,11 @@ import logging
 from contextlib import suppress
 from typing import Any
 
-from components.errors import RollforgeError
+from components.common.errors import RollforgeError
+from components.common.settings import changes, flattened
 from components.models.settings import ModelSettings
-from components.settings import changes, flattened
-from tasks.folders import RunFolder
-from tasks.services import look_at
+from tasks.runtime.folders import RunFolder
+from tasks.runtime.services import look_at
 from tasks.training_run import RecipeRun, TrainingRun, what_changed
 
 log = logging.getLogger(__name__)

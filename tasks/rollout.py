@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Protocol
 
-from tasks.stage import step_task
+from tasks.runtime.stage import step_task
 from tasks.step import Step
 
 if TYPE_CHECKING:

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from components.common.settings import merged
 from components.judges.audit import rising_alone
 from components.judges.logs import score_columns
-from components.settings import merged
-from components.store import Artifact
+from components.types import Artifact
 from tasks.base import Source, find_source
 from tasks.collect import collect
 from tasks.config import parse

@@ -12,14 +12,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from components.agents.env_loop import AgentSettings
-from components.envs.base import Problem
-from components.interrupt import Interrupt
-from components.judges.base import Group, Hearing, Scores
+from components.common.interrupt import Interrupt
+from components.common.targets import Section, build
 from components.models.settings import ModelSettings
 from components.sampling.settings import SamplerSettings
-from components.targets import Section, build
-from tasks.cluster import Cluster
-from tasks.run import Run
+from components.types import Group, JudgeContext, Problem, Scores
+from tasks.runtime.cluster import Cluster
+from tasks.runtime.run import Run
 
 if TYPE_CHECKING:
     from components.agents.player import Played, Player
@@ -122,7 +121,7 @@ def _spread(
 
 
 def score_groups(
-    cluster: Cluster, judge: Section, hearing: Hearing, groups: Sequence[Group]
+    cluster: Cluster, judge: Section, hearing: JudgeContext, groups: Sequence[Group]
 ) -> list[Sequence[Scores]]:
     """A group is never cut. The failures are counted afterwards, over all the shards."""
     parts = cluster.split(groups)
@@ -148,7 +147,9 @@ def _shared(settings: Any, shards: int) -> Any:
 _loaded: list[tuple[Cast, "Player"]] = []
 
 
-def _score(judge: Section, hearing: Hearing, groups: Sequence[Group]) -> list[Sequence[Scores]]:
+def _score(
+    judge: Section, hearing: JudgeContext, groups: Sequence[Group]
+) -> list[Sequence[Scores]]:
     return list(build(judge).score_groups(groups, hearing))
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from components.episode import Episode
+from components.types import Episode
 from tasks.training_run import TrainingRun
 
 if TYPE_CHECKING:

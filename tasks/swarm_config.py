@@ -6,11 +6,11 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, Field, NonNegativeInt, model_validator
 
 from components.agents.team import Workflow
+from components.common.settings import Settings
+from components.common.targets import Section, build, checked
 from components.evaluation.banks import EvaluationSettings
-from components.files import json_digest
-from components.settings import Settings
+from components.io.files import json_digest
 from components.swarm.pool import SwarmSettings
-from components.targets import Section, build, checked
 from tasks.config import CommandConfig, TrainConfig
 
 # For a team's servers. They have one client, which may wait long for a judge, and die with it.

@@ -7,16 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from components.agents.team.driver import Driver
+from components.common.interrupt import Interrupt, Interrupted
+from components.common.seeds import EVALUATION_SEED
 from components.evaluation import banks
 from components.evaluation.statistics import score
-from components.files import write_json
-from components.interrupt import Interrupt, Interrupted
+from components.io.files import write_json
 from components.models.allocator import release_memory
-from components.store import Artifact
+from components.types import Artifact
 from tasks.config import verdict_settings
-from tasks.fingerprints import section_digest
 from tasks.judge import hearing
-from tasks.stage import stage
+from tasks.runtime.fingerprints import section_digest
+from tasks.runtime.stage import stage
 from tasks.swarm_config import PATIENT, SwarmConfig
 from tasks.swarm_run import make_server
 from tasks.team_run import TeamRun
@@ -78,7 +79,7 @@ def score_lineup(
         rewards, heard = [], hearing(run)
         for at in range(0, len(problems), _AT_ONCE):
             some = problems[at : at + _AT_ONCE]
-            rewards += run.interrupt.run(driver.play(some, 1, banks.SEED, heard, temperature))
+            rewards += run.interrupt.run(driver.play(some, 1, EVALUATION_SEED, heard, temperature))
     outcomes: dict[str, list[Any]] = {
         role: [
             [p.id, r[role]] for p, r in zip(problems, rewards, strict=True) if r[role] is not None

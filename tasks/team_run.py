@@ -3,14 +3,15 @@
 from collections.abc import Callable
 
 from components.agents.team import Workflow
-from components.files import DamagedFile, json_digest
-from components.store import Artifact, read_manifest
-from components.targets import build
+from components.common.targets import build
+from components.io.files import DamagedFile, json_digest
+from components.io.store import read_manifest
+from components.types import Artifact
 from tasks.base import find_source
 from tasks.config import verdict_settings
-from tasks.fingerprints import code_digest, section_digest
-from tasks.folders import RunFolder
-from tasks.run import Run
+from tasks.runtime.fingerprints import code_digest, section_digest
+from tasks.runtime.folders import RunFolder
+from tasks.runtime.run import Run
 from tasks.swarm_config import TeamConfig
 from tasks.training_run import online_code
 

@@ -13,17 +13,18 @@ from typing import Any
 from prefect.settings import PREFECT_API_URL
 
 from components.agents.team.driver import Driver
-from components.child import start_child, stop_program
+from components.common.errors import RollforgeError
+from components.common.processes import start_child, stop_program
+from components.common.seeds import derive_seed
+from components.common.together import together
 from components.envs.splits import training_problems
-from components.errors import RollforgeError
-from components.files import read_json, write_json
-from components.seeds import derive_seed
-from components.store import Artifact, read_manifest
+from components.io.files import read_json, write_json
+from components.io.store import read_manifest
 from components.swarm import AsyncSwarmClient
 from components.swarm.wire import Status
-from components.together import together
+from components.types import Artifact
 from tasks.judge import hearing
-from tasks.stage import stage
+from tasks.runtime.stage import stage
 from tasks.swarm_config import PATIENT
 from tasks.team_run import TeamRun
 

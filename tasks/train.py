@@ -6,13 +6,13 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from components.episode import Episode, Ids, write_episodes
-from components.errors import NonFiniteError
-from components.files import write_json
-from components.interrupt import Interrupted
-from components.store import Artifact
+from components.common.errors import NonFiniteError
+from components.common.interrupt import Interrupted
+from components.io.episodes import write_episodes
+from components.io.files import write_json
+from components.types import Artifact, Episode, Ids
 from tasks.budget import out_of_time, peak_memory
-from tasks.stage import stage
+from tasks.runtime.stage import stage
 from tasks.training_run import RecipeRun
 
 if TYPE_CHECKING:

@@ -7,15 +7,15 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from components.errors import RollforgeError
-from components.files import json_digest
+from components.common.errors import RollforgeError
+from components.common.targets import build
+from components.io.files import json_digest
 from components.models.allocator import release_memory
-from components.store import Artifact
-from components.targets import build
+from components.types import Artifact
 from tasks.base import Source, prepare_base
 from tasks.config import RecipeConfig, TrainConfig
-from tasks.fingerprints import code_digest, library_versions, section_digest
-from tasks.run import Run
+from tasks.runtime.fingerprints import code_digest, library_versions, section_digest
+from tasks.runtime.run import Run
 
 if TYPE_CHECKING:
     from components.agents.player import Player

@@ -2,12 +2,12 @@
 
 from typing import Any
 
+from components.common.errors import RollforgeError
+from components.common.settings import flattened
+from components.common.targets import sections_in
 from components.envs.weave.worlds import WORLDS
-from components.errors import RollforgeError
 from components.sampling.settings import SamplerSettings
 from components.sandbox import Limits
-from components.settings import flattened
-from components.targets import sections_in
 
 
 def check_stored_targets(stored: dict[str, Any], source: str) -> None:

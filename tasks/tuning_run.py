@@ -6,13 +6,13 @@ from contextlib import contextmanager
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
+from components.common.seeds import derive_seed
 from components.learning.settings import TrainSettings
-from components.seeds import derive_seed
-from components.store import Artifact
+from components.types import Artifact
 from tasks.base import Source
 from tasks.curate import find_input
-from tasks.fingerprints import code_digest, section_digest
 from tasks.logs_config import TuneConfig
+from tasks.runtime.fingerprints import code_digest, section_digest
 from tasks.train import Taken
 from tasks.training_run import RecipeRun
 

@@ -3,8 +3,8 @@
 from typing import Any
 
 from components.evaluation.validation import validate_export
-from components.store import Artifact
-from tasks.stage import stage
+from components.types import Artifact
+from tasks.runtime.stage import stage
 from tasks.training_run import RecipeRun
 
 

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from components.agents.weave import sleep as sleeping
 from components.agents.weave.episode import play
-from components.bad_records import sort_out
-from components.envs.base import Problem
+from components.common.errors import RollforgeError
+from components.common.seeds import derive_seed
+from components.common.targets import build
+from components.common.together import together
 from components.envs.splits import training_problems
-from components.errors import RollforgeError
+from components.io.bad_records import sort_out
 from components.judges import judge_episodes
 from components.logs import trace_chat
 from components.logs.journal import write_all
@@ -20,16 +22,13 @@ from components.logs.trajectory import Trajectory
 from components.models.allocator import release_memory
 from components.sampling.endpoint import Endpoint
 from components.sampling.voices import EndpointVoice, SamplerVoice, Voice
-from components.seeds import derive_seed
-from components.store import Artifact
-from components.targets import build
-from components.together import together
+from components.types import Artifact, Problem
 from tasks.base import Source
 from tasks.collect import LOGS
 from tasks.config import verdict_settings
-from tasks.fingerprints import code_digest, section_digest
 from tasks.judge import hearing
-from tasks.stage import stage
+from tasks.runtime.fingerprints import code_digest, section_digest
+from tasks.runtime.stage import stage
 from tasks.training_run import RecipeRun
 from tasks.weave_config import WeaveConfig
 

@@ -5,9 +5,9 @@ from typing import Any, Self
 from pydantic import model_validator
 
 from components.agents.weave.sleep import SleepSettings
+from components.common.settings import merged
 from components.envs.weave import WeaveEnv
 from components.learning.settings import TuneSettings
-from components.settings import merged
 from tasks.config import is_a, parse
 from tasks.logs_config import TuneConfig
 

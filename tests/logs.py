@@ -4,9 +4,9 @@ import json
 
 import polars as pl
 
-from components.bad_records import BadRecord
 from components.filters.logs import LogFilters, reasons_to_drop
-from components.judges import Hearing
+from components.io.bad_records import BadRecord
+from components.judges import JudgeContext
 from components.judges.logs import judge_logs
 from components.logs import table
 from components.logs.formats import read_record
@@ -70,6 +70,6 @@ def table_of(folder, records):
 
 def reasons(folder, records, judged=False, bank=(), seed=0, defaults=NO_LIMITS, **rules):
     logs = table_of(folder, records)
-    scores = judge_logs(None, logs, Hearing())["score"]
+    scores = judge_logs(None, logs, JudgeContext())["score"]
     filters = LogFilters(**defaults | rules)
     return reasons_to_drop(pl.scan_parquet(logs), scores, filters, judged, bank, seed).to_list()

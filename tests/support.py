@@ -9,7 +9,7 @@ from transformers import AutoConfig, AutoModelForCausalLM
 
 from components.agents.env_loop import AgentSettings
 from components.agents.player import Player
-from components.interrupt import Interrupt
+from components.common.interrupt import Interrupt
 from components.learning.learner import Learner
 from components.learning.settings import LossSettings, TrainSettings
 from components.models.loading import load_tokenizer

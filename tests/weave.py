@@ -5,9 +5,9 @@ import json
 import textwrap
 
 from components.agents.weave.episode import play
-from components.envs.base import Problem
 from components.envs.weave import WeaveEnv
 from components.sampling.voices import Draft
+from components.types import Problem
 
 EVALUATION = "def evaluation(output):\n    return bool(output)"
 

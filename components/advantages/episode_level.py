@@ -5,7 +5,7 @@ from typing import Literal
 import polars as pl
 from pydantic import ConfigDict, NonNegativeFloat, validate_call
 
-from components.turns import EPISODE, all_equal, episode_returns
+from components.advantages.turns import EPISODE, all_equal, episode_returns
 
 Fnorm = Literal["std", "none"]
 

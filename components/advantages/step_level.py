@@ -6,7 +6,7 @@ import polars as pl
 from pydantic import Field, NonNegativeFloat
 
 from components.advantages.episode_level import Fnorm, checked, compared, grpo
-from components.turns import EPISODE, require_columns, rewards
+from components.advantages.turns import EPISODE, require_columns, rewards
 
 AnchorScope = Literal["batch", "group"]
 

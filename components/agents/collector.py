@@ -11,21 +11,20 @@ from components.agents.env_loop import AgentSettings
 from components.agents.scripted import ScriptedSpeaker
 from components.agents.speakers import EndpointSpeaker, SamplerSpeaker, Speaker
 from components.agents.tool_loop import Attempt, play
-from components.bad_records import BadRecord
-from components.envs.base import Problem
+from components.common.errors import RollforgeError
+from components.common.seeds import derive_seed
+from components.common.settings import Settings
+from components.common.together import together
 from components.envs.splits import training_problems
 from components.envs.tools import ToolEnv
-from components.episode import Episode
-from components.errors import RollforgeError
+from components.io.bad_records import BadRecord
 from components.logs.inputs import read_file
 from components.logs.journal import append
 from components.logs.trajectory import Trajectory
+from components.models.chat import Chat
 from components.sampling.base import Engine
-from components.sampling.chat import Chat
 from components.sampling.endpoint import Endpoint, EndpointSettings
-from components.seeds import derive_seed
-from components.settings import Settings
-from components.together import together
+from components.types import Episode, Problem
 
 Job = tuple[int, Problem, int]  # (group, problem, index)
 

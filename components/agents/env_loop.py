@@ -6,14 +6,13 @@ from typing import Literal
 
 from pydantic import PositiveInt
 
-from components.envs.base import Env, Problem
-from components.episode import Episode, Turn
-from components.errors import RollforgeError
-from components.sampling.base import Request, Sampler
-from components.sampling.chat import Chat, Messages
-from components.seeds import derive_seed
-from components.settings import Settings
-from components.together import together
+from components.common.errors import RollforgeError
+from components.common.seeds import derive_seed
+from components.common.settings import Settings
+from components.common.together import together
+from components.envs.base import Env
+from components.models.chat import Chat, Messages
+from components.types import Episode, Problem, Request, Sampler, Turn
 
 
 class AgentSettings(Settings):

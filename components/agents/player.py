@@ -7,17 +7,17 @@ from typing import Any
 from components.agents.env_loop import AgentSettings, EnvAgent
 from components.agents.tool_loop import ToolAgent
 from components.agents.weave.episode import WeaveAgent
-from components.envs.base import BaseEnv, Problem
+from components.common.interrupt import Interrupt
+from components.envs.base import BaseEnv
 from components.envs.tools import ToolEnv
 from components.envs.weave import WeaveEnv
-from components.episode import Episode
-from components.interrupt import Interrupt
+from components.models.chat import Chat
 from components.models.policy import Policy
 from components.sampling.base import Engine
-from components.sampling.chat import Chat
 from components.sampling.contexts import why_not_packable
 from components.sampling.local import TransformersSampler
 from components.sampling.settings import SamplerSettings
+from components.types import Episode, Problem
 
 log = logging.getLogger(__name__)
 

@@ -8,9 +8,9 @@ import random
 from collections.abc import Generator, Sequence
 
 from components.agents.speakers import Said
-from components.envs.base import Problem
+from components.common.messages import Message, ToolSchema, make_call
 from components.envs.tools.task import Task
-from components.messages import Message, ToolSchema, make_call
+from components.types import Problem
 
 MISTAKES = ("guess", "wrong_field", "wrong_sign", "wrong_answer", "repeat", "bad_json")
 

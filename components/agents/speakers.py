@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from components.bad_records import Unreadable
-from components.episode import NO_COMPLETION, Completion, Ids
+from components.common.messages import Message, ToolSchema, for_api
+from components.io.bad_records import Unreadable
 from components.logs.chat_format import read_message
-from components.messages import Message, ToolSchema, for_api
-from components.sampling.base import Request, Sampler
-from components.sampling.chat import Chat, Rendered
+from components.models.chat import Chat, Rendered
 from components.sampling.endpoint import ContextFull, Endpoint, EndpointError
+from components.types import NO_COMPLETION, Completion, Ids, Request, Sampler
 
 
 @dataclass(frozen=True)

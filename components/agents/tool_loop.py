@@ -6,18 +6,16 @@ from dataclasses import dataclass
 
 from components.agents.env_loop import AgentSettings
 from components.agents.speakers import SamplerSpeaker, Speaker
-from components.envs.base import Problem
+from components.common.messages import Message, text_of
+from components.common.seeds import derive_seed
+from components.common.together import together
 from components.envs.tools import ToolEnv
 from components.envs.tools.task import Task
 from components.envs.tools.toolbox import CallFailed, contained
-from components.episode import Episode, Turn
-from components.messages import Message, text_of
-from components.sampling.base import Sampler
-from components.sampling.chat import Chat
+from components.models.chat import Chat
+from components.models.tool_template import CALL_TAG
 from components.sampling.endpoint import ContextFull, EndpointError
-from components.sampling.tool_template import CALL_TAG
-from components.seeds import derive_seed
-from components.together import together
+from components.types import Episode, Problem, Sampler, Turn
 
 
 class Attempt:

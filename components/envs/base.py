@@ -7,18 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Literal, Protocol, Self
 
-from components.bad_records import BadRecord
-from components.episode import Episode
-from components.errors import RollforgeError
-from components.settings import Settings
+from components.common.errors import RollforgeError
+from components.common.settings import Settings
+from components.io.bad_records import BadRecord
+from components.types import Episode, Problem
 
 Split = Literal["train", "proxy", "held_out"]
-
-
-@dataclass(frozen=True, slots=True)
-class Problem:
-    id: str  # Equal for problems that are the same in substance. It decides the split.
-    text: str  # All that `Env.start` needs.
 
 
 @dataclass(frozen=True, slots=True)

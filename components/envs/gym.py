@@ -12,9 +12,10 @@ from gymnasium import spaces
 from pydantic import Field, PositiveInt, model_validator
 from scipy import ndimage
 
-from components.envs.base import Env, Problem, Step
-from components.errors import RollforgeError
-from components.evaluation.banks import random_outcomes
+from components.common.errors import RollforgeError
+from components.envs.base import Env, Step
+from components.envs.baseline import random_outcomes
+from components.types import Problem
 
 
 class GymEnv(Env):

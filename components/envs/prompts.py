@@ -10,15 +10,15 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field
 
-from components import csv_records
-from components.bad_records import BadRecord, Unreadable, sort_out
-from components.envs.base import Env, Problem, Step
-from components.episode import Episode
-from components.errors import RollforgeError
-from components.messages import prompt_id
-from components.records import Record, objects, read_records, string
-from components.targets import Section, named_function, resolve
-from components.text_files import user_path
+from components.common.errors import RollforgeError
+from components.common.messages import prompt_id
+from components.common.targets import Section, named_function, resolve
+from components.envs.base import Env, Step
+from components.io import csv_records
+from components.io.bad_records import BadRecord, Unreadable, sort_out
+from components.io.records import Record, objects, read_records, string
+from components.io.text_files import user_path
+from components.types import Episode, Problem
 
 
 class PromptsEnv(Env):

@@ -3,9 +3,10 @@
 import random
 from collections.abc import Callable
 
-from components.envs.base import BaseEnv, Problem, Split
-from components.errors import RollforgeError
-from components.seeds import derive_seed
+from components.common.errors import RollforgeError
+from components.common.seeds import derive_seed
+from components.envs.base import BaseEnv, Split
+from components.types import Problem
 
 # Changing the salt would move problems that earlier runs trained on into the held-out bank.
 _SALT = "rollforge-splits-1"

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
-from components.episode import Episode
 from components.evaluation.banks import METRIC
 from components.evaluation.statistics import score
+from components.types import Episode
 
 
 def benchmark(episodes: Sequence[Episode]) -> dict[str, Any]:

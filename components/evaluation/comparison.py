@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from components.errors import RollforgeError
+from components.common.errors import RollforgeError
+from components.common.settings import changes
 from components.evaluation.statistics import bootstrap_interval
-from components.settings import changes
 
 _LEVEL = 0.05
 _FLIPS = 20_000

@@ -7,19 +7,17 @@ from dataclasses import dataclass
 import torch
 
 from components.agents.player import Player
-from components.envs.base import Problem
-from components.episode import Completion, Ids
-from components.evaluation.banks import SEED
-from components.interrupt import Interrupt
+from components.common.interrupt import Interrupt
+from components.common.messages import Message, ToolSchema, arguments_of
+from components.common.seeds import EVALUATION_SEED
+from components.common.together import together
 from components.learning.dataset import Examples
 from components.learning.packing import fold
 from components.learning.scoring import score_targets
 from components.learning.settings import TuneSettings
 from components.learning.windows import Window, encode
 from components.logs.trajectory import Trajectory
-from components.messages import Message, ToolSchema, arguments_of
-from components.sampling.base import Request
-from components.together import together
+from components.types import Completion, Ids, Problem, Request
 
 _SLACK_TOKENS = 32  # A prediction may be this much longer than the logged reply.
 
@@ -52,7 +50,10 @@ class LogScorer:
 
         async def predict() -> list[Completion]:
             async with self.player.engine.serve({}) as sampler:
-                requests = (Request(ids, SEED, 0.0, room, chat.stop_ids) for ids, room, *_ in cases)
+                requests = (
+                    Request(ids, EVALUATION_SEED, 0.0, room, chat.stop_ids)
+                    for ids, room, *_ in cases
+                )
                 return await together(map(sampler.sample, requests))
 
         found: dict[str, list[float]] = {"next_call": [], "next_tool": []}

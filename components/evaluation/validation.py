@@ -6,9 +6,9 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from components.child import start_child
-from components.errors import RollforgeError
-from components.interrupt import Interrupt
+from components.common.errors import RollforgeError
+from components.common.interrupt import Interrupt
+from components.common.processes import start_child
 from components.models.card import TOLERANCE, Card, logprob_gap, read_card
 
 

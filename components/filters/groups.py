@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from pydantic import ConfigDict, Field, validate_call
 
-from components.turns import all_equal, episode_returns
+from components.advantages.turns import all_equal, episode_returns
 
 Strategy = Literal["top_p", "top_k", "min_p"]
 

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
+from components.common.settings import Settings
 from components.filters.near_duplicates import SLOTS, near_duplicates, signatures
-from components.settings import Settings
 
 # In order, each with the setting that relaxes it.
 REASONS = {

@@ -8,9 +8,10 @@ from typing import Any
 
 import polars as pl
 
-from components.judges.base import Hearing, Judge, verdicts
+from components.judges.base import verdicts
 from components.logs.table import FIELDS, batches, to_json, trajectories
 from components.logs.trajectory import Trajectory
+from components.types import Judge, JudgeContext
 
 Member = tuple[int, Trajectory]  # With its row.
 
@@ -24,7 +25,7 @@ _SCHEMA: dict[str, Any] = {
 }
 
 
-def judge_logs(judge: Judge | None, logs: Path, hearing: Hearing) -> pl.DataFrame:
+def judge_logs(judge: Judge | None, logs: Path, context: JudgeContext) -> pl.DataFrame:
     """For each row: the `score` that filters and training go by, all `scores`, and any `failure`.
 
     With no judge, the score is the one that the log holds, if any.
@@ -42,15 +43,17 @@ def judge_logs(judge: Judge | None, logs: Path, hearing: Hearing) -> pl.DataFram
             groups[key].append((row, trajectory))
         waiting, rows = iter(groups.values()), []
         while some := list(islice(waiting, _AT_ONCE)):
-            hearing.interrupt.check()
-            rows += _judged(judge, some, hearing)
-            hearing.check(judge.max_failure_share, at_least=_AT_ONCE)
+            context.interrupt.check()
+            rows += _judged(judge, some, context)
+            context.check(judge.max_failure_share, at_least=_AT_ONCE)
         parts.append(pl.DataFrame(rows, schema=_SCHEMA, orient="row"))
-    hearing.check(judge.max_failure_share)
+    context.check(judge.max_failure_share)
     return pl.concat(parts).sort("row").drop("row")
 
 
-def _judged(judge: Judge, groups: list[list[Member]], hearing: Hearing) -> list[tuple[Any, ...]]:
+def _judged(
+    judge: Judge, groups: list[list[Member]], context: JudgeContext
+) -> list[tuple[Any, ...]]:
     """The log's own scores stay, but for those that this judge gives anew."""
     episodes = [
         [log.episode(group, index) for index, (_, log) in enumerate(members)]
@@ -58,7 +61,7 @@ def _judged(judge: Judge, groups: list[list[Member]], hearing: Hearing) -> list[
     ]
     members, rows = (member for group in groups for member in group), []
     for (row, log), (new, failures) in zip(
-        members, verdicts(judge, episodes, hearing), strict=True
+        members, verdicts(judge, episodes, context), strict=True
     ):
         scores = {name: value for name, value in (log.scores | new).items() if value is not None}
         failure = "; ".join(f"{name}: {why}" for name, why in failures.items()) or None

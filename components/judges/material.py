@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from components.episode import Episode
-from components.files import DamagedFile, json_digest, read_json, write_json
-from components.messages import text_of
+from components.common.messages import text_of
+from components.io.files import DamagedFile, json_digest, read_json, write_json
+from components.types import Episode
 
 Verdict = dict[str, Any]
 

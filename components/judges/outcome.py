@@ -4,10 +4,9 @@ from typing import Self
 
 from pydantic import model_validator
 
+from components.common.settings import Phrase
 from components.envs.tools.task import Task
-from components.episode import Episode
-from components.judges.base import Group, Judge, Scores
-from components.settings import Phrase
+from components.types import Episode, Group, Judge, Scores
 
 
 class OutcomeJudge(Judge):

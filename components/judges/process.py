@@ -5,9 +5,8 @@ from typing import Annotated
 
 from pydantic import Field, NonNegativeInt
 
-from components.episode import Episode
-from components.judges.base import Group, Judge, Scores
-from components.messages import answer_of, replies_in, thought_of
+from components.common.messages import answer_of, replies_in, thought_of
+from components.types import Episode, Group, Judge, Scores
 
 Points = Annotated[float, Field(ge=-1, le=1)]
 

@@ -8,13 +8,13 @@ from typing import Any, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
-from components.bad_records import Unreadable
-from components.files import json_digest
-from components.judges.base import Failure, Group, Hearing, Judge, Scores
+from components.common.together import together
+from components.io.bad_records import Unreadable
+from components.io.files import json_digest
+from components.io.records import number
 from components.judges.material import as_material, remembered
-from components.records import number
 from components.sampling.endpoint import Endpoint, EndpointError, EndpointSettings
-from components.together import together
+from components.types import Failure, Group, Judge, JudgeContext, Scores
 
 _INSTRUCTIONS = """You grade the work of an AI agent against these criteria:
 
@@ -46,17 +46,19 @@ class RubricJudge(Judge):
         return self
 
     def score(self, group: Group) -> Sequence[Scores]:
-        return self.score_groups([group], Hearing())[0]
+        return self.score_groups([group], JudgeContext())[0]
 
     def compares(self) -> bool:
         return self.side_by_side
 
-    def score_groups(self, groups: Sequence[Group], hearing: Hearing) -> list[Sequence[Scores]]:
+    def score_groups(
+        self, groups: Sequence[Group], context: JudgeContext
+    ) -> list[Sequence[Scores]]:
         texts = [[as_material(e, self.episode_characters) for e in group] for group in groups]
         panels = [self._panels(group) for group in texts]
         distinct = list(dict.fromkeys(panel for group in panels for panel in group))
         grades = dict(
-            zip(distinct, hearing.interrupt.run(self._ask(distinct, hearing)), strict=True)
+            zip(distinct, context.interrupt.run(self._ask(distinct, context)), strict=True)
         )
         results: list[Sequence[Scores]] = []
         for group, shown in zip(texts, panels, strict=True):
@@ -75,9 +77,9 @@ class RubricJudge(Judge):
         count = -(-len(distinct) // (self.group_limit if self.side_by_side else 1))
         return [tuple(distinct[at::count]) for at in range(count)]
 
-    async def _ask(self, panels: list[tuple[str, ...]], hearing: Hearing) -> list[Grades]:
+    async def _ask(self, panels: list[tuple[str, ...]], context: JudgeContext) -> list[Grades]:
         async with Endpoint(self.endpoint) as endpoint:
-            return await together(self._grade(endpoint, panel, hearing.cache) for panel in panels)
+            return await together(self._grade(endpoint, panel, context.cache) for panel in panels)
 
     async def _grade(
         self, endpoint: Endpoint, panel: tuple[str, ...], cache: Path | None

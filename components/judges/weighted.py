@@ -6,10 +6,10 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, NonNegativeFloat, model_validator
 
-from components.judges.base import Failure, Group, Hearing, Judge, Scores
+from components.common.targets import Section, build, checked
 from components.judges.outcome import OutcomeJudge
 from components.judges.process import ProcessJudge
-from components.targets import Section, build, checked
+from components.types import Failure, Group, Judge, JudgeContext, Scores
 
 JudgeSection = Annotated[Section, AfterValidator(partial(checked, Judge))]
 
@@ -43,10 +43,12 @@ class WeightedJudge(Judge):
         return {name: build(section) for name, section in self.judges.items()}
 
     def score(self, group: Group) -> Sequence[Scores]:
-        return self.score_groups([group], Hearing())[0]
+        return self.score_groups([group], JudgeContext())[0]
 
-    def score_groups(self, groups: Sequence[Group], hearing: Hearing) -> list[Sequence[Scores]]:
-        given = {name: judge.score_groups(groups, hearing) for name, judge in self._parts.items()}
+    def score_groups(
+        self, groups: Sequence[Group], context: JudgeContext
+    ) -> list[Sequence[Scores]]:
+        given = {name: judge.score_groups(groups, context) for name, judge in self._parts.items()}
         return [
             [self._mean({name: given[name][g][i] for name in given}) for i in range(len(group))]
             for g, group in enumerate(groups)

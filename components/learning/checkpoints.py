@@ -8,7 +8,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, distributed
 from torch.distributed.tensor import DTensor, distribute_tensor
 
-from components.errors import RollforgeError
+from components.common.errors import RollforgeError
 from components.learning.memory import OffloadedAdamW
 
 Weights = dict[str, torch.nn.Parameter]

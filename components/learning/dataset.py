@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from components.files import FORMAT_VERSION
+from components.common.messages import Message, ToolSchema, text_of, thought_of
+from components.common.seeds import derive_seed
+from components.io.files import FORMAT_VERSION
 from components.learning.settings import TuneSettings
 from components.learning.windows import Encoded, Window, encode
 from components.logs.trajectory import Trajectory
-from components.messages import Message, ToolSchema, text_of, thought_of
-from components.sampling.chat import Chat, TemplateRefused
-from components.seeds import derive_seed
+from components.models.chat import Chat, TemplateRefused
 
 EXAMPLES = "examples.arrow"
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from components.episode import Episode, Ids
 from components.learning.settings import Aggregation
+from components.types import Episode, Ids
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from statistics import fmean
 
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 
-from components.settings import Settings
+from components.common.settings import Settings
 
 # Below this share of its peak, entropy or reward variance has all but gone.
 _VANISHED = 0.1

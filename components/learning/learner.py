@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 import torch
 from torch import Tensor
 
-from components.errors import NonFiniteError
-from components.interrupt import Interrupt
+from components.common.errors import NonFiniteError
+from components.common.interrupt import Interrupt
 from components.learning.checkpoints import Checkpointed, whole
 from components.learning.examples import Example
 from components.learning.losses import clipped_loss, kl_estimate

@@ -14,9 +14,9 @@ from typing import Any
 
 import torch
 
-from components.child import start_child, stop_program
-from components.errors import RollforgeError
-from components.interrupt import Interrupt, Interrupted
+from components.common.errors import RollforgeError
+from components.common.interrupt import Interrupt, Interrupted
+from components.common.processes import start_child, stop_program
 from components.learning.checkpoints import load_weights
 from components.learning.examples import Example
 from components.learning.rank import Plan

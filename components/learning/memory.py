@@ -8,7 +8,7 @@ from torch.optim.adamw import adamw
 from torch.utils.checkpoint import checkpoint
 from transformers.modeling_layers import GradientCheckpointingLayer
 
-from components.errors import RollforgeError
+from components.common.errors import RollforgeError
 from components.learning.settings import TrainSettings
 
 

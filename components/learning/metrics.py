@@ -6,9 +6,9 @@ from typing import Any
 
 import polars as pl
 
-from components.episode import Episode
+from components.advantages.turns import episode_returns
 from components.judges.audit import agreement, independent
-from components.turns import episode_returns
+from components.types import Episode
 
 
 def rollout_metrics(episodes: Sequence[Episode], table: pl.DataFrame) -> dict[str, float]:

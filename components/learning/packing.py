@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from components.episode import Ids
 from components.learning.examples import Example
-from components.prefix_tree import PrefixTree, shared_length
+from components.models.prefix_tree import PrefixTree, shared_length
+from components.types import Ids
 
 
 @dataclass

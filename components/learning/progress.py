@@ -5,10 +5,10 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from components.episode import Episode
-from components.files import read_json, write_json
+from components.io.files import read_json, write_json
 from components.learning.guard import GuardSettings, Vitals, examine, healthy_until
 from components.models.card import Probe
+from components.types import Episode
 
 
 class Progress(BaseModel):

@@ -23,8 +23,8 @@ from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import fully_shard
 from transformers.modeling_layers import GradientCheckpointingLayer
 
-from components.errors import RollforgeError
-from components.interrupt import Interrupt, Interrupted
+from components.common.errors import RollforgeError
+from components.common.interrupt import Interrupt, Interrupted
 from components.learning.checkpoints import save_weights
 from components.learning.examples import Example
 from components.learning.learner import Learner

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from components.episode import Ids
 from components.learning.packing import Pack
 from components.models.policy import Policy
+from components.types import Ids
 
 
 def score_targets(policy: Policy, pack: Pack, temperature: float) -> tuple[Tensor, Tensor]:

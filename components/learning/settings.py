@@ -1,7 +1,7 @@
 """The settings of an update."""
 
 import math
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import (
     Field,
@@ -12,7 +12,7 @@ from pydantic import (
     model_validator,
 )
 
-from components.settings import Settings
+from components.common.settings import Settings
 
 Aggregation = Literal["token-mean", "seq-mean-token-mean", "seq-mean-token-sum"]
 
@@ -65,6 +65,12 @@ class Cooldown(Settings):
 
 
 class TrainSettings(Settings):
+    not_in_cache_key: ClassVar[tuple[str, ...]] = (
+        "token_budget",
+        "checkpoint_activations",
+        "offload_optimizer",
+    )
+
     steps: PositiveInt = 100
     lr: PositiveFloat = 1e-4
     schedule: Literal["constant", "linear", "cosine"] = "constant"

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from components.agents.player import Player
-from components.episode import Ids
 from components.learning.progress import Progress
 from components.models.card import Probe
+from components.types import Ids
 
 if TYPE_CHECKING:
     from components.learning.learner import Learner

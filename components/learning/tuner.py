@@ -17,8 +17,8 @@ from transformers import PrinterCallback, TrainerCallback
 from trl import DPOConfig, DPOTrainer, SFTConfig, SFTTrainer
 from trl.trainer.utils import pad
 
-from components.errors import NonFiniteError, RollforgeError
-from components.interrupt import Interrupt
+from components.common.errors import NonFiniteError, RollforgeError
+from components.common.interrupt import Interrupt
 from components.learning.checkpoints import Checkpointed
 from components.learning.memory import checkpoint_activations, make_optimizer
 from components.learning.packing import fold

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from components.episode import Ids
+from components.common.messages import Message, ToolSchema, text_of
 from components.learning.examples import Example
-from components.messages import Message, ToolSchema, text_of
-from components.sampling.chat import Chat, TemplateRefused
+from components.models.chat import Chat, TemplateRefused
+from components.types import Ids
 
 
 @dataclass

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from itertools import groupby
 from typing import Any
 
-from components.bad_records import Unreadable
-from components.files import json_digest
+from components.common.messages import Message
+from components.io.bad_records import Unreadable
+from components.io.files import json_digest
+from components.io.records import Record, number, shown
 from components.logs.chat_format import read_messages, role_of
 from components.logs.sharegpt import with_tags
 from components.logs.trajectory import Trajectory
-from components.messages import Message
-from components.records import Record, number, shown
 
 Decode = Callable[[list[int]], str]
 

@@ -4,9 +4,9 @@ import json
 from collections import defaultdict, deque
 from typing import Any
 
-from components.bad_records import Unreadable
-from components.messages import Call, Message, ToolSchema, make_call
-from components.records import Record, flag, number, objects, present, shown, string
+from components.common.messages import Call, Message, ToolSchema, make_call
+from components.io.bad_records import Unreadable
+from components.io.records import Record, flag, number, objects, present, shown, string
 
 _ROLES = {
     "system": "system",

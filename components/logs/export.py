@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from components.files import FORMAT_VERSION
+from components.io.files import FORMAT_VERSION
 from components.logs.table import FIELDS, NESTED, batches, parquet_writer
 
 KEPT_JSONL, KEPT, DROPPED = "kept.jsonl", "kept.parquet", "dropped.parquet"

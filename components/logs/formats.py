@@ -2,16 +2,16 @@
 
 from typing import Any
 
-from components.bad_records import Unreadable
-from components.files import FORMAT_VERSION
-from components.json_stream import parse_json
+from components.common.messages import Message
+from components.io.bad_records import Unreadable
+from components.io.files import FORMAT_VERSION
+from components.io.json_stream import parse_json
+from components.io.records import Record, number, objects, present, shown, string
 from components.logs.atropos import Decode, read_group
 from components.logs.chat_format import pair_calls, read_message, read_messages, read_tools
 from components.logs.sharegpt import read_conversations, untagged
 from components.logs.steps import read_steps
 from components.logs.trajectory import Trajectory
-from components.messages import Message
-from components.records import Record, number, objects, present, shown, string
 
 _CHATS = ("messages", "traj", "conversations")
 _PROMPTS = ("prompt", "question", "instruction", "input", "conversations", "messages")

@@ -6,15 +6,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from components.bad_records import BadRecord, Unreadable
-from components.errors import RollforgeError
+from components.common.errors import RollforgeError
+from components.io.bad_records import BadRecord, Unreadable
+from components.io.records import read_records
+from components.io.text_files import encoding_of, read_text, user_path
 from components.logs.atropos import Decode
 from components.logs.formats import read_record
 from components.logs.trace import is_trace, read_traces
 from components.logs.trace_chat import episodes
 from components.logs.trajectory import Trajectory
-from components.records import read_records
-from components.text_files import encoding_of, read_text, user_path
 
 log = logging.getLogger(__name__)
 

@@ -9,13 +9,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from components.bad_records import Unreadable
-from components.errors import RollforgeError
+from components.common.errors import RollforgeError
+from components.common.messages import Message, for_api
+from components.io.bad_records import Unreadable
+from components.io.records import number
 from components.logs.chat_format import read_messages, read_tools
 from components.logs.journal import append
 from components.logs.trajectory import Trajectory
-from components.messages import Message, for_api
-from components.records import number
 
 log = logging.getLogger(__name__)
 

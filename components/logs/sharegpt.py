@@ -4,11 +4,11 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from components.bad_records import Unreadable
-from components.json_stream import parse_json
+from components.common.messages import Call, Message, calls_in, make_call, replies_in
+from components.io.bad_records import Unreadable
+from components.io.json_stream import parse_json
+from components.io.records import Record, objects, present, string
 from components.logs.chat_format import as_text, read_message, role_of
-from components.messages import Call, Message, calls_in, make_call, replies_in
-from components.records import Record, objects, present, string
 
 _NAME = re.compile(r"""["']name["']\s*:\s*["']([^"'\n]{1,200})["']""")
 

@@ -4,9 +4,9 @@ from collections.abc import Callable, Collection, Iterable
 
 from scipy.cluster.hierarchy import DisjointSet
 
+from components.common.messages import calls_in, opening, prompt_id
+from components.common.seeds import derive_seed
 from components.logs.trajectory import Trajectory
-from components.messages import calls_in, opening, prompt_id
-from components.seeds import derive_seed
 
 _SHARE = 0.1  # Of the tasks, for each of the two banks.
 _FEW = 100  # With fewer tasks, chance could leave the banks without a tool call.

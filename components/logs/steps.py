@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from components.common.messages import Message, make_call, prompt_id
+from components.io.records import Record, flag, number, objects, string
 from components.logs.chat_format import as_text, read_message
 from components.logs.trajectory import Trajectory
-from components.messages import Message, make_call, prompt_id
-from components.records import Record, flag, number, objects, string
 
 
 def read_steps(record: Record) -> Trajectory:

@@ -10,10 +10,7 @@ from typing import Any
 import polars as pl
 import pyarrow.parquet as pq
 
-from components.bad_records import BadRecord
-from components.files import FORMAT_VERSION
-from components.logs.trajectory import Trajectory
-from components.messages import (
+from components.common.messages import (
     Message,
     answer_of,
     arguments_of,
@@ -21,6 +18,9 @@ from components.messages import (
     replies_in,
     text_of,
 )
+from components.io.bad_records import BadRecord
+from components.io.files import FORMAT_VERSION
+from components.logs.trajectory import Trajectory
 
 LOGS = "logs.parquet"
 UNREADABLE = "unreadable.jsonl"

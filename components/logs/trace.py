@@ -11,10 +11,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from components.bad_records import BadRecord, Unreadable
-from components.files import FORMAT_VERSION
-from components.json_stream import MAX_CHARACTERS, parse_json
-from components.records import number, shown
+from components.io.bad_records import BadRecord, Unreadable
+from components.io.files import FORMAT_VERSION
+from components.io.json_stream import MAX_CHARACTERS, parse_json
+from components.io.records import number, shown
 
 MAIN = "main"
 # The blocks that the model writes, in a tick's order. The framework writes all others.

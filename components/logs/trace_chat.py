@@ -8,10 +8,10 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+from components.common.messages import Message
 from components.logs.formats import read_record
 from components.logs.trace import BOOTSTRAP, MAIN, WRITTEN, Block, Trace, escape
 from components.logs.trajectory import Trajectory
-from components.messages import Message
 
 SYSTEM = (
     "You work on a task in ticks. Write the body of each block that is opened. An action is one "

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from components.episode import Episode, Turn
-from components.messages import Message, ToolSchema, first_prompt, opening, prompt_id
+from components.common.messages import Message, ToolSchema, first_prompt, opening, prompt_id
+from components.types import Episode, Turn
 
 
 @dataclass(slots=True)

@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from components.files import DamagedFile, read_json, write_json
-from components.settings import explain
+from components.common.settings import explain
+from components.io.files import DamagedFile, read_json, write_json
 
 NAME = "rollforge.json"
 # The largest `logprob_gap` that is put down to rounding, by the dtype that a policy computes in.

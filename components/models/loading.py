@@ -7,11 +7,11 @@ import torch
 from peft import LoraConfig, get_peft_model
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, GenerationConfig
 
-from components.errors import RollforgeError
+from components.common.errors import RollforgeError
+from components.models.chat import PLAIN_TEMPLATE, Chat
 from components.models.quantization import four_bit_options, keep_trainable
 from components.models.settings import Lora, ModelSettings
-from components.sampling.chat import PLAIN_TEMPLATE, Chat
-from components.sampling.tool_template import give_tools
+from components.models.tool_template import give_tools
 
 
 def choose_device(settings: ModelSettings) -> torch.device:

@@ -6,12 +6,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from components.episode import Ids
-from components.errors import NonFiniteError, RollforgeError
+from components.common.errors import NonFiniteError, RollforgeError
 from components.models import allocator, cpu_linear, loading
+from components.models.prefix_tree import PrefixTree
 from components.models.settings import ModelSettings
 from components.models.tree_attention import NodeCache, TreeView, accept_trees
-from components.prefix_tree import PrefixTree
+from components.types import Ids
 
 # The most logits held at once: 64 MB and 256 MB in fp32.
 MAX_LOGITS = {"cpu": 2**24, "cuda": 2**26}

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from transformers import BitsAndBytesConfig
 
-from components.errors import RollforgeError
+from components.common.errors import RollforgeError
 
 
 def four_bit_options(dtype: torch.dtype, device: torch.device) -> dict[str, Any]:

@@ -6,8 +6,8 @@ import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
 
+from components.models.chat import PLAIN_TEMPLATE
 from components.models.settings import Scratch
-from components.sampling.chat import PLAIN_TEMPLATE
 
 _END = "<|end|>"
 

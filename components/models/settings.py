@@ -1,10 +1,10 @@
 """Which model is trained, and how it is held in memory."""
 
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
-from components.settings import Settings
+from components.common.settings import Settings
 
 
 class Lora(Settings):
@@ -29,6 +29,9 @@ class Scratch(Settings):
 
 
 class ModelSettings(Settings):
+    # A cache key names the base model by its contents, whatever its path.
+    not_in_cache_key: ClassVar[tuple[str, ...]] = ("path", "revision", "scratch", "device")
+
     path: str | None = Field(None, min_length=1)  # A Hub id or a folder. It wins over `scratch`.
     revision: str | None = None
     scratch: Scratch | None = None

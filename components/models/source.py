@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from components.errors import RollforgeError
-from components.files import file_digest, json_digest
-from components.text_files import user_path
+from components.common.errors import RollforgeError
+from components.io.files import file_digest, json_digest
+from components.io.text_files import user_path
 
 _SUFFIXES = (".json", ".safetensors", ".jinja", ".txt", ".model", ".tiktoken")
 

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface, AttentionMaskInterface
 
-from components.prefix_tree import PrefixTree
+from components.models.prefix_tree import PrefixTree
 
 _NAME = "prefix_tree"
 # A GPU would rather waste arithmetic than launch many small kernels.

@@ -10,11 +10,10 @@ from typing import Any
 
 import jinja2
 
-from components.episode import Episode
+from components.common.messages import Message, text_of
 from components.evaluation.banks import LOSS
-from components.messages import Message, text_of
 from components.report import charts
-from components.store import Artifact
+from components.types import Artifact, Episode
 
 _HERE = Path(__file__).parent
 _CHARACTERS = 4000  # Of one message.

@@ -7,11 +7,11 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 
-from components.episode import Ids
-from components.interrupt import Interrupt
+from components.common.interrupt import Interrupt
 from components.models.policy import Policy
+from components.models.prefix_tree import PrefixTree
 from components.models.tree_attention import NodeCache
-from components.prefix_tree import PrefixTree
+from components.types import Ids
 
 _PASS_TOKENS = 1024  # New tokens in one forward pass.
 

@@ -2,15 +2,15 @@
 
 import asyncio
 import os
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from aiolimiter import AsyncLimiter
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from components.bad_records import Unreadable
-from components.errors import RollforgeError
-from components.json_stream import parse_json
-from components.settings import Settings
+from components.common.errors import RollforgeError
+from components.common.settings import Settings
+from components.io.bad_records import Unreadable
+from components.io.json_stream import parse_json
 
 _CONTEXT_FULL = (
     "context_length",
@@ -22,6 +22,14 @@ _CONTEXT_FULL = (
 
 
 class EndpointSettings(Settings):
+    not_in_cache_key: ClassVar[tuple[str, ...]] = (
+        "key_variable",
+        "concurrency",
+        "requests_per_minute",
+        "timeout_seconds",
+        "retries",
+    )
+
     url: str = Field(pattern=r"^https?://[^\s/@]+(/\S*)?$")  # The base URL, as far as /v1.
     model: str = Field(min_length=1)
     key_variable: str = "OPENAI_API_KEY"  # The key itself is never in a config.

@@ -2,19 +2,19 @@
 
 from functools import lru_cache
 
-from components.interrupt import Interrupt
-from components.messages import Message
+from components.common.interrupt import Interrupt
+from components.common.messages import Message
+from components.common.together import together
+from components.models.chat import Chat
 from components.models.loading import load_tokenizer
 from components.models.policy import Policy
 from components.models.settings import ModelSettings
 from components.models.source import locate
-from components.sampling.chat import Chat
 from components.sampling.contexts import why_not_packable
 from components.sampling.endpoint import ContextFull
 from components.sampling.local import TransformersSampler
 from components.sampling.settings import SamplerSettings
 from components.sampling.voices import SamplerVoice
-from components.together import together
 
 
 def ask_model(

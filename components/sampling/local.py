@@ -8,14 +8,13 @@ from contextlib import asynccontextmanager
 
 import torch
 
-from components.episode import Completion, Ids
-from components.errors import NonFiniteError
-from components.interrupt import Interrupt
+from components.common.errors import NonFiniteError
+from components.common.interrupt import Interrupt
 from components.models.policy import Policy
-from components.prefix_tree import shared_length
-from components.sampling.base import Request
+from components.models.prefix_tree import shared_length
 from components.sampling.contexts import Contexts, SeparateContexts, SharedContexts
 from components.sampling.reply import Reply, choose
+from components.types import Completion, Ids, Request
 
 # Event-loop turns without a new request after which every episode is taken to be waiting.
 _QUIET_TURNS = 3

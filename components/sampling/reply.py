@@ -6,8 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from components.episode import Completion, Ids
-from components.sampling.base import Request
+from components.types import Completion, Ids, Request
 
 
 class Reply:

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from components.settings import Settings
+from components.common.settings import Settings
 
 
 class SamplerSettings(Settings):

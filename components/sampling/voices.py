@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import ClassVar, Protocol
 
-from components.episode import Ids
-from components.messages import Message, for_api, text_of
-from components.prefix_tree import shared_length
-from components.sampling.base import Request, Sampler
-from components.sampling.chat import Chat
+from components.common.messages import Message, for_api, text_of
+from components.models.chat import Chat
+from components.models.prefix_tree import shared_length
 from components.sampling.endpoint import ContextFull, Endpoint
 from components.sampling.yes_no import answer_in, ask_endpoint, log_odds
+from components.types import Ids, Request, Sampler
 
 log = logging.getLogger(__name__)
 

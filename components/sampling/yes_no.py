@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from components.messages import Message, for_api
+from components.common.messages import Message, for_api
 from components.sampling.endpoint import Endpoint, EndpointError
 
 _WORD = re.compile(r"""[\s"'*_(]*(yes|no)[\s"'*_).,!]*""", re.IGNORECASE)

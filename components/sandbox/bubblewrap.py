@@ -6,7 +6,7 @@ import sys
 from functools import cache
 from pathlib import Path
 
-from components.errors import RollforgeError
+from components.common.errors import RollforgeError
 
 HELPERS = 2  # Its own processes: one outside the sandbox, and one inside.
 PYTHON = (str(Path(sys.executable).resolve()), "-I", "-S", "-B", "-u", "-X", "utf8")

@@ -15,14 +15,14 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from components.bad_records import Unreadable
-from components.errors import RollforgeError
-from components.interrupt import Interrupted
-from components.json_stream import parse_json
+from components.common.errors import RollforgeError
+from components.common.interrupt import Interrupted
+from components.common.settings import explain
+from components.io.bad_records import Unreadable
+from components.io.json_stream import parse_json
 from components.sandbox import bubblewrap, guest
 from components.sandbox.folder import Folder
 from components.sandbox.limits import Limits, Watchdog
-from components.settings import explain
 
 Tools = Mapping[str, Callable[..., Any]]
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from components.settings import Settings
+from components.common.settings import Settings
 
 _MB = 2**20
 _POLL_SECONDS = 0.05

@@ -12,9 +12,9 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ValidationError
 from starlette.exceptions import HTTPException
 
-from components.bad_records import Unreadable
-from components.json_stream import parse_json
-from components.settings import explain
+from components.common.settings import explain
+from components.io.bad_records import Unreadable
+from components.io.json_stream import parse_json
 from components.swarm.completions import ChatRequest, Voice
 from components.swarm.pool import Pool, Refused
 from components.swarm.wire import TOKEN_VARIABLE, Abort, Begin, End, Heartbeat, Status

@@ -13,8 +13,8 @@ from typing import Any, Self, TypeVar
 import httpx
 from pydantic import ValidationError
 
-from components.errors import RollforgeError
-from components.settings import explain
+from components.common.errors import RollforgeError
+from components.common.settings import explain
 from components.swarm.wire import TOKEN_VARIABLE, End, Status
 
 Result = TypeVar("Result")

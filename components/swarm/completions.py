@@ -10,14 +10,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
-from components.bad_records import Unreadable
-from components.episode import Completion, Turn
+from components.common.messages import Message, ToolSchema, for_api
+from components.common.seeds import derive_seed
+from components.io.bad_records import Unreadable
 from components.logs.chat_format import read_messages, read_tools
-from components.messages import Message, ToolSchema, for_api
-from components.sampling.base import Request
-from components.sampling.chat import Chat, Rendered, TemplateRefused
-from components.seeds import derive_seed
+from components.models.chat import Chat, Rendered, TemplateRefused
 from components.swarm.pool import Open, Refused
+from components.types import Completion, Request, Turn
 
 _LONGEST_TOKEN = 32  # Characters, on average. A longer prompt is refused without tokenizing it.
 

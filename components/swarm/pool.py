@@ -12,11 +12,11 @@ from typing import Any
 
 from pydantic import PositiveFloat, PositiveInt
 
-from components.episode import Episode, Turn
-from components.messages import Message
-from components.sampling.chat import Rendered
-from components.settings import Settings
+from components.common.messages import Message
+from components.common.settings import Settings
+from components.models.chat import Rendered
 from components.swarm.wire import Begin, End, State, Status
+from components.types import Episode, Turn
 
 _WAIT_SECONDS = 0.5  # Then the client asks again, and meanwhile keeps its other episodes alive.
 _TICK_SECONDS = 0.02

@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import uvicorn
 
-from components.episode import Completion, Episode
-from components.errors import RollforgeError
-from components.sampling.base import Request
+from components.common.errors import RollforgeError
 from components.swarm.app import is_loopback, make_app
 from components.swarm.completions import Voice
 from components.swarm.pool import Pool, Refused
 from components.swarm.wire import TOKEN_VARIABLE, Status
+from components.types import Completion, Episode, Request
 
 if TYPE_CHECKING:
     from components.agents.player import Played, Player

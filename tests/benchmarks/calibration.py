@@ -10,8 +10,8 @@ import numpy as np
 from scipy.stats import rankdata
 
 import tasks  # noqa: F401  Turns off telemetry.
+from components.common.interrupt import Interrupt
 from components.evaluation.statistics import score
-from components.interrupt import Interrupt
 from components.models.settings import ModelSettings
 from components.sampling.frozen import ask_model
 from components.sampling.yes_no import probability

@@ -6,7 +6,7 @@ import torch
 from torch.nn import functional
 
 from components.models import cpu_linear
-from components.prefix_tree import PrefixTree
+from components.models.prefix_tree import PrefixTree
 
 _ROWS = 512
 

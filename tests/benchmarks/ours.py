@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from components.advantages import grpo
+from components.advantages.turns import turn_table
 from components.agents.env_loop import AgentSettings
 from components.agents.player import Player
-from components.envs.base import Problem, Step
-from components.episode import turn_table
-from components.interrupt import Interrupt
+from components.common.interrupt import Interrupt
+from components.envs.base import Step
 from components.learning.examples import minibatches
 from components.learning.learner import Learner
 from components.learning.settings import LossSettings, TrainSettings
@@ -15,6 +15,7 @@ from components.models.loading import load_tokenizer
 from components.models.policy import Policy
 from components.models.settings import ModelSettings
 from components.sampling.settings import SamplerSettings
+from components.types import Problem
 from tests.benchmarks.workloads import LORA, RATE
 
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 from transformers import TrainerCallback
 
-from components.interrupt import Interrupt
+from components.common.interrupt import Interrupt
 from flows.train_recipe import configure
 from tests.benchmarks import calibration, gpu_memory, limit, peer
 from tests.benchmarks.curation import against_a_loop, synthetic_logs

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from components.advantages import gigpo, grpo, rloo
-from components.errors import RollforgeError
+from components.common.errors import RollforgeError
 from components.filters import select_groups
 from tests.support import close_to, reference_cases
 

@@ -1,6 +1,7 @@
 from pathlib import Path
 
-from components.episode import Completion, Episode, Turn, read_episodes
+from components.io.episodes import read_episodes
+from components.types import Completion, Episode, Turn
 from tests.logs import chat
 
 

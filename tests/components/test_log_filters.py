@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 import pytest
 
+from components.common.messages import prompt_id
 from components.filters.logs import REASONS, LogFilters, funnel
 from components.filters.near_duplicates import signatures
 from components.logs.splits import split_logs
-from components.messages import prompt_id
 from tests.logs import chat, one, reasons, say, tool_chat
 from tests.scripted_endpoint import calling
 

@@ -2,9 +2,9 @@ import errno
 
 import pytest
 
-from components.errors import RollforgeError
-from components.files import read_json, write_json
-from components.store import Store
+from components.common.errors import RollforgeError
+from components.io.files import read_json, write_json
+from components.io.store import Store
 
 
 def put(store, text="a", parents=(), **options):

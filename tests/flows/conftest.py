@@ -3,7 +3,7 @@ from mlflow import MlflowClient
 
 from components.evaluation import validation
 from components.evaluation.inspect_model import inspect
-from tasks.prefect_server import prefect_server
+from tasks.runtime.prefect_server import prefect_server
 from tests.flows.home import Home
 
 

@@ -9,7 +9,7 @@ from mlflow import MlflowClient
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.filters import FlowRunFilter
 
-from tasks.tracking import home_tag
+from tasks.runtime.tracking import home_tag
 
 SMALL = [
     "+recipe=sokoban_grpo",

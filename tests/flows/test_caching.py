@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from components.models import loading
-from tasks import fingerprints
+from tasks.runtime import fingerprints
 from tests.flows.home import worked
 from tests.support import save_model
 

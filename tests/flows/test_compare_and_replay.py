@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from components.errors import RollforgeError
+from components.common.errors import RollforgeError
 from components.sampling.settings import SamplerSettings
 from tasks import training_run
 from tasks.trust import check_stored_targets

@@ -7,11 +7,12 @@ from pathlib import Path
 import pytest
 
 from components.agents.player import Player
-from components.errors import RollforgeError
+from components.common.errors import RollforgeError
 from components.learning import checkpoints
 from components.learning.learner import Learner
-from tasks import budget, evaluate, stage
-from tasks.folders import RunFolder
+from tasks import budget, evaluate
+from tasks.runtime import stage
+from tasks.runtime.folders import RunFolder
 from tests.flows.home import Home, worked
 
 # Far too high a rate: within a step or two the policy makes one move, whatever the board.
@@ -136,7 +137,7 @@ def minute_steps(monkeypatch):
         return real(run, metrics | {"seconds/step": 60}, 0)
 
     monkeypatch.setattr("tasks.train.out_of_time", out_of_time)
-    monkeypatch.setattr("tasks.run.Run.seconds_spent", lambda run: 60 * clock["steps"])
+    monkeypatch.setattr("tasks.runtime.run.Run.seconds_spent", lambda run: 60 * clock["steps"])
 
 
 def test_the_budget_keeps_time_back_and_a_larger_one_continues(home, unbroken, minute_steps):

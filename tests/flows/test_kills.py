@@ -9,7 +9,7 @@ import time
 
 import psutil
 
-from tasks.prefect_server import prefect_server
+from tasks.runtime.prefect_server import prefect_server
 from tests.flows.home import SMALL, Home, worked
 
 KILLS = int(os.environ.get("ROLLFORGE_KILLS", 3))

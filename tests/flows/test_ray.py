@@ -13,14 +13,14 @@ import psutil
 import pytest
 from prefect import flow
 
-from components.episode import read_episodes
-from components.errors import RollforgeError
-from components.interrupt import Interrupt
-from tasks import cluster
+from components.common.errors import RollforgeError
+from components.common.interrupt import Interrupt
+from components.io.episodes import read_episodes
 from tasks.config import RunnerSettings
-from tasks.fingerprints import code_digest
-from tasks.ray_head import LOOPBACK, ray_head
-from tasks.services import services
+from tasks.runtime import cluster
+from tasks.runtime.fingerprints import code_digest
+from tasks.runtime.ray_head import LOOPBACK, ray_head
+from tasks.runtime.services import services
 from tests.flows.home import SMALL, Home, worked
 from tests.flows.test_kills import Process
 

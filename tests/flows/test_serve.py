@@ -10,7 +10,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from tasks.tracking import Mlflow, home_tag
+from tasks.runtime.tracking import Mlflow, home_tag
 from tests.logs import chat, write_lines
 
 

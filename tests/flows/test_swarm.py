@@ -16,10 +16,10 @@ import pytest
 from components.agents.team import GlossaryTeam, TranslationTeam, glossary
 from components.agents.team.driver import Driver
 from components.agents.team.translation import Work, is_error_list
-from components.judges import Hearing
+from components.judges import JudgeContext
 from components.models.policy import Policy
 from components.swarm import AsyncSwarmClient, SwarmClient
-from flows.recipes import configure, configure_server
+from flows.cli.recipes import configure, configure_server
 from tests.flows.home import worked
 from tests.logs import say
 
@@ -135,8 +135,8 @@ def test_after_sigkill_the_server_comes_back_at_its_checkpoint_and_the_example_c
 
 
 class OnlyTheWriterIsPaid(GlossaryTeam):
-    def rewards(self, results, hearing):
-        return [given | {"checker": 0.5} for given in super().rewards(results, hearing)]
+    def rewards(self, results, context):
+        return [given | {"checker": 0.5} for given in super().rewards(results, context)]
 
 
 def test_one_roles_reward_never_reaches_the_others_weights(home):
@@ -191,7 +191,7 @@ def test_each_rubric_pays_its_own_role_and_bad_json_is_never_judged(endpoint):
 
     endpoint.answer, team = answer, TranslationTeam(endpoint=endpoint.settings())
     work = [Work("Text", "Draft", errors, "Final") for errors in ("[]", "None.")]
-    assert team.rewards(work, Hearing()) == [
+    assert team.rewards(work, JudgeContext()) == [
         {"writer": 0.5, "checker": 1},
         {"writer": 0.5, "checker": 0},
     ]
@@ -205,7 +205,7 @@ def test_each_rubric_pays_its_own_role_and_bad_json_is_never_judged(endpoint):
 def test_rewards_are_a_roles_own_unless_shared(shares, shared_reward, expected):
     urls = dict.fromkeys(role for role in ("writer", "checker") if role not in shares)
     driver = Driver(GlossaryTeam(), urls, shares, shared_reward)
-    (rewards,) = driver._rewards([glossary.Work("a", "a", "b", "OK", "a")], Hearing())
+    (rewards,) = driver._rewards([glossary.Work("a", "a", "b", "OK", "a")], JudgeContext())
     assert [driver._trained_on(rewards, role) for role in urls] == expected
 
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from components.episode import read_episodes
-from components.targets import build
-from flows import overrides
+from components.common.targets import build
+from components.io.episodes import read_episodes
+from flows.cli import overrides
 from flows.train_recipe import configure
 from tests.flows.home import SMALL, worked
 from tests.flows.test_kills import Process

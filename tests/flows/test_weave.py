@@ -3,10 +3,10 @@ import json
 import pytest
 
 from components.agents.player import Player
-from components.errors import RollforgeError
+from components.common.errors import RollforgeError
 from components.logs.trace import read_traces
 from components.models.card import read_card
-from flows.recipes import configure
+from flows.cli.recipes import configure
 from tasks import evaluate
 from tasks.trust import check_stored_targets
 from tests.flows.home import worked

@@ -5,7 +5,7 @@ import json
 import openai
 import pytest
 
-from components.judges import Hearing, RubricJudge, YesNoJudge, judge_episodes
+from components.judges import JudgeContext, RubricJudge, YesNoJudge, judge_episodes
 from components.logs import record
 from components.logs.trace import read_traces
 from components.sampling.frozen import ask_model
@@ -60,7 +60,9 @@ def test_the_yes_no_judge_agrees_with_the_same_model_run_here(server, smollm2):
         YesNoJudge(**asked, endpoint=endpoint_of(server)),
         YesNoJudge(**asked, model={"path": str(smollm2)}),
     )
-    served, local = (judge_episodes(j, episodes, Hearing(ask_model=ask_model))[0] for j in judges)
+    served, local = (
+        judge_episodes(j, episodes, JudgeContext(ask_model=ask_model))[0] for j in judges
+    )
     assert served.scores["reward"] == pytest.approx(local.scores["reward"], abs=0.05)
 
 

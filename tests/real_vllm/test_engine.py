@@ -6,13 +6,13 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from components.errors import RollforgeError
+from components.common.errors import RollforgeError
 from components.models.policy import Policy
 from components.models.settings import ModelSettings
-from components.sampling.base import Request
 from components.sampling.local import TransformersSampler
 from components.sampling.settings import SamplerSettings
 from components.sampling.vllm.engine import VllmEngine
+from components.types import Request
 from tests.support import model_settings, plain_distribution, save_model
 
 # Longer than a block of vLLM's prefix cache, which is 128 tokens on a CPU.

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from components.common.interrupt import Interrupt, Interrupted
 from components.envs.sokoban import SokobanEnv
-from components.interrupt import Interrupt, Interrupted
 from flows.train_recipe import configure
 from tasks.overlap import Rollouts
 

@@ -9,13 +9,13 @@ from statistics import fmean
 from typing import Any
 
 from components.agents.team.workflow import Member, Rewards, Workflow
-from components.envs.base import Problem
-from components.errors import RollforgeError
-from components.judges import Hearing
-from components.seeds import derive_seed
+from components.common.errors import RollforgeError
+from components.common.seeds import derive_seed
+from components.common.together import together
+from components.judges import JudgeContext
 from components.swarm import AsyncSwarmClient
 from components.swarm.client import Endpoint
-from components.together import together
+from components.types import Problem
 
 _MOST_UNFINISHED = 0.5
 
@@ -32,7 +32,7 @@ class Driver:
         problems: Sequence[Problem],
         episodes: int,
         seed: int,
-        hearing: Hearing,
+        context: JudgeContext,
         evaluating_at: float | None = None,
     ) -> list[Rewards]:
         """Each server's reward for each episode, by the role that owns it.
@@ -76,7 +76,7 @@ class Driver:
                     raise ConnectionError(f"a swarm server failed: {error}") from error
 
             results = await together(map(play_one, range(len(plays))))
-            rewards = await asyncio.to_thread(self._rewards, results, hearing)
+            rewards = await asyncio.to_thread(self._rewards, results, context)
             await together(
                 client.abort_episode(episode_id)
                 if (reward := self._trained_on(given, role)) is None
@@ -97,13 +97,13 @@ class Driver:
         }
         return team | {role: team[owner] for role, owner in self.shares.items()}
 
-    def _rewards(self, results: list[Any], hearing: Hearing) -> list[Rewards]:
+    def _rewards(self, results: list[Any], context: JudgeContext) -> list[Rewards]:
         """A model that plays several roles gets the mean of theirs."""
         errors = [result for result in results if isinstance(result, Exception)]
         if len(errors) > _MOST_UNFINISHED * len(results):
             raise RollforgeError(f"{len(errors)} of {len(results)} episodes failed: {errors[0]}")
         finished = [result for result in results if not isinstance(result, Exception)]
-        given, rewards = iter(self.workflow.rewards(finished, hearing)), []
+        given, rewards = iter(self.workflow.rewards(finished, context)), []
         for result in results:
             by_role = {} if isinstance(result, Exception) else next(given)
             by_server: Rewards = {}

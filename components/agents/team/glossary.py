@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pydantic import Field
 
 from components.agents.team.workflow import Member, Rewards, Workflow
-from components.envs.base import Problem
-from components.judges import Hearing
-from components.messages import prompt_id
+from components.common.messages import prompt_id
+from components.judges import JudgeContext
+from components.types import Problem
 
 _TERMS = (
     "ship lamp door key river stone cloud horse bread table window garden letter bridge island "
@@ -65,7 +65,7 @@ class GlossaryTeam(Workflow):
         chat += [{"role": "assistant", "content": shown}, {"role": "user", "content": review}]
         return Work(right, draft, shown, verdict, await team["writer"].say(chat, options))
 
-    def rewards(self, results: Sequence[Work], hearing: Hearing) -> list[Rewards]:
+    def rewards(self, results: Sequence[Work], context: JudgeContext) -> list[Rewards]:
         return [
             {
                 "writer": ((work.draft == work.right) + (work.final == work.right)) / 2,

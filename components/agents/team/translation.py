@@ -10,17 +10,17 @@ from pathlib import Path
 from pydantic import Field
 
 from components.agents.team.workflow import Member, Rewards, Workflow
-from components.bad_records import Unreadable
-from components.envs.base import Problem
-from components.errors import RollforgeError
-from components.json_stream import parse_json
-from components.judges import Hearing, RubricJudge
+from components.common.errors import RollforgeError
+from components.common.messages import prompt_id
+from components.io.bad_records import Unreadable
+from components.io.json_stream import parse_json
+from components.io.text_files import read_text
+from components.judges import JudgeContext, RubricJudge
 from components.judges.base import verdicts
 from components.logs.inputs import find_files
 from components.logs.trajectory import Trajectory
-from components.messages import prompt_id
 from components.sampling.endpoint import EndpointSettings
-from components.text_files import read_text
+from components.types import Problem
 
 _OWN_PASSAGES = Path(__file__).parents[3] / "data" / "passages.txt"
 _MAX_FILE_BYTES = 50_000_000
@@ -89,28 +89,28 @@ class TranslationTeam(Workflow):
         chat.append({"role": "user", "content": _REVISE.format(errors=errors)})
         return Work(source, draft, errors, await team["writer"].say(chat))
 
-    def rewards(self, results: Sequence[Work], hearing: Hearing) -> list[Rewards]:
+    def rewards(self, results: Sequence[Work], context: JudgeContext) -> list[Rewards]:
         """A list of errors that is not the JSON asked for earns 0, and is not judged."""
         finals = [(_DRAFT.format(source=w.source), w.final) for w in results]
         listed = [w for w in results if is_error_list(w.errors)]
         lists = [(_DETECT.format(source=w.source, draft=w.draft), w.errors) for w in listed]
-        quality = self._grades(_TRANSLATION, finals, hearing)
-        detection = dict(zip(listed, self._grades(_DETECTION, lists, hearing), strict=True))
-        hearing.check(self.max_failure_share)
+        quality = self._grades(_TRANSLATION, finals, context)
+        detection = dict(zip(listed, self._grades(_DETECTION, lists, context), strict=True))
+        context.check(self.max_failure_share)
         return [
             {"writer": grade, "checker": detection.get(work, 0.0)}
             for work, grade in zip(results, quality, strict=True)
         ]
 
     def _grades(
-        self, criteria: str, work: list[tuple[str, str]], hearing: Hearing
+        self, criteria: str, work: list[tuple[str, str]], context: JudgeContext
     ) -> list[float | None]:
         """0, 1 or 2, scaled to [0, 1]."""
         judge = RubricJudge(criteria=criteria, endpoint=self.endpoint, scale=(0, 2))
         chats = (
             [{"role": "user", "content": a}, {"role": "assistant", "content": b}] for a, b in work
         )
-        found = verdicts(judge, [[Trajectory(chat).episode()] for chat in chats], hearing)
+        found = verdicts(judge, [[Trajectory(chat).episode()] for chat in chats], context)
         return [None if (r := scores["reward"]) is None else (r + 1) / 2 for scores, _ in found]
 
     @cached_property

@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from components.envs.base import BaseEnv, Problem
-from components.judges import Hearing
-from components.messages import Message
+from components.common.messages import Message
+from components.envs.base import BaseEnv
+from components.judges import JudgeContext
+from components.types import Problem
 
 Rewards = dict[str, float | None]  # By role. None: it could not be judged, and is not trained on.
 
@@ -43,5 +44,5 @@ class Workflow(BaseEnv):
         """One episode. It gives whatever `rewards` needs."""
 
     @abstractmethod
-    def rewards(self, results: Sequence[Any], hearing: Hearing) -> list[Rewards]:
+    def rewards(self, results: Sequence[Any], context: JudgeContext) -> list[Rewards]:
         """Of a whole batch, so that judges can be asked together."""

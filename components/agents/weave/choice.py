@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
+from components.common.messages import Message
+from components.common.together import together
 from components.envs.weave.settings import BlockSettings, Search
 from components.logs.trace_chat import asking, framed, quoted
-from components.messages import Message
 from components.sampling.voices import Draft, Voice
 from components.sampling.yes_no import probability
-from components.together import together
 
 _KEPT = 3  # Rejected candidates, of each block.
 

@@ -11,19 +11,17 @@ from components.agents.env_loop import AgentSettings
 from components.agents.weave.scribe import Scribe
 from components.agents.weave.ticks import Ticker
 from components.agents.weave.workshop import Workshop
-from components.envs.base import Problem
+from components.common.errors import RollforgeError
+from components.common.seeds import derive_seed
+from components.common.together import together
 from components.envs.weave.env import SOUND, WeaveEnv, read_bootstrap
-from components.episode import Episode
-from components.errors import RollforgeError
 from components.logs.trace import BOOTSTRAP, NO_TOOL, RAISED, REFUSED, WRITTEN, Block, Trace
 from components.logs.trace_chat import episodes
-from components.sampling.base import Sampler
-from components.sampling.chat import Chat
+from components.models.chat import Chat
 from components.sampling.endpoint import EndpointError
 from components.sampling.voices import SamplerVoice, Voice
 from components.sandbox import Folder
-from components.seeds import derive_seed
-from components.together import together
+from components.types import Episode, Problem, Sampler
 
 _OUTCOME_WEIGHT = 0.6  # Over a half, so that any success is above 0 and any failure below.
 _AT_ONCE = 32  # Episodes whose contexts a sampler's cache holds together.

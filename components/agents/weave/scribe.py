@@ -10,14 +10,14 @@ from typing import Any
 from components.agents.weave.call_tree import Node
 from components.agents.weave.choice import Chooser
 from components.agents.weave.linters import SIGNATURES, Linter
+from components.common.messages import Message
+from components.common.together import together
 from components.envs.weave import WeaveEnv
 from components.logs.trace import REFUSED, Answer, Block
 from components.logs.trace_chat import as_chat, opening, seen_by, window
-from components.messages import Message
 from components.sampling.endpoint import ContextFull
 from components.sampling.voices import Draft, Voice
 from components.sampling.yes_no import probability
-from components.together import together
 
 _QUESTION_TOKENS = 96
 _DESCRIPTION_TOKENS = 48

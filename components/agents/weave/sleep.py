@@ -8,7 +8,9 @@ from pydantic import Field, NonNegativeInt
 
 from components.agents.weave.episode import play
 from components.agents.weave.scribe import context, keeps_to
-from components.envs.base import Problem
+from components.common.seeds import derive_seed
+from components.common.settings import Phrase, Settings
+from components.common.together import together
 from components.envs.weave import WeaveEnv
 from components.envs.weave.settings import Written
 from components.logs.trace import Trace
@@ -16,9 +18,7 @@ from components.logs.trace_chat import asking
 from components.sampling.endpoint import ContextFull, EndpointError
 from components.sampling.voices import Voice
 from components.sampling.yes_no import probability
-from components.seeds import derive_seed
-from components.settings import Phrase, Settings
-from components.together import together
+from components.types import Problem
 
 
 class SleepSettings(Settings):

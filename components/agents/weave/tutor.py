@@ -4,9 +4,9 @@ import logging
 import sys
 import threading
 
+from components.common.messages import Message, text_of
 from components.envs.weave.settings import TutorSettings
 from components.logs.trace_chat import framed
-from components.messages import Message, text_of
 from components.sampling.endpoint import Endpoint, EndpointError
 from components.sampling.voices import Draft, EndpointVoice
 

@@ -12,12 +12,12 @@ from components.agents.weave.call_tree import Node
 from components.agents.weave.contract import Contract
 from components.agents.weave.editor import Editor
 from components.agents.weave.memory import Memory
+from components.common.settings import suggest
 from components.envs.weave import WeaveEnv
 from components.envs.weave.world import World
 from components.envs.weave.worlds import WORLDS
 from components.logs.trace import MAIN
 from components.sandbox import Folder, Sandbox
-from components.settings import suggest
 
 Tool = Callable[..., Any]
 

@@ -7,8 +7,8 @@ from typing import Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
-from components.bad_records import BadRecord
-from components.envs.base import Env, Problem, Step
+from components.common.settings import Settings
+from components.envs.base import Env, Step
 from components.envs.sokoban.board import MOVES, Board
 from components.envs.sokoban.game import MOVE_COST, play
 from components.envs.sokoban.generator import generate
@@ -16,7 +16,8 @@ from components.envs.sokoban.notation import parse_board, read_boards, render
 from components.envs.sokoban.observations import OBSERVATIONS
 from components.envs.sokoban.replies import format_reply, parse_reply
 from components.envs.sokoban.solver import solve
-from components.settings import Settings
+from components.io.bad_records import BadRecord
+from components.types import Problem
 
 
 class Stage(Settings):

@@ -1,9 +1,9 @@
 """The rules and rewards of the game."""
 
+from components.common.errors import RollforgeError
 from components.envs.base import Step
 from components.envs.sokoban import notation
 from components.envs.sokoban.board import MOVES, Board
-from components.errors import RollforgeError
 
 MOVE_COST = 0.1
 BOX_REWARD = 1.0

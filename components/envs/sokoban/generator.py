@@ -2,8 +2,8 @@
 
 import random
 
+from components.common.errors import RollforgeError
 from components.envs.sokoban.board import MOVES, Board, Cell, shifted
-from components.errors import RollforgeError
 
 _DIRECTIONS = tuple(MOVES.values())
 # The walker clears its own cell and those of one brush: bars, corners and a square.

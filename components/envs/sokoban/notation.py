@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from components.bad_records import BadRecord
+from components.common.errors import RollforgeError
 from components.envs.sokoban.board import MOVES, Board, Cell, reachable, shifted
-from components.errors import RollforgeError
-from components.text_files import read_text
+from components.io.bad_records import BadRecord
+from components.io.text_files import read_text
 
 MAX_SIDE = 100
 MAX_FILE_BYTES = 20_000_000

@@ -3,8 +3,8 @@
 from collections import deque
 from functools import lru_cache
 
+from components.common.errors import RollforgeError
 from components.envs.sokoban.board import MOVES, Board
-from components.errors import RollforgeError
 
 MAX_POSITIONS = 500_000
 

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from pydantic import PositiveFloat, PositiveInt
 
-from components.bad_records import BadRecord
-from components.envs.base import BaseEnv, Problem
+from components.common.messages import Message
+from components.envs.base import BaseEnv
 from components.envs.tools.task import Task, read_tasks
 from components.envs.tools.toolbox import Function, Toolbox
-from components.messages import Message
+from components.io.bad_records import BadRecord
+from components.types import Problem
 
 
 class ToolEnv(BaseEnv):

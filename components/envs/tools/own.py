@@ -8,15 +8,15 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from components.bad_records import sort_out
-from components.envs.base import Problem
+from components.common.errors import RollforgeError
+from components.common.messages import Message
+from components.common.targets import Section, named_function, resolve
 from components.envs.tools.env import ToolEnv
 from components.envs.tools.task import Task
 from components.envs.tools.toolbox import Function
-from components.errors import RollforgeError
-from components.messages import Message
-from components.targets import Section, named_function, resolve
-from components.text_files import user_path
+from components.io.bad_records import sort_out
+from components.io.text_files import user_path
+from components.types import Problem
 
 Named = Annotated[Section, BeforeValidator(named_function)]
 

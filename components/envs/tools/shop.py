@@ -8,10 +8,10 @@ from typing import Any, Literal, get_args
 
 from pydantic import Field, PositiveInt
 
-from components.envs.base import Problem
 from components.envs.tools.env import ToolEnv
 from components.envs.tools.task import Task
 from components.envs.tools.toolbox import Function
+from components.types import Problem
 
 Kind = Literal["lookup", "arithmetic", "total", "difference", "compare"]
 

@@ -8,10 +8,10 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from components.bad_records import BadRecord, Unreadable
-from components.envs.base import Problem
-from components.messages import Message, answer_of, folded, prompt_id
-from components.records import Record, present, read_records, shown, string
+from components.common.messages import Message, answer_of, folded, prompt_id
+from components.io.bad_records import BadRecord, Unreadable
+from components.io.records import Record, present, read_records, shown, string
+from components.types import Problem
 
 _NUMBER = re.compile(r"(?<![\w.])-?(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+)")
 _LETTER = r"[^\W\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]"  # Not Thai, Japanese or Chinese.

@@ -14,9 +14,9 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
-from components.errors import RollforgeError
-from components.messages import Call, Message, ToolSchema, arguments_of
-from components.settings import explain
+from components.common.errors import RollforgeError
+from components.common.messages import Call, Message, ToolSchema, arguments_of
+from components.common.settings import explain
 
 Function = Callable[..., Any]
 

@@ -8,15 +8,15 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
-from components.bad_records import BadRecord
-from components.envs.base import BaseEnv, Problem, Split
+from components.common.errors import RollforgeError
+from components.envs.base import BaseEnv, Split
 from components.envs.weave.settings import Blocks, MemorySettings, Search, TutorSettings
 from components.envs.weave.worlds import WORLDS
-from components.episode import Episode
-from components.errors import RollforgeError
+from components.io.bad_records import BadRecord
+from components.io.text_files import read_text, user_path
 from components.logs.trace import WRITTEN, Block, read_traces
 from components.sandbox import Limits
-from components.text_files import read_text, user_path
+from components.types import Episode, Problem
 
 SOUND = "sound_actions"
 

@@ -10,8 +10,8 @@ from pydantic import (
     model_validator,
 )
 
+from components.common.settings import Phrase, Settings, merged
 from components.sampling.endpoint import EndpointSettings
-from components.settings import Phrase, Settings, merged
 
 Written = Literal["orientation", "action", "expectation", "observation_inference", "evaluation"]
 

@@ -9,10 +9,9 @@ from typing import Any
 
 import aiohttp
 
-from components.episode import Completion, Ids
-from components.errors import RollforgeError
-from components.sampling.base import Request
+from components.common.errors import RollforgeError
 from components.sampling.settings import SamplerSettings
+from components.types import Completion, Ids, Request
 
 # Sent with every request, or the server would fill them in from the model's generation config.
 _NEUTRAL = {

@@ -12,15 +12,14 @@ from pathlib import Path
 import aiohttp
 import torch
 
-from components.episode import Ids
-from components.errors import RollforgeError
+from components.common.errors import RollforgeError
 from components.models.policy import Policy
-from components.sampling.base import Sampler
 from components.sampling.settings import SamplerSettings
 from components.sampling.vllm.client import ServerLost, VllmClient
 from components.sampling.vllm.sampler import VllmSampler
 from components.sampling.vllm.server import VllmServer, server_flags, visible_gpu
 from components.sampling.vllm.weights import Snapshot, check_server
+from components.types import Ids, Sampler
 
 log = logging.getLogger(__name__)
 

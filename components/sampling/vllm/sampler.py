@@ -5,10 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from components.episode import Completion, Ids
-from components.sampling.base import Request
 from components.sampling.reply import Reply, choose
 from components.sampling.vllm.client import VllmClient
+from components.types import Completion, Ids, Request
 
 
 class VllmSampler:

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import aiohttp
 
-from components.child import start_program, stop_program
-from components.errors import RollforgeError
+from components.common.errors import RollforgeError
+from components.common.processes import start_program, stop_program
 from components.sampling.settings import SamplerSettings
 
 _LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)  # All that --max-lora-rank takes.

@@ -7,11 +7,11 @@ import weakref
 from dataclasses import dataclass
 from pathlib import Path
 
-from components.episode import Ids
-from components.errors import RollforgeError
+from components.common.errors import RollforgeError
 from components.models.card import TOLERANCE, logprob_gap
 from components.models.policy import Policy
 from components.sampling.vllm.client import VllmClient
+from components.types import Ids
 
 
 @dataclass(frozen=True)

@@ -7,19 +7,21 @@ import torch
 from transformers import AutoTokenizer
 
 from components.advantages import grpo
+from components.advantages.turns import turn_table
 from components.agents.env_loop import AgentSettings, EnvAgent
-from components.envs.base import Env, Problem, Step
+from components.common.errors import RollforgeError
+from components.common.interrupt import Interrupt
+from components.envs.base import Env, Step
 from components.envs.sokoban import SokobanEnv
 from components.envs.splits import training_problems
-from components.episode import Completion, read_episodes, turn_table, write_episodes
-from components.errors import RollforgeError
-from components.interrupt import Interrupt
+from components.io.episodes import read_episodes, write_episodes
 from components.judges import OutcomeJudge, judge_episodes
 from components.learning.examples import minibatches
 from components.learning.packing import fold
 from components.learning.scoring import score_targets
+from components.models.chat import Chat
 from components.models.scratch import byte_tokenizer
-from components.sampling.chat import Chat
+from components.types import Completion, Problem
 from tests.support import END, make_learner, make_player, save_model
 
 CHOICE = SokobanEnv(observation="grid", max_turns=3)

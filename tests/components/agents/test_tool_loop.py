@@ -13,17 +13,18 @@ from components.agents.env_loop import AgentSettings
 from components.agents.scripted import ScriptedSpeaker
 from components.agents.speakers import SamplerSpeaker
 from components.agents.tool_loop import Attempt, play
+from components.common.errors import RollforgeError
+from components.common.messages import answer_of, make_call
 from components.envs import splits
 from components.envs.tools import OwnTasksEnv, ShopEnv
 from components.envs.tools.shop import calculate
 from components.envs.tools.task import Task
 from components.envs.tools.toolbox import Toolbox
-from components.episode import Completion, read_episodes, write_episodes
-from components.errors import RollforgeError
-from components.messages import answer_of, make_call
+from components.io.episodes import read_episodes, write_episodes
+from components.models.chat import Chat
 from components.models.scratch import byte_tokenizer
-from components.sampling.chat import Chat
-from components.sampling.tool_template import give_tools
+from components.models.tool_template import give_tools
+from components.types import Completion
 from tests.logs import chat, say, write_lines
 from tests.scripted_endpoint import calling, refusal
 from tests.support import END

@@ -7,11 +7,11 @@ import pytest
 from datasets import Dataset, DatasetDict
 from gymnasium import spaces
 
+from components.common.errors import RollforgeError
 from components.envs import Problem
 from components.envs.gym import FrozenLakeEnv, GymEnv
 from components.envs.prompts import PromptsEnv
-from components.errors import RollforgeError
-from tasks import fingerprints
+from tasks.runtime import fingerprints
 from tasks.trust import check_stored_targets
 from tests.logs import write_lines
 

@@ -4,7 +4,8 @@ from itertools import product
 
 import pytest
 
-from components.envs.base import Problem
+from components.common.errors import RollforgeError
+from components.envs.baseline import random_outcomes
 from components.envs.sokoban import Sokoban, SokobanEnv, solver
 from components.envs.sokoban.board import MOVES
 from components.envs.sokoban.generator import generate
@@ -12,8 +13,7 @@ from components.envs.sokoban.notation import parse_board
 from components.envs.sokoban.observations import OBSERVATIONS
 from components.envs.sokoban.replies import format_reply
 from components.envs.sokoban.solver import solve
-from components.errors import RollforgeError
-from components.evaluation.banks import random_outcomes
+from components.types import Problem
 from tests.support import close_to, reference_cases
 
 BOARD = "######\n#__###\n#PX###\n#__###\n#_O###\n######"

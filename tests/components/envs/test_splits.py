@@ -3,12 +3,12 @@ from collections import Counter
 
 import pytest
 
-from components.envs.base import Problem
+from components.common.errors import RollforgeError
 from components.envs.sokoban import SokobanEnv
 from components.envs.sokoban.notation import parse_board
 from components.envs.sokoban.solver import solve
 from components.envs.splits import bank, split_of, training_problems
-from components.errors import RollforgeError
+from components.types import Problem
 
 ENV = SokobanEnv()
 

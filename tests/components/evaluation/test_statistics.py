@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from components.errors import RollforgeError
+from components.common.errors import RollforgeError
 from components.evaluation.comparison import Entry, compare, paired_p_value
 from components.evaluation.statistics import score
 

@@ -6,12 +6,12 @@ import polars as pl
 import pytest
 
 from components.advantages import grpo
-from components.episode import turn_table
-from components.errors import RollforgeError
+from components.advantages.turns import turn_table
+from components.common.errors import RollforgeError
 from components.judges import (
     Failure,
-    Hearing,
     Judge,
+    JudgeContext,
     OutcomeJudge,
     ProcessJudge,
     RubricJudge,
@@ -29,8 +29,8 @@ def episodes(*records):
     return [one(record).episode(0, index) for index, record in enumerate(records)]
 
 
-def rewards(judge, *records, **hearing):
-    judged = judge_episodes(judge, episodes(*records), Hearing(**hearing))
+def rewards(judge, *records, **context):
+    judged = judge_episodes(judge, episodes(*records), JudgeContext(**context))
     return [episode.scores["reward"] for episode in judged]
 
 
@@ -159,7 +159,7 @@ def test_rubric_verdicts_reach_their_own_episodes_and_are_cached(
 )
 def test_a_verdict_that_cannot_be_used_fails_and_is_not_cached(endpoint, tmp_path, reply, reason):
     judge, endpoint.answer = rubric(endpoint, max_failure_share=1), lambda _: reply
-    (judged,) = judge_episodes(judge, episodes(*answering(5)), Hearing(tmp_path))
+    (judged,) = judge_episodes(judge, episodes(*answering(5)), JudgeContext(tmp_path))
     assert (judged.scores["reward"], reason in judged.failures["reward"]) == (None, True)
     endpoint.answer = grade_by_answer
     assert rewards(judge, *answering(5), cache=tmp_path) == [0]
@@ -175,7 +175,7 @@ def test_an_outage_stops_judging_logs_early(endpoint, tmp_path, monkeypatch):
     monkeypatch.setattr(judging, "_AT_ONCE", 8)
     judge, endpoint.answer = rubric(endpoint), lambda _: refusal(503)
     with pytest.raises(RollforgeError, match="the judge failed on 8 of 8"):
-        judging.judge_logs(judge, table_of(tmp_path, answering(*range(40))), Hearing())
+        judging.judge_logs(judge, table_of(tmp_path, answering(*range(40))), JudgeContext())
     assert len(endpoint.requests) == 8
 
 
@@ -190,8 +190,8 @@ def test_a_judge_that_compares_sees_each_task_whole(tmp_path, monkeypatch):
     tasks = "abacbad"
     logs = table_of(tmp_path, [chat(task, reward=n / 10) for n, task in enumerate(tasks)])
     expected = [tasks.count(task) + n / 10 for n, task in enumerate(tasks)]
-    assert judging.judge_logs(Sizes(), logs, Hearing())["score"].to_list() == expected
-    own = judging.judge_logs(OutcomeJudge(), logs, Hearing())["score"]
+    assert judging.judge_logs(Sizes(), logs, JudgeContext())["score"].to_list() == expected
+    own = judging.judge_logs(OutcomeJudge(), logs, JudgeContext())["score"]
     assert own.to_list() == [n / 10 for n in range(7)]
 
 

@@ -7,8 +7,8 @@ from dataclasses import replace
 import pytest
 import torch
 
-from components.errors import NonFiniteError
-from components.interrupt import Interrupt, Interrupted
+from components.common.errors import NonFiniteError
+from components.common.interrupt import Interrupt, Interrupted
 from components.learning.examples import Example, token_weights
 from components.learning.losses import clipped_loss, kl_estimate
 from components.learning.packing import fold

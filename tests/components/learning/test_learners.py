@@ -8,8 +8,8 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from components.errors import NonFiniteError, RollforgeError
-from components.interrupt import Interrupt, Interrupted
+from components.common.errors import NonFiniteError, RollforgeError
+from components.common.interrupt import Interrupt, Interrupted
 from components.learning.examples import Example
 from components.learning.learner import Learner
 from components.learning.learners import Learners

@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from components.interrupt import Interrupt
+from components.common.interrupt import Interrupt
 from components.learning.examples import Example
 from components.learning.learner import Learner
 from components.learning.settings import LossSettings, TrainSettings

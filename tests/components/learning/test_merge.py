@@ -6,12 +6,12 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from components.advantages import grpo
+from components.advantages.turns import turn_table
+from components.common.interrupt import Interrupt
 from components.envs.sokoban import SokobanEnv
 from components.envs.splits import training_problems
-from components.episode import turn_table
 from components.evaluation.inspect_model import inspect
 from components.evaluation.validation import validate_export, write_receipt
-from components.interrupt import Interrupt
 from components.learning.examples import minibatches
 from components.learning.merge import export
 from components.learning.trainer import Trainer

@@ -13,22 +13,21 @@ from trl.chat_template_utils import qwen2_5_chat_template, qwen3_chat_template
 
 from components.agents.env_loop import AgentSettings
 from components.agents.player import Player
-from components.envs.base import Problem
-from components.episode import Completion
+from components.common.interrupt import Interrupt, Interrupted
+from components.common.messages import arguments_of, calls_in
 from components.evaluation.held_out_logs import LogScorer
-from components.interrupt import Interrupt, Interrupted
 from components.learning.dataset import EXAMPLES, Examples, batch_rows, pairs
 from components.learning.settings import TuneSettings
 from components.learning.tuner import Tuner
 from components.learning.windows import Encoded, encode
 from components.logs.table import to_json
-from components.messages import arguments_of, calls_in
+from components.models.chat import Chat
 from components.models.loading import load_base, load_chat, load_tokenizer
 from components.models.policy import Policy
 from components.models.settings import Lora, ModelSettings
-from components.sampling.chat import Chat
+from components.models.tool_template import give_tools
 from components.sampling.settings import SamplerSettings
-from components.sampling.tool_template import give_tools
+from components.types import Completion, Problem
 from tests.logs import WEATHER, chat, one, say, tool_chat
 from tests.support import model_settings, save_model
 

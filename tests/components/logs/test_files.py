@@ -7,9 +7,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from components import json_stream
-from components.bad_records import BadRecord, sort_out
-from components.errors import RollforgeError
+from components.common.errors import RollforgeError
+from components.io import json_stream
+from components.io.bad_records import BadRecord, sort_out
 from components.logs import table
 from components.logs.inputs import find_files, read_file
 from tests.logs import chat, one, read, tool_chat, write_lines

@@ -3,13 +3,13 @@ import json
 import polars as pl
 import pytest
 
-from components.bad_records import Unreadable
-from components.judges import Hearing
+from components.common.messages import answer_of, arguments_of, calls_in, text_of, thought_of
+from components.io.bad_records import Unreadable
+from components.judges import JudgeContext
 from components.judges.logs import judge_logs
 from components.logs import export, table
 from components.logs.formats import read_record
 from components.logs.inputs import load_decoder
-from components.messages import answer_of, arguments_of, calls_in, text_of, thought_of
 from components.models.scratch import byte_tokenizer
 from tests.logs import WEATHER, chat, one, read, say, table_of, tool_chat
 from tests.scripted_endpoint import calling
@@ -142,7 +142,7 @@ def test_call_ids_and_tool_schemas_are_kept():
 def test_export_then_import_loses_nothing(tmp_path, name):
     records = [*SAME_CHAT.values(), *OTHERS]
     logs = table_of(tmp_path, records)
-    judge_logs(None, logs, Hearing()).write_parquet(scores := tmp_path / "scores")
+    judge_logs(None, logs, JudgeContext()).write_parquet(scores := tmp_path / "scores")
     nothing = pl.DataFrame({"reason": [None] * len(records)}, schema={"reason": pl.String})
     nothing.write_parquet(verdicts := tmp_path / "verdicts")
     export.export(export.with_verdicts(logs, scores, verdicts), tmp_path)

@@ -3,9 +3,9 @@ import asyncio
 import openai
 import pytest
 
-from components.errors import RollforgeError
+from components.common.errors import RollforgeError
+from components.common.messages import for_api
 from components.logs import record
-from components.messages import for_api
 from tests.logs import WEATHER, one, read, say, tool_chat
 from tests.scripted_endpoint import calling
 

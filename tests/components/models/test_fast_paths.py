@@ -8,9 +8,9 @@ import torch
 from components.models import cpu_linear, tree_attention
 from components.models.loading import add_adapter, trainable
 from components.models.policy import Policy
+from components.models.prefix_tree import PrefixTree
 from components.models.settings import Lora
 from components.models.tree_attention import NodeCache
-from components.prefix_tree import PrefixTree
 from tests.support import random_model
 
 

@@ -7,12 +7,12 @@ import pytest
 import torch
 from scipy import stats
 
-from components.errors import NonFiniteError
+from components.common.errors import NonFiniteError
 from components.models.loading import load_model
 from components.models.policy import Policy
-from components.sampling.base import Request
 from components.sampling.contexts import why_not_packable
 from components.sampling.local import TransformersSampler
+from components.types import Request
 from tests.support import ARCHITECTURES, END, PACKABLE, plain_distribution, random_model
 
 PROMPTS = [(1, 2, 3, 4, 5, 6), (1, 2, 3, 4, 5, 7, 8), (1, 2, 3), (9, 8)]

@@ -12,16 +12,16 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from components.child import start_program
-from components.errors import RollforgeError
-from components.interrupt import Interrupt, Interrupted
-from components.sampling.base import Request
+from components.common.errors import RollforgeError
+from components.common.interrupt import Interrupt, Interrupted
+from components.common.processes import start_program
 from components.sampling.settings import SamplerSettings
 from components.sampling.vllm import client as client_module
 from components.sampling.vllm.client import ServerLost, VllmClient
 from components.sampling.vllm.sampler import VllmSampler
 from components.sampling.vllm.server import VllmServer, server_flags, visible_gpu
 from components.sampling.vllm.weights import check_server
+from components.types import Request
 
 REQUEST = Request((5, 6), 2**64 - 1, 0.7, 9, frozenset({2, 3}))
 
@@ -211,7 +211,7 @@ def test_a_server_that_does_not_start_says_why(script, words, tmp_path):
 
 
 PARENT = """
-from components.child import start_program
+from components.common.processes import start_program
 child = start_program(["sh", "-c", "sleep 600 & echo $!; wait"], {})
 child.wait()
 """

@@ -4,7 +4,7 @@ from queue import Queue
 
 import pytest
 
-from components.interrupt import Interrupt, Interrupted
+from components.common.interrupt import Interrupt, Interrupted
 from components.swarm import SwarmClient
 from components.swarm.pool import Pool, SwarmSettings
 from components.swarm.server import SwarmServer
@@ -49,7 +49,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture
 def serve(folder, monkeypatch):
-    from components.sampling.tool_template import give_tools
+    from components.models.tool_template import give_tools
 
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     running = []

@@ -11,12 +11,13 @@ import openai
 import pytest
 
 from components.advantages import gigpo
-from components.episode import Completion, turn_table
-from components.errors import RollforgeError
+from components.advantages.turns import turn_table
+from components.common.errors import RollforgeError
 from components.swarm import AsyncSwarmClient, SwarmClient
 from components.swarm.pool import Pool, SwarmSettings
 from components.swarm.server import SwarmServer
 from components.swarm.wire import TOKEN_VARIABLE
+from components.types import Completion
 from tests.logs import WEATHER, say
 from tests.support import END, close_to, plain_distribution
 

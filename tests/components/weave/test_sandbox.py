@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from components.errors import RollforgeError
+from components.common.errors import RollforgeError
 from components.logs.trace import Trace, read_traces
 from components.sandbox import Folder, Limits, Sandbox, bubblewrap
 from tests.weave import Scripted, action, bodies, bootstrap, run

@@ -6,17 +6,17 @@ import numpy as np
 import pytest
 import torch
 
-from components.errors import RollforgeError
-from components.judges import Hearing, YesNoJudge, judge_episodes
+from components.common.errors import RollforgeError
+from components.judges import JudgeContext, YesNoJudge, judge_episodes
 from components.learning.windows import encode
 from components.logs.trace import Answer, Block
 from components.logs.trace_chat import as_chat
 from components.models.loading import load_chat
-from components.sampling.base import Request
 from components.sampling.frozen import ask_model
 from components.sampling.reply import Reply, choose
 from components.sampling.voices import Draft, SamplerVoice
 from components.sampling.yes_no import answer_in, log_odds
+from components.types import Request
 from tests.logs import chat, one, say
 from tests.scripted_endpoint import refusal
 from tests.support import make_player, model_settings, save_model
@@ -63,7 +63,7 @@ def test_the_judge_averages_log_odds_at_an_endpoint_and_caches_them(endpoint, tm
     endpoint.answer = lambda r: answers[r["messages"][0]["content"].split()[-5]]
     judge = YesNoJudge(questions=list(answers), endpoint=endpoint.settings())
     for _ in range(2):
-        judged = judge_episodes(judge, [one(chat()).episode()] * 2, Hearing(tmp_path))
+        judged = judge_episodes(judge, [one(chat()).episode()] * 2, JudgeContext(tmp_path))
         assert judged[1].scores["reward"] == pytest.approx((math.log(8) + math.log(0.01)) / 2)
     assert len(endpoint.requests) == 2
 
@@ -83,7 +83,7 @@ def test_the_judge_on_a_local_model_fails_only_what_does_not_fit(tmp_path):
     folder = save_model(tmp_path, max_position_embeddings=400)
     judge = YesNoJudge(questions=["Kind?"], model={"path": str(folder)}, max_failure_share=1)
     episodes = [one(chat(answer=text)).episode() for text in ("Hi", "Go away", "x" * 500)]
-    a, b, long = judge_episodes(judge, episodes, Hearing(ask_model=ask_model))
+    a, b, long = judge_episodes(judge, episodes, JudgeContext(ask_model=ask_model))
     assert a.scores["reward"] != b.scores["reward"] != long.scores["reward"] is None
 
 

@@ -1,0 +1,105 @@
+"""Chat messages, as dictionaries in the shape of OpenAI's chat API.
+
+Beside `role`, `content`, `tool_calls`, `tool_call_id` and `name`, a message may hold
+`reasoning_content`, a training `weight` and, on a tool's result, `is_error` and `seconds`.
+`content` is a string, or a list of parts if they differ in weight or are not all text.
+"""
+
+import json
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import Any
+
+from components.common.seeds import derive_seed
+
+Message = dict[str, Any]
+Call = dict[str, Any]
+ToolSchema = dict[str, Any]
+
+_GREETING = 40  # Characters. A shorter message may not say what the task is.
+_THINKING = re.compile(r"^.*</think>", re.DOTALL)
+
+
+def make_call(call_id: str, name: str, arguments: Any) -> Call:
+    """Arguments are kept as text, since models do not always write JSON."""
+    if not isinstance(arguments, str):
+        arguments = json.dumps({} if arguments is None else arguments, ensure_ascii=False)
+    return {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
+
+
+def arguments_of(call: Call) -> dict[str, Any] | None:
+    """None unless they are a JSON object."""
+    try:
+        arguments = json.loads(call["function"]["arguments"].strip() or "{}")
+    except (ValueError, RecursionError):
+        return None
+    return arguments if isinstance(arguments, dict) else None
+
+
+def calls_in(messages: Sequence[Message]) -> list[Call]:
+    return [call for message in messages for call in message.get("tool_calls", ())]
+
+
+def replies_in(messages: Sequence[Message]) -> list[Message]:
+    """The assistant's messages. Each is one step."""
+    return [message for message in messages if message["role"] == "assistant"]
+
+
+def text_of(message: Message) -> str:
+    content = message["content"]
+    if isinstance(content, str):
+        return content
+    return "".join(part["text"] for part in content if part["type"] == "text")
+
+
+def thought_of(reply: Message) -> str:
+    """Its reasoning, and any words that come before its calls."""
+    text = text_of(reply)
+    if not reply.get("tool_calls"):
+        text = found[0] if (found := _THINKING.match(text)) else ""
+    return (reply.get("reasoning_content", "") + re.sub("</?think>", "", text)).strip()
+
+
+def answer_of(messages: Sequence[Message]) -> str | None:
+    """The last reply, less its thinking. None if that was a call: a tool's result is no answer."""
+    for message in reversed(messages):
+        if message["role"] == "assistant":
+            answer = text_of(message).rpartition("</think>")[2].strip()
+            return None if message.get("tool_calls") else answer
+    return None
+
+
+def folded(text: str) -> str:
+    """Without what depends on how it was typed: case, spacing, and the form of accents."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def prompt_id(prompt: str) -> str:
+    return f"{derive_seed(folded(prompt)):016x}"
+
+
+def first_prompt(messages: Sequence[Message]) -> str:
+    return next((text_of(message) for message in messages if message["role"] == "user"), "")
+
+
+def opening(messages: Sequence[Message]) -> str:
+    """The user's first words, going on past a mere greeting. With no user, the system prompt."""
+    texts: list[str] = []
+    for message in messages:
+        if message["role"] == "user":
+            texts.append(text_of(message))
+            if sum(map(len, texts)) >= _GREETING:
+                break
+    return " ".join(texts or [text_of(m) for m in messages if m["role"] == "system"])
+
+
+def for_api(message: Message) -> Message:
+    """Only what a chat endpoint accepts."""
+    known = {key: message[key] for key in ("role", "tool_calls", "tool_call_id") if key in message}
+    if "tool_calls" in known:  # Some refuse a history with arguments that they cannot parse.
+        known["tool_calls"] = [
+            make_call(c["id"], c["function"]["name"], "{}") if arguments_of(c) is None else c
+            for c in known["tool_calls"]
+        ]
+    return known | {"content": text_of(message)}

@@ -1,0 +1,67 @@
+"""Child processes that die with their parent, even one that is killed outright."""
+
+import os
+import runpy
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+_PROGRAM = "--program"
+_GRACE_SECONDS = 5
+
+
+def start_child(
+    module: str, *arguments: str, env: dict[str, str] | None = None, **options: Any
+) -> "subprocess.Popen[bytes]":
+    """`python -m module`, in a session of its own, so that Ctrl-C reaches the parent alone."""
+    search = [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH", "")]
+    path = {"PYTHONPATH": os.pathsep.join(filter(None, search))}
+    return _start([module, *arguments], (env or {}) | path, options)
+
+
+def start_program(
+    command: Sequence[str], env: dict[str, str], **options: Any
+) -> "subprocess.Popen[bytes]":
+    """Any program, under a child that ends with it, and takes all that it started along."""
+    return _start([_PROGRAM, *command], env, options)
+
+
+def stop_program(child: "subprocess.Popen[bytes]", grace: float = _GRACE_SECONDS) -> None:
+    """It has a few seconds to remove its own sockets and shared memory."""
+    with child, suppress(ProcessLookupError, PermissionError):
+        os.killpg(child.pid, signal.SIGTERM)
+        with suppress(subprocess.TimeoutExpired):
+            child.wait(grace)
+        os.killpg(child.pid, signal.SIGKILL)
+
+
+def _start(
+    arguments: list[str], env: dict[str, str], options: dict[str, Any]
+) -> "subprocess.Popen[bytes]":
+    return subprocess.Popen(
+        [sys.executable, "-P", __file__, *arguments],
+        stdin=subprocess.PIPE,
+        start_new_session=True,
+        env={**os.environ, **env},
+        **options,
+    )
+
+
+def _exit_with_parent() -> None:
+    os.read(0, 1)  # Nothing is ever written: this returns when the parent's end closes.
+    os.killpg(os.getpid(), signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    del sys.argv[0]
+    if sys.argv[0] == _PROGRAM:
+        signal.signal(signal.SIGTERM, lambda *_: None)  # The program gets its own copy.
+        subprocess.run(sys.argv[1:], stdin=subprocess.DEVNULL, check=False)
+        os.killpg(os.getpid(), signal.SIGKILL)
+    runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)

@@ -1,0 +1,59 @@
+"""Records of a user's file that cannot be read: set aside and counted, up to a share."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from pydantic import Field
+
+from components.common.errors import RollforgeError
+from components.common.settings import Settings
+
+log = logging.getLogger(__name__)
+
+Item = TypeVar("Item")
+
+
+class ReadSettings(Settings):
+    max_bad_share: float = Field(0.2, ge=0, le=1)
+    tokenizer: str | None = Field(None, min_length=1)  # For Atropos groups that hold only ids.
+
+
+class Unreadable(Exception):
+    """What is wrong with one record. Whoever catches it knows the place."""
+
+
+@dataclass(frozen=True, slots=True)
+class BadRecord:
+    place: str  # file:line
+    cause: str
+    text: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.cause}"
+
+
+def check_share(
+    first: BadRecord | str | None, bad: int, good: int, limit: float, section: str = "read"
+) -> None:
+    if first is None:
+        return
+    counted = f"{bad} of {bad + good} records cannot be read"
+    if not good or bad > limit * (bad + good) + 1e-9:
+        raise RollforgeError(f"{first} ({counted}, and {section}.max_bad_share is {limit:g})")
+    log.warning("%s, and are set aside. The first is %s", counted, first)
+
+
+def sort_out(
+    records: Iterable[Item | BadRecord], limit: float, section: str = "read"
+) -> tuple[list[Item], list[BadRecord]]:
+    good: list[Item] = []
+    bad: list[BadRecord] = []
+    for record in records:
+        if isinstance(record, BadRecord):
+            bad.append(record)
+        else:
+            good.append(record)
+    check_share(bad[0] if bad else None, len(bad), len(good), limit, section)
+    return good, bad

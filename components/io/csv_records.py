@@ -1,0 +1,65 @@
+"""The rows of a user's CSV or TSV file. Every cell stays text: 007 is not 7, nor NA a gap."""
+
+import csv
+import io
+from collections.abc import Iterator
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from components.common.errors import RollforgeError
+from components.io.bad_records import BadRecord
+from components.io.text_files import read_text
+
+SUFFIXES = (".csv", ".tsv")
+
+_MAX_BYTES = 2**30
+
+
+def read_rows(path: Path, column: str) -> Iterator[tuple[str, dict[str, str]] | BadRecord]:
+    """Each with its file:line. The header is the first line that names `column`."""
+    lines = io.StringIO(read_text(path, _MAX_BYTES), newline="").readlines()
+    above, dialect, names = _header(path, lines, column)
+    csv.field_size_limit(_MAX_BYTES)
+    if dialect["delimiter"] == "\t" and all(_is_plain(line, len(names)) for line in lines[above:]):
+        dialect |= {} if _quotes_by_line(lines[above:]) else {"quoting": csv.QUOTE_NONE}
+    reader, line = csv.reader(lines[above:], strict=True, **dialect), above + 1
+    try:
+        for cells in reader:
+            place, line = f"{path}:{line}", above + reader.line_num + 1
+            if not "".join(cells).strip():
+                continue
+            if len(cells) < len(names) or "".join(cells[len(names) :]).strip():
+                yield BadRecord(place, f"it has {len(cells)} cells, and the header {len(names)}")
+            else:
+                yield place, {name: cell for name, cell in zip(names, cells, strict=False) if name}
+    except csv.Error as error:
+        raise RollforgeError(f"{path}:{line}: not valid CSV: {error}") from error
+
+
+def _is_plain(line: str, cells: int) -> bool:
+    return not line.strip() or line.count("\t") == cells - 1
+
+
+def _quotes_by_line(lines: list[str]) -> bool:
+    """Spreadsheets quote the cells of a TSV file. Most programs do not, and a quote is text."""
+    try:
+        return all(list(csv.reader([line], delimiter="\t", strict=True)) for line in lines)
+    except csv.Error:
+        return False
+
+
+def _header(path: Path, lines: list[str], column: str) -> tuple[int, dict[str, Any], list[str]]:
+    delimiters = "\t,;" if path.suffix.lower() == ".tsv" else ",;\t"
+    for (number, line), delimiter in product(enumerate(lines[:20], start=1), delimiters):
+        dialect: dict[str, Any] = {"delimiter": delimiter}
+        dialect["skipinitialspace"] = f"{delimiter} " in line
+        names = [name.strip() for name in next(csv.reader([line[:100_000]], **dialect))]
+        if column in names:
+            while not names[-1]:
+                names.pop()
+            if twice := [name for name in names if name and names.count(name) > 1]:
+                raise RollforgeError(f"{path}:{number}: two columns are named {twice[0]}")
+            return number, dialect, names
+    first = lines[0].strip()[:100] if lines else ""
+    raise RollforgeError(f"{path}:1: no column is named {column}; set env.column from {first!r}")

@@ -1,0 +1,56 @@
+"""Our own files: versioned JSON, whole or absent, and digests."""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from components.common.errors import RollforgeError
+
+FORMAT_VERSION = 1
+
+
+class DamagedFile(RollforgeError):
+    pass
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    """A kill or a full disk leaves the earlier file, if any, as it was."""
+    text = json.dumps({"format_version": FORMAT_VERSION, **content}, indent=1, allow_nan=False)
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        partial.write_text(text + "\n", encoding="utf-8")
+        flush(partial)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_bytes())
+        version = content["format_version"]
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise DamagedFile(f"{path}: missing or damaged ({error})") from error
+    if version != FORMAT_VERSION:
+        raise RollforgeError(f"{path}: format version {version} is unknown; upgrade rollforge")
+    return {key: value for key, value in content.items() if key != "format_version"}
+
+
+def flush(path: Path) -> None:
+    """Make a file, or a folder's list of names, survive a power cut."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def json_digest(content: Any) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,198 @@
+"""The JSON values in a text, one at a time: JSON Lines, an array, or objects back to back."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from components.io.bad_records import Unreadable
+
+MAX_CHARACTERS = 16_000_000
+MAX_DEPTH = 64
+
+_CHUNK = 2**18
+_EXCERPT = 20_000  # How much of a bad record is set aside. Its file has the rest.
+_GAP = re.compile(r"[\s,\ufeff]*")  # Files that were joined hold byte-order marks.
+_ARRAY = re.compile(r"\[\s*(?:[{\]]|\Z)")
+_FIRST_KEY = re.compile(r'\{\s*("[^"\n]{0,100}")')
+_LAID_OUT = re.compile(r"\{[ \t\r]*\n")
+_ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+_TOO_DEEP = f"the record is nested more than {MAX_DEPTH} deep"
+
+
+class NotANumber(str):
+    """NaN or Infinity, which are not JSON. pandas writes NaN for whatever is missing."""
+
+
+_DECODER = json.JSONDecoder(parse_constant=NotANumber)
+
+
+class Text(Protocol):
+    def read(self, size: int, /) -> str: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    line: int
+    text: str
+    value: Any = None
+    fault: str | None = None
+
+
+class Lost(Unreadable):
+    """After a fault, there is no telling where the next record starts."""
+
+    def __init__(self, line: int, cause: str) -> None:
+        super().__init__(cause)
+        self.line = line
+
+
+def parse_json(text: str) -> Any:
+    """JSON that a record holds as a string, under the same limits."""
+    try:
+        value = _DECODER.decode(text)
+    except RecursionError:
+        raise Unreadable(_TOO_DEEP) from None
+    except ValueError as error:
+        raise Unreadable(f"not JSON: {getattr(error, 'msg', error)}") from error
+    if _too_deep(value, text):
+        raise Unreadable(_TOO_DEEP)
+    return mended(value, text)
+
+
+def mended(value: Any, text: str) -> Any:
+    """Where a logger has cut an emoji in half, the half becomes a replacement character."""
+    if not _ESCAPED_SURROGATE.search(text):
+        return value
+
+    def mend(item: Any) -> Any:
+        if type(item) is str:
+            return item.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        if isinstance(item, dict):
+            return {mend(key): mend(member) for key, member in item.items()}
+        return list(map(mend, item)) if isinstance(item, list) else item
+
+    return mend(value)
+
+
+class JsonStream:
+    """Holds little more than one record. After a fault it goes on with the next."""
+
+    def __init__(self, text: Text) -> None:
+        self._text = text
+        self._buffer, self._at, self._line = "", 0, 1
+        self._indent = ""  # Of the line on which the current record starts.
+        self._laid_out_at: str | None = None  # The last good record's, if it had several lines.
+        self._in_array = self._starts_line = False
+
+    def __iter__(self) -> Iterator[Found]:
+        while self._skip_gap():
+            closes = self._in_array and self._buffer[self._at] == "]"
+            if closes or (not self._in_array and _ARRAY.match(self._buffer, self._at)):
+                self._in_array = not self._in_array
+                self._advance(self._at + 1)
+            else:
+                yield self._record()
+        if self._in_array:
+            yield Found(self._line, "", fault="the file is cut off: its array has no closing ]")
+
+    def _record(self) -> Found:
+        line = self._line
+        while True:
+            try:
+                value, end = _DECODER.raw_decode(self._buffer, self._at)
+            except json.JSONDecodeError as error:
+                at_end = error.msg.startswith("Unterminated") or len(self._buffer) - error.pos < 8
+                if at_end and len(self._buffer) - self._at > MAX_CHARACTERS:
+                    return self._bad(f"the record is over {MAX_CHARACTERS:,} characters")
+                if not (at_end and self._fill()):
+                    return self._bad(self._explain(error, at_end), last=at_end)
+            except RecursionError:
+                return self._bad(_TOO_DEEP)
+            except ValueError:
+                return self._bad("it holds a number with thousands of digits")
+            else:
+                text = self._buffer[self._at : end]
+                self._advance(end)
+                if isinstance(value, dict):
+                    self._laid_out_at = self._indent if self._line > line else None
+                if len(text) > MAX_CHARACTERS:
+                    fault = f"the record is over {MAX_CHARACTERS:,} characters"
+                    return Found(line, text[:_EXCERPT], fault=fault)
+                return Found(line, text, value, _TOO_DEEP if _too_deep(value, text) else None)
+
+    def _explain(self, error: json.JSONDecodeError, at_end: bool) -> str:
+        broken_line = self._buffer[error.pos : error.pos + 1] == "\n"
+        closed = self._buffer[error.pos : error.pos + 1] in ("}", "]")
+        if broken_line or (at_end and not closed and self._buffer[self._at] == "{"):
+            return "the record is cut off"
+        line = self._line + self._buffer.count("\n", self._at, error.pos)
+        return f"not JSON: {error.msg.removesuffix(' at').lower()} on line {line}"
+
+    def _bad(self, cause: str, last: bool = False) -> Found:
+        """Skip its line or, among records of several lines each, to where the next one starts."""
+        line, text, indent = self._line, "", self._laid_out_at
+        while len(self._buffer) - self._at < 200 and self._fill():
+            pass
+        if indent is None and _LAID_OUT.match(self._buffer, self._at):
+            indent = self._indent
+        following = re.compile("\n" if indent is None else rf"\n(?={indent}\{{)")
+        key = _FIRST_KEY.match(self._buffer, self._at)
+        another = key and re.compile(rf"\}}\s*{',' * self._in_array}\s*\{{\s*{re.escape(key[1])}")
+        lost = self._in_array and not (last or self._starts_line or key)
+        while True:
+            found = following.search(self._buffer, self._at)
+            end = found.start() if found else len(self._buffer)
+            text = text or self._buffer[self._at : min(end, self._at + _EXCERPT)]
+            # Others would go with it, uncounted. Within a record, the look-alikes are indented.
+            nested = indent is not None and (found or last)
+            if lost or (another and not nested and another.search(self._buffer, self._at, end)):
+                raise Lost(line, f"{cause}, and the records that follow it cannot be told apart")
+            self._advance(end if found else max(self._at, end - 200))
+            if found:
+                self._in_array = self._in_array and not text.rstrip().endswith("}]")
+                return Found(line, text, fault=cause)
+            if not self._fill():
+                break
+        self._advance(len(self._buffer))
+        self._in_array = False
+        return Found(line, text, fault=cause)
+
+    def _skip_gap(self) -> bool:
+        """False at the end of the text."""
+        while True:
+            gap = _GAP.match(self._buffer, self._at)
+            assert gap
+            if gap.end() < len(self._buffer) or len(gap[0]) > _CHUNK or not self._fill():
+                self._starts_line = "\n" in gap[0]
+                if self._starts_line:
+                    self._indent = re.sub(r"[^ \t]", "", gap[0].rpartition("\n")[2])[:80]
+                self._advance(gap.end())
+                if self._at < len(self._buffer):
+                    return True
+                if not self._fill():
+                    return False
+
+    def _advance(self, to: int) -> None:
+        self._line += self._buffer.count("\n", self._at, to)
+        self._at = to
+
+    def _fill(self) -> bool:
+        """Doubles what is held, so that a long record is parsed only a few times."""
+        more = self._text.read(max(_CHUNK, len(self._buffer) - self._at))
+        if more:
+            self._buffer, self._at = self._buffer[self._at :] + more, 0
+        return bool(more)
+
+
+def _too_deep(value: Any, text: str) -> bool:
+    if text.count("{") + text.count("[") <= MAX_DEPTH:
+        return False
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        level = [item for item in level if isinstance(item, dict | list)]
+        if not level:
+            return False
+        level = [m for item in level for m in (item.values() if isinstance(item, dict) else item)]
+    return True

@@ -1,0 +1,176 @@
+"""The records in a user's JSON, JSON Lines or Parquet file, gzipped or not, told by content."""
+
+import codecs
+import gzip
+import io
+import json
+import math
+import zlib
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
+from typing import IO, Any, TypeVar
+
+from components.common.errors import RollforgeError
+from components.io.bad_records import BadRecord, Unreadable
+from components.io.files import FORMAT_VERSION
+from components.io.json_stream import (
+    MAX_CHARACTERS,
+    Found,
+    JsonStream,
+    Lost,
+    NotANumber,
+    mended,
+    parse_json,
+)
+from components.io.text_files import encoding_of
+
+Item = TypeVar("Item")
+Record = dict[str, Any]
+
+_SCORES = ("reward", "score")  # A NaN there is a fault, and not just a gap.
+
+# Bytes that do not decode become a lone surrogate, so that they cost only their own record.
+codecs.register_error("rollforge.mark", lambda error: ("\udc80", getattr(error, "end", 0)))
+
+
+def read_records(path: Path, convert: Callable[[Record, str], Item]) -> Iterator[Item | BadRecord]:
+    """`convert(record, "file:line")` of each. It may raise `Unreadable`."""
+    try:
+        with path.open("rb") as file:
+            for found in _values(file, path):
+                place = f"{path}:{found.line}"
+                try:
+                    yield convert(_checked(found), place)
+                except Unreadable as fault:
+                    text = found.text.encode(errors="replace").decode()
+                    yield BadRecord(place, str(fault), text)
+    except Lost as lost:
+        raise RollforgeError(f"{path}:{lost.line}: {lost}") from lost
+    except OSError as error:
+        raise RollforgeError(f"{path}: cannot read the file: {error.strerror or error}") from error
+
+
+def present(record: Record, known: Collection[str]) -> Record:
+    """Without what is missing, and with the keys that are `known` in whatever case they came."""
+    found = {}
+    for key, value in record.items():
+        if key not in known and key.strip().lower() in known:
+            key = key.strip().lower()
+        if value is not None and (type(value) is not NotANumber or key.endswith(_SCORES)):
+            found[key] = value
+    return found
+
+
+def number(value: Any, name: str) -> float | None:
+    """A finite number, also if it was saved as a string. None if it is absent."""
+    if value is None or (isinstance(value, str) and not value.strip()):
+        return None
+    try:
+        if math.isfinite(result := float(value)):
+            return result
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise Unreadable(f"{name} is {shown(value)}, which is not a finite number")
+
+
+def flag(value: Any, name: str) -> bool:
+    spelt = str(value).strip().lower()
+    if spelt not in ("true", "false", "1", "0", "1.0", "0.0"):
+        raise Unreadable(f"{name} is {shown(value)}, which is neither true nor false")
+    return spelt in ("true", "1", "1.0")
+
+
+def string(value: Any, name: str) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        raise Unreadable(f"{name} is {shown(value)}, which is not text")
+    return str(value)
+
+
+def objects(value: Any, name: str) -> list[Record]:
+    """A list of objects. Tables often hold one as a string of JSON."""
+    if isinstance(value, str) and value.lstrip().startswith("["):
+        value = parse_json(value)
+    if value is None or value == "":
+        return []
+    if not isinstance(value, list) or not all(isinstance(item, dict) for item in value):
+        raise Unreadable(f"{name} is {shown(value)}, which is not a list of objects")
+    return value
+
+
+def shown(value: Any) -> str:
+    text = json.dumps(value, default=str)
+    return text if len(text) <= 60 else f"{text[:57]}..."
+
+
+def _checked(found: Found) -> Record:
+    if found.fault:
+        raise Unreadable(found.fault)
+    if not isinstance(found.value, dict):
+        raise Unreadable(f"the record is {shown(found.value)}, which is not a JSON object")
+    if "\udc80" in found.text:
+        raise Unreadable("it holds bytes that are not text; save the file as UTF-8")
+    return dict(mended(found.value, found.text))
+
+
+def _values(file: IO[bytes], path: Path) -> Iterator[Found]:
+    start = file.read(4)
+    file.seek(0)
+    if start == b"PAR1":
+        yield from _parquet_rows(file, path)
+    elif start.startswith(b"\x1f\x8b"):
+        yield from _json_values(io.BufferedReader(unpacked := _Gzip(file)))
+        if unpacked.fault:
+            raise RollforgeError(f"{path}: the gzip stream is cut off or damaged: {unpacked.fault}")
+    else:
+        yield from _json_values(file)
+
+
+def _json_values(file: Any) -> Iterator[Found]:
+    with io.TextIOWrapper(file, encoding_of(file.peek(4)[:4]), "rollforge.mark") as text:
+        yield from JsonStream(text)
+
+
+class _Gzip(io.RawIOBase):
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = gzip.GzipFile(fileobj=file)
+        self.fault: Exception | None = None
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            return 0 if self.fault else self._file.readinto1(buffer)
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            self.fault = error
+            return 0
+
+
+def _parquet_rows(file: IO[bytes], path: Path) -> Iterator[Found]:
+    """A row's number stands for its line."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        table = pq.ParquetFile(file)
+        version = (table.metadata.metadata or {}).get(b"rollforge_logs", b"%d" % FORMAT_VERSION)
+        if version != b"%d" % FORMAT_VERSION:
+            raise RollforgeError(f"{path}: log format {version!r} is unknown; upgrade rollforge")
+        rows = (row for batch in table.iter_batches(256) for row in batch.to_pylist())
+        for line, row in enumerate(rows, start=1):
+            text = json.dumps(_without_nulls(row), default=str)
+            try:
+                if len(text) > MAX_CHARACTERS:
+                    raise Unreadable(f"the record is over {MAX_CHARACTERS:,} characters")
+                yield Found(line, text, parse_json(text))
+            except Unreadable as fault:
+                yield Found(line, text[:20_000], fault=str(fault))
+    except pa.ArrowException as error:
+        raise RollforgeError(f"{path}: not a whole Parquet file: {error}") from error
+
+
+def _without_nulls(value: Any) -> Any:
+    """Parquet gives every object the keys of all the others."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    return [_without_nulls(item) for item in value] if isinstance(value, list) else value

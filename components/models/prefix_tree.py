@@ -1,0 +1,63 @@
+"""Token sequences folded so that each distinct prefix is one node."""
+
+from array import array
+
+import numpy as np
+from numpy.typing import NDArray
+
+from components.types import Ids
+
+
+def shared_length(a: Ids | str, b: Ids | str) -> int:
+    """The length of the common prefix, by bisection: slices compare much faster than items."""
+    low, high = 0, min(len(a), len(b))
+    while low < high:
+        middle = (low + high + 1) // 2
+        low, high = (middle, high) if a[low:middle] == b[low:middle] else (low, middle - 1)
+    return low
+
+
+class PrefixTree:
+    """Nodes are numbered as they are added, so each comes after its ancestors."""
+
+    def __init__(self) -> None:
+        self.tokens: list[int] = []
+        self.depths: list[int] = []
+        self._parents = array("q")  # A root is its own parent.
+        self._children: dict[tuple[int, int], int] = {}
+        self._last_ids: Ids = ()
+        self._last_path: list[int] = []
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    def add(self, ids: Ids) -> list[int]:
+        """The node of each position of `ids`."""
+        known = shared_length(ids, self._last_ids)  # Sorted input makes this most of it.
+        path = self._last_path[:known]
+        parent = path[-1] if path else -1
+        for depth, token in enumerate(ids[known:], start=known):
+            node = self._children.get((parent, token))
+            if node is None:
+                node = self._children[parent, token] = len(self.tokens)
+                self.tokens.append(token)
+                self.depths.append(depth)
+                self._parents.append(parent if depth else node)
+            path.append(node)
+            parent = node
+        self._last_ids, self._last_path = ids, path
+        return path
+
+    def is_chain(self) -> bool:
+        return self.depths[-1] == len(self) - 1
+
+    def ancestry(self, start: int, stop: int) -> NDArray[np.bool_]:
+        """For each of nodes `start:stop`, which of nodes `:stop` are its ancestors, or itself."""
+        parents = np.array(self._parents)
+        lines = np.empty((max(self.depths[start:stop]) + 1, stop - start), dtype=np.int64)
+        lines[0] = np.arange(start, stop)
+        for up in range(1, len(lines)):
+            lines[up] = parents[lines[up - 1]]
+        mask = np.zeros((stop - start, stop), dtype=np.bool_)
+        mask[np.arange(stop - start), lines] = True
+        return mask

@@ -1,0 +1,218 @@
+"""The types that every recipe is made of. Read this file first.
+
+An `Agent` plays a problem by talking to a `ChatModel`, which draws tokens from a `Sampler`. The
+result is an `Episode`, which a `Judge` scores. `Batches` gives the learner each step's examples,
+a `Loss` says what to minimise on them, and every stored result is an `Artifact`.
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Protocol
+
+from pydantic import BaseModel, Field
+
+from components.common.errors import RollforgeError
+from components.common.interrupt import Interrupt, Interrupted
+from components.common.messages import Message, ToolSchema
+from components.common.settings import Settings
+
+Ids = tuple[int, ...]
+
+POLICY = "policy"  # The role of the model in a recipe that has only one.
+
+
+# Episode
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    id: str  # Equal for problems that are the same in substance. Its hash decides the split.
+    text: str  # All that the env needs to start the problem.
+
+
+@dataclass(frozen=True, slots=True)
+class Completion:
+    """The tokens that a sampler drew, including the stop token if there was one."""
+
+    ids: Ids
+    logprobs: tuple[float, ...]
+    finish_reason: Literal["stop", "length"]
+    # For a reply limited to choices: the ids that each position could take.
+    allowed: tuple[Ids, ...] | None = None
+    table: tuple[float, ...] = ()  # If it was asked for: the log-probs of the last draw's choices.
+
+    def drawn(self) -> list[int]:
+        """The positions where the policy had a choice. Forced tokens are not trained on."""
+        return [i for i in range(len(self.ids)) if not self.allowed or len(self.allowed[i]) > 1]
+
+
+NO_COMPLETION = Completion((), (), "stop")
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """One reply of the model, with the exact token ids that it was sampled from."""
+
+    messages: tuple[Message, ...]  # New in this turn. Only the last turn has any after its reply.
+    prompt_ids: Ids
+    completion: Completion
+    reward: float
+    state: str | None = None  # Turns that began in the same situation share this key.
+    valid: bool = True  # Whether the env understood the reply.
+
+    @classmethod
+    def without_ids(cls, messages: Sequence[Message], reward: float = 0.0) -> "Turn":
+        return cls(tuple(messages), (), NO_COMPLETION, reward)
+
+
+@dataclass(frozen=True, slots=True)
+class Episode:
+    """One attempt at a problem, by one role's model."""
+
+    problem: str
+    group: int  # The episodes of one problem in a batch form a group.
+    index: int  # Within the group.
+    turns: tuple[Turn, ...]
+    success: bool
+    end_reason: str  # Such as "done", "turn_limit" or "context_full".
+    role: str = POLICY
+    policy_version: int = 0  # How many steps the weights that played it had been trained.
+    scores: dict[str, float | None] = field(default_factory=dict)  # None: the judge gave none.
+    failures: dict[str, str] = field(default_factory=dict)  # By score: why the judge failed.
+    has_outcome: bool = True  # False if the result is unknown, whatever `success` and rewards say.
+    task_type: str | None = None
+    tools: tuple[ToolSchema, ...] = ()
+    error: str | None = None  # Details of `end_reason`.
+    tokens: int = 0  # Of every prompt and reply, if the agent counted them.
+    seconds: float | None = field(default=None, compare=False)
+
+    @property
+    def messages(self) -> list[Message]:
+        return [message for turn in self.turns for message in turn.messages]
+
+    @property
+    def env_return(self) -> float:
+        return sum(turn.reward for turn in self.turns)
+
+
+# Sampler
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """Every setting of one draw. Nothing is filled in from the model's generation config."""
+
+    prompt: Ids
+    seed: int
+    temperature: float  # 0 takes the likeliest token.
+    max_tokens: int
+    stop_ids: frozenset[int]
+    choices: tuple[Ids, ...] | None = None  # Whole replies, each ending with a stop id.
+    group: int = 0  # Requests of one group share prefixes. It never changes a draw.
+    banned: Ids = ()  # Never drawn in a free reply. The learner does not correct for this.
+    tabled: bool = False  # With `choices`: fill in `Completion.table`.
+
+
+class Sampler(Protocol):
+    """Token ids in; token ids and their log-probs out."""
+
+    async def sample(self, request: Request) -> Completion: ...
+
+
+# ChatModel
+
+
+# Agent
+
+
+# Judge
+
+Group = Sequence[Episode]
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """Stands in for a score. It is stored as null with its reason, and never counted as 0."""
+
+    reason: str
+
+
+Scores = Mapping[str, float | Failure | None]  # None: the judge has nothing to base a score on.
+
+
+@dataclass
+class JudgeContext:
+    """The services that judges use during one step or one set of logs, and a count of failures."""
+
+    cache: Path | None = None  # A folder for verdicts that cost money.
+    interrupt: Interrupt = field(default_factory=Interrupt)
+    # Gives a local model's log-odds of "yes" after each chat. Passed in, because it needs torch.
+    ask_model: Callable[[Any, list[list[Message]], Interrupt], list[Any]] | None = None
+    # If set, it replaces the judge's own `score_groups`, to run it on a cluster.
+    spread: Callable[["JudgeContext", Sequence[Group]], list[Sequence[Scores]]] | None = None
+    judged: int = 0
+    failed: int = 0
+    first_failure: str | None = None
+
+    def check(self, limit: float, at_least: int = 0) -> None:
+        """Raises if failures exceed the share `limit` of `max(judged, at_least)` episodes."""
+        if self.failed > limit * max(self.judged, at_least) + 1e-9:
+            raise RollforgeError(
+                f"the judge failed on {self.failed} of {self.judged} episodes, and "
+                f"judge.max_failure_share is {limit:g}. The first failure: {self.first_failure}"
+            )
+
+
+class Judge(Settings):
+    """A group of episodes in; named scores out. Its fields are its settings."""
+
+    not_in_cache_key: ClassVar[tuple[str, ...]] = ("max_failure_share",)
+
+    max_failure_share: float = Field(0.2, ge=0, le=1)
+
+    @abstractmethod
+    def score(self, group: Group) -> Sequence[Scores]:
+        """Scores for each episode. Training uses the one named `reward`."""
+
+    def score_groups(
+        self, groups: Sequence[Group], context: JudgeContext
+    ) -> list[Sequence[Scores]]:
+        """Override this if scoring many groups at once is faster."""
+        return [self._score_or_fail(group) for group in groups]
+
+    def compares(self) -> bool:
+        """Whether a score may depend on the rest of the group. If not, logs need no sorting."""
+        return True
+
+    def _score_or_fail(self, group: Group) -> Sequence[Scores]:
+        try:
+            return self.score(group)
+        except (RollforgeError, Interrupted):
+            raise
+        except Exception as error:
+            return [{"reward": Failure(f"{type(error).__name__}: {error}")}] * len(group)
+
+
+# Batches
+
+
+# Loss
+
+
+# Artifact
+
+
+class Artifact(BaseModel, frozen=True):
+    """A folder in the store, such as a checkpoint or a bank, named by the hash of its contents."""
+
+    digest: str  # Of the kind, the parents and the files.
+    kind: str
+    parents: tuple[str, ...]
+    info: dict[str, Any] = {}  # Small facts that outlive the files. Not part of the digest.
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        """Its parents and `info["from"]`, an artifact it was made from that its digest omits."""
+        return (*self.parents, self.info["from"]) if "from" in self.info else self.parents

@@ -1,0 +1,99 @@
+"""What every command has in common: arguments, multirun, and errors without tracebacks."""
+
+import argparse
+import errno
+import importlib
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+from omegaconf import OmegaConf
+
+from components.common.errors import RollforgeError
+from components.common.interrupt import Interrupted
+from flows.cli import display, overrides
+from tasks.config import Config
+
+FLOWS = ("train_recipe", "evaluate", "curate", "compare", "replay", "swarm", "serve")
+
+_DISK_FULL = ("no space left on device", "disk is full", "disk quota exceeded")
+
+
+def rollforge() -> NoReturn:
+    """`rollforge FLOW ...`, which a `tasks.py` in the working folder cannot shadow."""
+    parser = argparse.ArgumentParser(prog="rollforge")
+    parser.add_argument("flow", choices=FLOWS)
+    flow = parser.parse_args(sys.argv[1:2]).flow
+    sys.exit(importlib.import_module(f"flows.{flow}").main(sys.argv[2:]))
+
+
+def command(
+    flow: str,
+    description: str | None,
+    arguments: Sequence[str],
+    configure: Callable[[list[str]], Config],
+    start: Callable[[Config], Any],
+) -> int:
+    """The exit status. Every job of a multirun is configured before the first one starts."""
+    parser = argparse.ArgumentParser(
+        f"rollforge {flow}", description=description, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("overrides", nargs="*", metavar="key=value")
+    parser.add_argument("-m", "--multirun", action="store_true", help="sweep, as in seed=0,1,2")
+    parser.add_argument("-c", "--cfg", choices=["job"], help="print every setting, and exit")
+    parser.add_argument(
+        "--config-dir",
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="your own recipes, groups and modules",
+    )
+    given = parser.parse_intermixed_args(arguments)
+    with display.own_output_only():
+        try:
+            overrides.use_folders(given.config_dir)
+            jobs = overrides.sweep(given.overrides) if given.multirun else [given.overrides]
+            for config in _named_apart([configure(job) for job in jobs]):
+                if given.cfg:
+                    print(OmegaConf.to_yaml(config.model_dump(mode="json")))
+                else:
+                    start(config)
+        except (Interrupted, KeyboardInterrupt) as stop:
+            received = getattr(stop, "received", signal.SIGINT)
+            display.say(f"Stopped by {received.name}. Run the same command again to carry on.")
+            return 128 + received
+        except Exception as error:
+            if (message := _explanation(error)) is None:
+                raise
+            display.say(f"error: {message}")
+            return 1
+    return 0
+
+
+def _named_apart(configs: list[Config]) -> list[Config]:
+    """Jobs that were given one name are numbered, as Hydra numbers their folders."""
+    names = [config.run.name for config in configs]
+    return [
+        c.model_copy(update={"run": c.run.model_copy(update={"name": f"{c.run.name}-{number}"})})
+        if c.run.name and names.count(c.run.name) > 1
+        else c
+        for number, c in enumerate(configs)
+    ]
+
+
+def _explanation(error: BaseException) -> str | None:
+    """None for a bug, whose traceback is the useful thing."""
+    cause: BaseException | None = error
+    while cause is not None:
+        if any(words in str(cause).lower() for words in _DISK_FULL):
+            return "the disk is full. Free some space and run the same command again to carry on"
+        if isinstance(cause, MemoryError) or type(cause).__name__ == "OutOfMemoryError":
+            return "out of memory. Lower train.token_budget or sampler.cache_tokens, and run again"
+        cause = cause.__cause__ or cause.__context__
+    if isinstance(error, RollforgeError | ChildProcessError):
+        return str(error)
+    blocked = (errno.EACCES, errno.EROFS, errno.ENOTDIR, errno.EEXIST)
+    if isinstance(error, OSError) and error.errno in blocked:
+        return f"{error.filename}: {error.strerror}"
+    return None

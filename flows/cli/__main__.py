@@ -1,0 +1,5 @@
+"""`python -m flows.cli FLOW ...`, the same as `rollforge FLOW ...`."""
+
+from flows.cli import rollforge
+
+rollforge()

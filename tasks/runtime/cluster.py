@@ -1,0 +1,212 @@
+"""`runner=ray`: functions run as Prefect tasks on a Ray cluster."""
+
+import contextvars
+import logging
+import os
+import signal
+import socket
+import sys
+import threading
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, chdir, contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+from prefect import Task, flow
+from prefect.cache_policies import NO_CACHE
+from prefect.context import FlowRunContext, TagsContext, get_settings_context
+
+from components.common.errors import RollforgeError
+from components.common.interrupt import STOP_SIGNALS, Interrupt
+from components.common.targets import Section
+from tasks import DEFAULT_VARIABLES
+from tasks.config import RunnerSettings
+from tasks.runtime.fingerprints import code_digest, library_versions, section_modules
+from tasks.runtime.ray_head import LOOPBACK, ray_head
+
+log = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
+
+_LOSSES = 3  # Of a shard's worker, after each of which Ray runs the shard again.
+
+
+class Cluster:
+    """It connects when it is first given work, so a cached run starts no Ray."""
+
+    def __init__(self, settings: RunnerSettings, run_folder: Path, interrupt: Interrupt) -> None:
+        self.settings, self._run_folder, self._interrupt = settings, run_folder, interrupt
+        self._runner: Any = None
+        self._open = ExitStack()
+
+    def split(self, items: Sequence[Result]) -> list[Sequence[Result]]:
+        """In order, and by the settings alone: what is alive in the cluster changes no result."""
+        count = min(self.settings.workers, len(items))
+        return [
+            items[at * len(items) // count : (at + 1) * len(items) // count] for at in range(count)
+        ]
+
+    def map(
+        self, name: str, shards: Sequence[Callable[[], Result]], section: Section | None = None
+    ) -> list[Result]:
+        """`section` names further code that the shards run, which a worker must have as we do."""
+        if not self.settings.address:
+            os.environ.update(LOOPBACK)
+        import ray
+        from prefect_ray.context import remote_options
+
+        self._runner = self._runner or self._open.enter_context(self._connected())
+        task = Task(_work, name=f"{name}_shard", cache_policy=NO_CACHE, persist_result=False)
+        modules = section_modules(section)
+        needs = {"num_cpus": self.settings.cpus, "num_gpus": self.settings.gpus}
+
+        def submit(shard: Callable[[], Result]) -> Any:
+            # By default a worker on a GPU exits after each task, and would load its model anew.
+            with remote_options(**needs, max_retries=_LOSSES, max_calls=0):
+                return self._runner.submit(task, {"job": _Job(shard, self._run_folder, modules)})
+
+        futures = [_in_bare_flow(submit, shard) for shard in shards]
+        waiting = {future.wrapped_future: future for future in futures}
+        try:
+            while waiting:
+                self._interrupt.check()
+                for done in ray.wait(list(waiting), timeout=0.1)[0]:
+                    waiting.pop(done).result()  # The first failure ends them all.
+            return [future.result() for future in futures]
+        except ray.exceptions.RayError as error:
+            cause = " ".join(str(error).split())[-400:]
+            raise RollforgeError(f"Ray could not finish a {name} shard: {cause}") from error
+        finally:
+            for unfinished in waiting:
+                ray.cancel(unfinished, force=True)
+
+    def close(self) -> None:
+        self._runner = None
+        self._open.close()
+
+    @contextmanager
+    def _connected(self) -> Iterator[Any]:
+        import ray
+        from prefect_ray import RayTaskRunner
+
+        settings = self.settings
+        with ExitStack() as stack:
+            if address := settings.address:
+                _check_listening(address)
+            else:
+                cpus = settings.workers * settings.cpus
+                address = stack.enter_context(ray_head(cpus, self._run_folder / "ray.log"))
+            variables = {name: os.environ[name] for name in DEFAULT_VARIABLES}
+            # Ray puts the working folder first on its workers' path, where a user's own tasks.py
+            # would shadow ours.
+            with _our_signal_handlers(), chdir(Path(__file__).parents[2]):
+                try:
+                    ray.init(
+                        address,
+                        runtime_env={"env_vars": variables},
+                        logging_level=logging.ERROR,
+                        log_to_driver=False,
+                    )
+                except (ConnectionError, RuntimeError, ray.exceptions.RayError) as error:
+                    cause = " ".join(str(error).split())[:400]
+                    raise RollforgeError(f"runner.address={address}: {cause}") from error
+            stack.callback(_our_signal_handlers()(ray.shutdown))
+            _check_nodes(settings, [node for node in ray.nodes() if node["Alive"]])
+            yield stack.enter_context(RayTaskRunner())
+
+
+class _Job:
+    """A plain object, which Prefect does not walk through, of a shard and what it may rely on."""
+
+    def __init__(self, shard: Callable[[], Any], run_folder: Path, modules: list[str]) -> None:
+        self.shard, self.run_folder = shard, run_folder
+        self.modules, self.software = modules, _software(modules)
+        self.working_folder, self.search_path = Path.cwd(), sys.path
+
+
+def _work(job: _Job) -> Any:
+    """On a worker."""
+    here = f"the Ray worker on {socket.gethostname()}"
+    if not job.run_folder.is_dir():
+        raise RollforgeError(
+            f"{here} does not see {job.run_folder}; put home= on a folder that every node shares"
+        )
+    if job.working_folder.is_dir():
+        os.chdir(job.working_folder)
+    sys.path += [path for path in job.search_path if path not in sys.path]  # --config-dir
+    for name, found in _software(job.modules).items():
+        if job.software[name] != found:
+            raise RollforgeError(f"{here} has another version of {name} than this machine")
+    try:
+        return job.shard()
+    except Exception as error:  # It is pickled, and its traceback is not.
+        error.add_note(f"On {here}:\n{traceback.format_exc()}")
+        raise
+
+
+def _software(modules: list[str]) -> dict[str, str]:
+    """Less a library's build, as in +cpu, which may differ from node to node."""
+    libraries = {name: found.partition("+")[0] for name, found in library_versions().items()}
+    code = {module: code_digest(module) for module in modules}
+    return {"rollforge": code_digest("tasks.shards", "tasks.runtime.cluster")} | code | libraries
+
+
+def _on_a_worker() -> None:
+    """The flow that a shard is told it belongs to."""
+
+
+def _in_bare_flow(function: Callable[..., Result], *arguments: Any) -> Result:
+    """Prefect sends a task its flow's and its parent's arguments, and ours hold the model."""
+    bare = {"flow": flow(_on_a_worker), "parameters": {}}
+    contexts = [get_settings_context().model_copy(), TagsContext.get().model_copy()]
+    contexts += [found.model_copy(update=bare)] if (found := FlowRunContext.get()) else []
+
+    def within() -> Result:
+        with ExitStack() as stack:
+            for context in contexts:
+                stack.enter_context(context)
+            return function(*arguments)
+
+    return contextvars.Context().run(within)
+
+
+@contextmanager
+def _our_signal_handlers() -> Iterator[None]:
+    """Ray replaces them as it connects and as it leaves, and a stop would then save nothing."""
+    is_main = threading.current_thread() is threading.main_thread()
+    handlers = {number: signal.getsignal(number) for number in STOP_SIGNALS if is_main}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+
+def _check_listening(address: str) -> None:
+    """Ray would try for minutes."""
+    if address == "auto":
+        return
+    parts = urlsplit(f"//{address}")
+    try:
+        socket.create_connection((parts.hostname, parts.port or 0), timeout=10).close()
+    except (OSError, ValueError) as error:
+        raise RollforgeError(f"runner.address={address}: no Ray head answers ({error})") from error
+
+
+def _check_nodes(settings: RunnerSettings, nodes: list[dict[str, Any]]) -> None:
+    api = urlsplit(get_settings_context().settings.api.url or "").hostname
+    others = {node["NodeManagerHostname"] for node in nodes} - {socket.gethostname()}
+    if others and api in ("127.0.0.1", "localhost", "::1"):
+        raise RollforgeError(
+            f"Ray's node {min(others)} cannot reach Prefect on this machine's {api}; set "
+            "PREFECT_API_URL to a server that every node reaches"
+        )
+    needs = {"CPU": settings.cpus, "GPU": settings.gpus}
+    if any(all(node["Resources"].get(n, 0) >= needs[n] for n in needs) for node in nodes):
+        return
+    lack = f"no Ray node has runner.cpus={settings.cpus} and runner.gpus={settings.gpus:g}"
+    if not settings.address:
+        raise RollforgeError(lack)
+    log.warning("%s; waiting for one to join", lack)

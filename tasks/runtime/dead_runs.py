@@ -1,0 +1,87 @@
+"""Correcting the records of runs whose process died without a word."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from prefect import get_client
+from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
+from prefect.states import Crashed
+
+from components.common.errors import RollforgeError
+from tasks.runtime.folders import EMPTY_SUMMARY, RunFolder
+from tasks.runtime.tracking import Mlflow, home_tag
+
+_REASON = "the process died; run the same command again to carry on"
+_UNFINISHED: Any = {"type": {"any_": ["PENDING", "RUNNING", "SCHEDULED"]}}
+_SWEEPS, _QUEUE_SECONDS = 10, 1.5
+
+Claim = tuple[str, Callable[[], object]]  # A run's name, and what withdraws the claim.
+
+
+def close_dead_runs(home: Path, mlflow: Mlflow, own_name: str) -> None:
+    """A run is dead if it claims to be running and nobody holds its lock, or we do."""
+
+    def claims() -> dict[str, list[Callable[[], object]]]:
+        found = defaultdict(list)
+        for name, withdraw in (*_in_mlflow(home, mlflow), *_in_prefect(home), *_in_folders(home)):
+            found[name].append(withdraw)
+        return found
+
+    for name in claims():
+        lock = nullcontext(True) if name == own_name else RunFolder.named(home, name).locked(0)
+        with lock as dead:
+            # Looked up again under the lock: the run may have ended in good order meanwhile.
+            for withdraw in claims()[name] if dead else ():
+                withdraw()
+
+
+def _in_folders(home: Path) -> Iterator[Claim]:
+    for folder in RunFolder.all(home):
+        with suppress(RollforgeError):  # One unreadable record must not stop other runs.
+            if folder.record()["running"]:
+                yield folder.name, partial(_close_folder, folder)
+
+
+def _close_folder(folder: RunFolder) -> None:
+    steps = max((checkpoint.info["step"] for checkpoint in folder.checkpoints()), default=None)
+    summary = EMPTY_SUMMARY | {"stop_reason": _REASON, "steps": steps}
+    folder.end(None if folder.complete else summary, complete=False)
+
+
+def _in_mlflow(home: Path, mlflow: Mlflow) -> Iterator[Claim]:
+    for name, run_id in mlflow.running():
+        status = "FINISHED" if RunFolder.named(home, name).complete else "KILLED"
+        yield name, partial(mlflow.client.set_terminated, run_id, status)
+
+
+def _in_prefect(home: Path) -> Iterator[Claim]:
+    tags: Any = {"all_": [home_tag(home)]}
+    with get_client(sync_client=True) as client:
+        flow_runs = client.read_flow_runs(
+            flow_run_filter=FlowRunFilter(tags=tags, state=_UNFINISHED)
+        )
+    for flow_run in flow_runs:
+        for tag in flow_run.tags:
+            if tag.startswith("run:"):
+                yield tag.removeprefix("run:"), partial(_crash, flow_run.id)
+
+
+def _crash(flow_run_id: Any) -> None:
+    ids: Any = {"any_": [flow_run_id]}
+    with get_client(sync_client=True) as client:
+        for _ in range(_SWEEPS):  # Its last states may still be in the server's queue.
+            time.sleep(_QUEUE_SECONDS)
+            unfinished = client.read_task_runs(
+                flow_run_filter=FlowRunFilter(id=ids),
+                task_run_filter=TaskRunFilter(state=_UNFINISHED),
+            )
+            for task_run in unfinished:
+                client.set_task_run_state(task_run.id, Crashed(message=_REASON), force=True)
+            if not unfinished:
+                break
+        client.set_flow_run_state(flow_run_id, Crashed(message=_REASON), force=True)

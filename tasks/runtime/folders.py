@@ -1,0 +1,163 @@
+"""`<home>/runs/<name>`: a run's record, its summary, and links to what it keeps in the store."""
+
+import os
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from components.common.errors import RollforgeError
+from components.common.settings import suggest
+from components.io.files import DamagedFile, read_json, write_json
+from components.io.store import Store, read_manifest
+from components.io.text_files import user_path
+from components.types import Artifact
+
+EMPTY_SUMMARY: dict[str, Any] = {
+    "status": "failed",
+    "stop_reason": None,
+    "steps": None,
+    "lineage": None,
+    "mlflow_run_id": None,
+    "model_path": None,
+    "stages": [],
+    "evaluation": {"proxy": None, "held_out": {"trained": None, "base": None, "random": None}},
+}
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.name = path.name
+        self.home = path.parent.parent
+
+    @classmethod
+    def named(cls, home: Path, name: str) -> "RunFolder":
+        return cls(home / "runs" / name)
+
+    @classmethod
+    def all(cls, home: Path) -> list["RunFolder"]:
+        return [cls(record.parent) for record in sorted(home.glob("runs/*/run.json"))]
+
+    @classmethod
+    def find(cls, home: Path, source: str) -> "RunFolder | None":
+        """By its name under `home`, or by its path."""
+        for path in (home / "runs" / source, user_path(source)):
+            if (path / "run.json").exists():
+                return cls(path.resolve())
+        return None
+
+    @classmethod
+    def require(cls, home: Path, source: str, key: str) -> "RunFolder":
+        if folder := cls.find(home, source):
+            return folder
+        hint = suggest(source, (folder.name for folder in cls.all(home)))
+        raise RollforgeError(f"{key}={source}: no such run in {home / 'runs'}; {hint}")
+
+    @contextmanager
+    def locked(self, wait: float) -> Iterator[bool]:
+        """Whether we got the run's lock. The system frees it however its holder dies."""
+        lock = FileLock(self.home / "locks" / self.name)
+        try:
+            lock.acquire(wait)
+        except Timeout:
+            yield False
+            return
+        try:
+            yield True
+        finally:
+            lock.release()
+
+    def record(self) -> dict[str, Any]:
+        return read_json(self.path / "run.json")
+
+    def summary(self) -> dict[str, Any] | None:
+        path = self.path / "summary.json"
+        return read_json(path) if path.exists() else None
+
+    def make_way(self, identity: dict[str, Any]) -> "RunFolder | None":
+        """If another run has this name, rename it rather than overwrite it, and return it."""
+        try:
+            if not self.path.exists() or self.record()["identity"] == identity:
+                return None
+        except DamagedFile:
+            if not any(not entry.name.startswith(".") for entry in self.path.iterdir()):
+                return None
+        names = (self.path.with_name(f"{self.name}.{number}") for number in count(1))
+        return RunFolder(self.path.rename(next(path for path in names if not path.exists())))
+
+    def begin(self, identity: dict[str, Any], config: dict[str, Any]) -> str:
+        """Returns the record's id, which a rerun keeps."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        record_id = self.record()["id"] if (self.path / "run.json").exists() else uuid.uuid4().hex
+        record = {"id": record_id, "running": True, "identity": identity, "config": config}
+        write_json(self.path / "run.json", record)
+        return str(record_id)
+
+    def unfinish(self) -> None:
+        """Withdraw an earlier summary, now that work is being done which it does not describe."""
+        (self.path / ".complete").unlink(missing_ok=True)
+        for name in ("summary.json", "report.html"):
+            (self.path / name).unlink(missing_ok=True)
+
+    def end(self, summary: dict[str, Any] | None, complete: bool) -> None:
+        """`summary=None` leaves the one that is there."""
+        if summary is not None:
+            (self.path / ".complete").unlink(missing_ok=True)
+            write_json(self.path / "summary.json", summary)
+            if complete:
+                (self.path / ".complete").touch()
+        write_json(self.path / "run.json", self.record() | {"running": False})
+
+    @property
+    def complete(self) -> bool:
+        return (self.path / ".complete").exists()
+
+    def link(self, name: str, target: Path) -> None:
+        link = self.path / name
+        link.parent.mkdir(exist_ok=True)
+        partial = self.path / ".link.partial"
+        partial.unlink(missing_ok=True)
+        partial.symlink_to(os.path.relpath(target, link.parent))  # Relative, so a home can move.
+        partial.replace(link)
+
+    def keep(self, store: Store, checkpoint: Artifact) -> None:
+        self.link(_link_name(checkpoint), store.path(checkpoint))
+
+    def checkpoints(self) -> list[Artifact]:
+        """Those that this run keeps, oldest first. Their weights may yet be damaged."""
+        found = []
+        for link in sorted(self.path.glob("checkpoints/step-*")):
+            try:
+                found.append(read_manifest(link))
+            except DamagedFile:
+                continue
+        return found
+
+    def prune(self, store: Store, kept: Iterable[Artifact]) -> None:
+        """Let go of all but `kept`, and delete the checkpoints that no run keeps any more."""
+        with store.lock:
+            present = [c for c in kept if c.kind == "checkpoint" and store.path(c).exists()]
+            for checkpoint in present:
+                self.keep(store, checkpoint)
+            names = {self.path / _link_name(checkpoint) for checkpoint in present}
+            for link in set(_links(self.path)) - names:
+                link.unlink()
+            runs = (self.home / "runs").iterdir()
+            wanted = {link.resolve().name for run in runs for link in _links(run)}
+            for folder in store.root.glob("checkpoint/*"):
+                if folder.name not in wanted:
+                    store.prune(folder)
+
+
+def _links(run: Path) -> list[Path]:
+    folder = run / "checkpoints"
+    return [path for path in folder.iterdir() if path.is_symlink()] if folder.is_dir() else []
+
+
+def _link_name(checkpoint: Artifact) -> str:
+    return f"checkpoints/step-{checkpoint.info['step']:06d}-{checkpoint.digest[:8]}"

@@ -1,0 +1,86 @@
+"""What must be up around a flow: the run's lock, Prefect and MLflow."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from functools import cache
+from pathlib import Path
+from uuid import UUID
+
+from prefect import get_client, tags
+from prefect.events.worker import EventsWorker
+from prefect.exceptions import ObjectNotFound
+from prefect.logging.handlers import APILogWorker
+from prefect.settings import PREFECT_API_URL, temporary_settings
+
+from components.common.errors import RollforgeError
+from tasks.runtime.dead_runs import close_dead_runs
+from tasks.runtime.folders import RunFolder
+from tasks.runtime.prefect_server import prefect_server
+from tasks.runtime.tracking import Mlflow, home_tag
+
+mlflow_of = cache(Mlflow)
+
+_servers: dict[Path, str] = {}
+
+
+@contextmanager
+def one_prefect(home: Path, name: str) -> Iterator[None]:
+    """For the runs that lead up to the run `name`, which would each start a server."""
+    with _locked(home, name), prefect_server(home, meanwhile=lambda: mlflow_of(home)) as url:
+        _servers[home] = url
+        try:
+            yield
+        finally:
+            del _servers[home]
+
+
+@contextmanager
+def services(home: Path, name: str) -> Iterator[None]:
+    shared = _servers.get(home)
+    server = nullcontext(shared) if shared else prefect_server(home, lambda: mlflow_of(home))
+    with (
+        _locked(home, name),
+        server as url,
+        temporary_settings({PREFECT_API_URL: url}),
+        tags(home_tag(home), f"run:{name}"),
+    ):
+        close_dead_runs(home, mlflow_of(home), name)
+        try:
+            yield
+        finally:
+            APILogWorker.drain_all(timeout=10)
+            EventsWorker.drain_all(timeout=10)
+
+
+@contextmanager
+def _locked(home: Path, name: str) -> Iterator[None]:
+    with RunFolder.named(home, name).locked(wait=3) as ours:
+        if not ours:
+            raise RollforgeError(
+                f"run.name={name} is in use by another process; wait for it, or choose another name"
+            )
+        yield
+
+
+def look_at(folder: RunFolder) -> RunFolder:
+    """Correct a dead run's records now, since a command may refuse it before it starts any flow."""
+    if folder.record()["running"]:
+        with folder.locked(wait=0) as dead:
+            pass
+        if dead:
+            with services(folder.home, folder.name):
+                pass
+    return folder
+
+
+def wait_until_recorded(task_run_id: UUID) -> None:
+    """Task states reach Prefect's database through a queue, which a stopped server loses."""
+    deadline = time.monotonic() + 15
+    with get_client(sync_client=True) as client:
+        while time.monotonic() < deadline:
+            with suppress(ObjectNotFound):
+                state = client.read_task_run(task_run_id).state
+                if state and state.is_final():
+                    return
+            time.sleep(0.1)
