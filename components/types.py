@@ -5,17 +5,19 @@ result is an `Episode`, which a `Judge` scores. `Batches` gives the learner each
 a `Loss` says what to minimise on them, and every stored result is an `Artifact`.
 """
 
-from abc import abstractmethod
+import copy
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Protocol
+from typing import Any, ClassVar, Literal, Protocol, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, PositiveInt
 
 from components.common.errors import RollforgeError
 from components.common.interrupt import Interrupt, Interrupted
-from components.common.messages import Message, ToolSchema
+from components.common.messages import Message, ToolSchema, text_of
+from components.common.seeds import derive_seed
 from components.common.settings import Settings
 
 Ids = tuple[int, ...]
@@ -124,7 +126,187 @@ class Sampler(Protocol):
 # ChatModel
 
 
+@dataclass(slots=True)
+class Reply:
+    """An assistant message, with its exact prompt and completion ids if they are known."""
+
+    message: Message
+    prompt_ids: Ids = ()
+    completion: Completion = NO_COMPLETION
+    tokens: int = 0  # The number of tokens in the prompt and the reply together.
+    truncated: bool = False
+    starts_in_thinking: bool = False  # True if the chat template ended the prompt with <think>.
+    context: Any = None  # What the model needs to continue this chat without re-encoding it.
+    new_messages: tuple[Message, ...] = ()  # This reply, and the messages since the one before.
+
+    @property
+    def text(self) -> str:
+        return text_of(self.message)
+
+    def turn(self, reward: float = 0.0, state: str | None = None, valid: bool = True) -> Turn:
+        return Turn(self.new_messages, self.prompt_ids, self.completion, reward, state, valid)
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    """The start of a reply, or a whole one, which `ChatModel.extend` writes piece by piece."""
+
+    text: str = ""
+    finished: bool = False
+    ids: Ids = ()
+
+
+class ChatModel(ABC):
+    """Messages and tools in; a reply out. Open it with `async with` before calling it.
+
+    A call raises `ContextFull` if the chat is too long, and `EndpointError` if an endpoint fails.
+    """
+
+    lockstep = False  # True if requests wait until every episode has made one, to repeat exactly.
+
+    def __init__(self, temperature: float = 1.0, max_tokens: int = 400) -> None:
+        self.temperature, self.max_tokens = temperature, max_tokens
+        self.metrics: dict[str, float] = {}  # The sampler's figures, filled in on exit.
+        self.group, self.seed = 0, 0
+        self._calls = 0
+        self._chats: list[tuple[list[Message], Reply]] = []
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: Any) -> None:
+        return None
+
+    def for_attempt(self, group: int, seed: int = 0) -> Self:
+        """Returns a copy that shares the open model, and has its own seeds and chat history."""
+        own = copy.copy(self)
+        own.group, own.seed, own._calls, own._chats = group, seed, 0, []
+        return own
+
+    async def reply(
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[ToolSchema] | None = None,
+        choices: Sequence[str] | None = None,
+        seed: int | None = None,
+    ) -> Reply:
+        """Samples the next message. With `choices`, its text is one of them.
+
+        With `tools`, even an empty list, tool calls and reasoning are parsed out of the text. If
+        `messages` continue an earlier call and its reply, those keep the ids that were sampled.
+        """
+        known, previous = 0, None
+        for chat, earlier in self._chats:
+            if known < len(chat) < len(messages) and chat == list(messages[: len(chat)]):
+                known, previous = len(chat), earlier
+        seed = derive_seed(self.seed, self._calls) if seed is None else seed
+        self._calls += 1
+        reply = await self.generate(messages, tools, choices, seed, previous)
+        reply.new_messages = (*messages[known:], reply.message)
+        self._chats.append(([*messages, reply.message], reply))
+        return reply
+
+    @abstractmethod
+    async def generate(
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[ToolSchema] | None,
+        choices: Sequence[str] | None,
+        seed: int,
+        previous: Reply | None,
+    ) -> Reply:
+        """Implements `reply`. `previous` is the last reply of this model among `messages`."""
+
+    # Only agents that search over replies, such as weave, need the four methods below.
+
+    async def extend(self, messages: list[Message], seed: int, tokens: int, start: Draft) -> Draft:
+        """Continues the partial reply `start` by up to `tokens` tokens."""
+        raise NotImplementedError
+
+    def prefill(self, text: str) -> Draft | None:
+        """Returns `text` as a start for `extend`, or None if this model cannot continue one."""
+        return None
+
+    async def log_odds(self, messages: list[Message]) -> float | None:
+        """Returns log P("yes") - log P("no") for the next reply, or None if that is unknown."""
+        return None
+
+    def fits(self, messages: list[Message], spare: int, limit: int) -> bool:
+        """Whether the chat and `spare` more tokens fit both in `limit` and in the context."""
+        return True
+
+
 # Agent
+
+
+@dataclass
+class Attempt:
+    """One play of one problem, and its place in the batch."""
+
+    problem: Problem
+    group: int
+    index: int
+    batch_seed: int
+    policy_version: int = 0
+    result: Any = None  # `Agent.play` may leave a value here for `Agent.finish_batch`.
+    error: str | None = None  # Set if a model's error escaped from `Agent.play`.
+
+    @property
+    def seed(self) -> int:
+        """A seed that depends on neither the batch's other problems nor their order."""
+        return derive_seed(self.batch_seed, self.problem.id, self.index)
+
+    def episode(
+        self,
+        turns: Sequence[Turn],
+        success: bool | None = None,
+        end_reason: str = "done",
+        **fields: Any,
+    ) -> Episode:
+        """Builds this attempt's episode. By default, a positive return counts as a success."""
+        return Episode(
+            self.problem.id,
+            self.group,
+            self.index,
+            tuple(turns) or (Turn.without_ids(()),),
+            sum(turn.reward for turn in turns) > 0 if success is None else success,
+            end_reason,
+            policy_version=self.policy_version,
+            **fields,
+        )
+
+
+class Agent(Settings):
+    """A problem and a `ChatModel` for each role in; episodes out. Its fields are its settings."""
+
+    max_concurrent: ClassVar[int | None] = None  # Limits how many attempts are played at once.
+
+    context: Literal["state", "history"] = "state"  # Whether a game's prompt has earlier turns.
+    instructions: bool = True  # False leaves out the env's system prompt.
+    max_new_tokens: PositiveInt = 400
+
+    @abstractmethod
+    async def play(
+        self, env: Any, attempt: Attempt, models: Mapping[str, ChatModel]
+    ) -> list[Episode]:
+        """Plays `attempt.problem`, and returns an episode for each of `models`."""
+
+    async def finish_batch(
+        self,
+        env: Any,
+        attempts: Sequence[Attempt],
+        played: list[list[Episode]],
+        context: "JudgeContext",
+    ) -> list[list[Episode]]:
+        """Override this to compute rewards for all attempts at once, after they have ended."""
+        return played
+
+    def check(self, env: Any) -> None:
+        """Raises ValueError if this agent cannot play `env`."""
+
+    def for_scoring(self) -> Self:
+        """Returns the agent to evaluate with, without settings that only serve training."""
+        return self
 
 
 # Judge

@@ -32,14 +32,15 @@ def collect(run: Any, source: str, round_number: int, model: dict[str, Any] | No
     journal = config.home / "journals" / f"{json_digest(key)}.jsonl"
     settings = config.collect.model_copy(update={"source": source})
     seed = derive_seed(config.seed, "collect", round_number)
-    collector = Collector(build(config.env), settings, config.agent, seed, journal)
-    if source == "scripted":
-        run.interrupt.run(collector.from_script())
-    elif source == "endpoint":
-        run.interrupt.run(collector.from_endpoint(settings.endpoint))
+    env = build(config.env)
+    agent = build({"_target_": env.default_agent, **config.agent.model_dump()})
+    collector = Collector(env, agent, settings, seed, journal)
+    if source != "model":
+        run.interrupt.run(collector.run())
     elif collector.left:
         player = run.load_player(with_server=True)
-        run.interrupt.run(collector.from_engine(player.engine, player.chat))
+        limits = settings.temperature, agent.max_new_tokens
+        run.interrupt.run(collector.run(lambda: player.chat_model(*limits)))
         run.unload()
 
     def write(folder: Path) -> None:

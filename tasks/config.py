@@ -18,7 +18,7 @@ from pydantic import (
     model_validator,
 )
 
-from components.agents.env_loop import AgentSettings
+from components.agents.game import GameAgent
 from components.common.errors import RollforgeError
 from components.common.settings import Settings, explain, merged
 from components.common.targets import Section, checked, resolve
@@ -128,7 +128,7 @@ class PlayConfig(CommandConfig):
     env: EnvSection | None = None  # None only for logs, where there is nothing to execute.
     model: ModelSettings
     sampler: SamplerSettings = SamplerSettings()
-    agent: AgentSettings = AgentSettings()
+    agent: GameAgent = GameAgent()
     evaluation: EvaluationSettings = EvaluationSettings()
     runner: RunnerSettings = RunnerSettings()
 

@@ -25,8 +25,8 @@ from tasks.shards import Cast, Draws, play_live, play_saved
 from tasks.training_run import RecipeRun
 
 if TYPE_CHECKING:
-    from components.agents.player import Player
     from components.evaluation.held_out_logs import LogScorer
+    from tasks.player import Player
 
 log = logging.getLogger(__name__)
 

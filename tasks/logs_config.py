@@ -11,7 +11,7 @@ from pydantic import (
 )
 
 from components.agents.collector import CollectSettings
-from components.agents.env_loop import AgentSettings
+from components.agents.game import GameAgent
 from components.envs.tools import ShopEnv, ToolEnv
 from components.envs.weave import WeaveEnv
 from components.filters.logs import LogFilters
@@ -25,7 +25,7 @@ class LogsConfig(CommandConfig):
     """Where logs come from, and which of them are kept."""
 
     env: EnvSection | None = None
-    agent: AgentSettings = AgentSettings()
+    agent: GameAgent = GameAgent()
     seed: NonNegativeInt = Field(0, lt=2**63)
     input: str | tuple[str, ...] | None = Field(None, min_length=1)  # None: collect some.
     read: ReadSettings = ReadSettings()

@@ -11,7 +11,7 @@ from tasks.shards import Draws, play_live
 from tasks.training_run import TrainingRun
 
 if TYPE_CHECKING:
-    from components.agents.player import Played, Player
+    from tasks.player import Played, Player
 
 
 class Rollouts:

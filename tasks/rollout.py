@@ -6,7 +6,7 @@ from tasks.runtime.stage import step_task
 from tasks.step import Step
 
 if TYPE_CHECKING:
-    from components.agents.player import Played
+    from tasks.player import Played
 
 
 class Source(Protocol):

@@ -11,7 +11,7 @@ from itertools import accumulate, chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from components.agents.env_loop import AgentSettings
+from components.agents.game import GameAgent
 from components.common.interrupt import Interrupt
 from components.common.targets import Section, build
 from components.models.settings import ModelSettings
@@ -21,7 +21,7 @@ from tasks.runtime.cluster import Cluster
 from tasks.runtime.run import Run
 
 if TYPE_CHECKING:
-    from components.agents.player import Played, Player
+    from tasks.player import Played, Player
     from tasks.training_run import RecipeRun
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ class Cast:
     model: ModelSettings
     sampler: SamplerSettings
     env: Section | None
-    agent: AgentSettings
+    agent: GameAgent
     scoring: bool
     learns: bool = False  # If so, it has the weights that a checkpoint holds.
 
@@ -48,9 +48,9 @@ class Cast:
         return replace(self, model=self.model.model_copy(update=settings))
 
     def load(self, interrupt: Interrupt) -> "Player":
-        from components.agents.player import Player
         from components.models.loading import load_tokenizer
         from components.models.policy import Policy
+        from tasks.player import Player
 
         folder, model, env = self.folder, self.model, build(self.env) if self.env else None
         policy = Policy.load(folder, model, 0) if self.learns else Policy.load_frozen(folder, model)

@@ -14,8 +14,8 @@ from tasks.train import NoMoreSteps, Taken
 from tasks.training_run import TrainingRun
 
 if TYPE_CHECKING:
-    from components.agents.player import Played, Player
     from components.learning.trainer import Trainer
+    from tasks.player import Played, Player
 
 
 def make_server(config: SwarmConfig) -> SwarmServer:

@@ -6,7 +6,6 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from components.agents.team.driver import Driver
 from components.common.interrupt import Interrupt, Interrupted
 from components.common.seeds import EVALUATION_SEED
 from components.evaluation import banks
@@ -20,7 +19,7 @@ from tasks.runtime.fingerprints import section_digest
 from tasks.runtime.stage import stage
 from tasks.swarm_config import PATIENT, SwarmConfig
 from tasks.swarm_run import make_server
-from tasks.team_run import TeamRun
+from tasks.team_run import Driver, TeamRun
 
 METRIC = "reward"
 
@@ -97,9 +96,9 @@ def score_lineup(
 @contextmanager
 def _frozen(config: SwarmConfig, folder: Path) -> Iterator[str]:
     """The URL of a server of this model, in this process."""
-    from components.agents.player import Player
     from components.models.loading import load_tokenizer
     from components.models.policy import Policy
+    from tasks.player import Player
 
     policy, tokenizer = (
         Policy.load_frozen(folder, config.model),

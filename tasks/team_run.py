@@ -16,6 +16,14 @@ from tasks.swarm_config import TeamConfig
 from tasks.training_run import online_code
 
 
+class Driver:
+    def __init__(self, *_: object) -> None:
+        raise NotImplementedError("a team now plays in process, through TeamAgent")
+
+    async def play(self, *_: object) -> list[dict[str, float | None]]:
+        raise NotImplementedError
+
+
 class TeamRun(Run[TeamConfig]):
     def __init__(self, config: TeamConfig, name: str) -> None:
         self.workflow: Workflow = build(config.env)

@@ -12,7 +12,6 @@ from typing import Any
 
 from prefect.settings import PREFECT_API_URL
 
-from components.agents.team.driver import Driver
 from components.common.errors import RollforgeError
 from components.common.processes import start_child, stop_program
 from components.common.seeds import derive_seed
@@ -26,7 +25,7 @@ from components.types import Artifact
 from tasks.judge import hearing
 from tasks.runtime.stage import stage
 from tasks.swarm_config import PATIENT
-from tasks.team_run import TeamRun
+from tasks.team_run import Driver, TeamRun
 
 _SAVE_SECONDS = 120  # For a server that is told to end to save its last step.
 

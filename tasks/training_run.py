@@ -18,11 +18,11 @@ from tasks.runtime.fingerprints import code_digest, library_versions, section_di
 from tasks.runtime.run import Run
 
 if TYPE_CHECKING:
-    from components.agents.player import Player
     from components.learning.trainer import Trainer
     from components.models.policy import Policy
-    from components.sampling.base import Engine
+    from components.sampling.loaded import Engine
     from components.sampling.vllm.engine import VllmEngine
+    from tasks.player import Player
 
 _ONLINE_CODE = [f"tasks.{m}" for m in ("online", "overlap", "rollout", "shards", "judge", "filter")]
 _CHANGES = {"code": "the code", "libraries": "a library's version", "base": "the base model"}
@@ -122,9 +122,9 @@ class RecipeRun(Run[Recipe], ABC):
 
     def load_player(self, with_server: bool, scoring: bool = False) -> "Player":
         """The base with a fresh adapter. A vLLM server lasts until `unload`."""
-        from components.agents.player import Player
         from components.models.loading import load_tokenizer
         from components.models.policy import Policy
+        from tasks.player import Player
 
         self.unload()  # Whatever a failed load left running.
         c, folder = self.config, self.base_folder

@@ -1,17 +1,15 @@
 """The stages that make a round's lessons: run, judge and sleep."""
 
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from components.agents.weave import sleep as sleeping
-from components.agents.weave.episode import play
+from components.agents.weave.episode import play_traces
 from components.common.errors import RollforgeError
 from components.common.seeds import derive_seed
 from components.common.targets import build
-from components.common.together import together
 from components.envs.splits import training_problems
 from components.io.bad_records import sort_out
 from components.judges import judge_episodes
@@ -20,9 +18,8 @@ from components.logs.journal import write_all
 from components.logs.trace import Trace, read_traces
 from components.logs.trajectory import Trajectory
 from components.models.allocator import release_memory
-from components.sampling.endpoint import Endpoint
-from components.sampling.voices import EndpointVoice, SamplerVoice, Voice
-from components.types import Artifact, Problem
+from components.sampling.chat_models import EndpointChatModel
+from components.types import Artifact, ChatModel, Problem
 from tasks.base import Source
 from tasks.collect import LOGS
 from tasks.config import verdict_settings
@@ -33,7 +30,7 @@ from tasks.training_run import RecipeRun
 from tasks.weave_config import WeaveConfig
 
 if TYPE_CHECKING:
-    from components.agents.player import Player
+    from tasks.player import Player
 
 TRACES = "traces.weave"
 
@@ -54,25 +51,17 @@ class WeaveRun(RecipeRun[WeaveConfig]):
         return training_problems(self.env, self.config.collect.tasks, self.config.seed, number)
 
     def each(
-        self, work: Callable[[Item, Voice], Awaitable[Result]], items: Sequence[Item]
-    ) -> list[Result]:
-        """With the endpoint's voice or the model's, a batch at a time."""
+        self, work: Callable[[ChatModel, Sequence[Item]], Awaitable[Any]], items: Sequence[Item]
+    ) -> list[Any]:
+        """With the endpoint or the model, a batch at a time."""
         settings = self.config.collect
+        limits = settings.temperature, self.config.agent.max_new_tokens
 
-        async def one(item: Item, voice: Voice) -> Result:
-            return await work(item, voice)
-
-        async def batch(some: Sequence[Item]) -> list[Result]:
+        async def batch(some: Sequence[Item]) -> list[Any]:
             if settings.endpoint:
-                async with Endpoint(settings.endpoint) as endpoint:
-                    voice = EndpointVoice(endpoint, settings.temperature)
-                    return await together(one(item, voice) for item in some)
+                return await work(EndpointChatModel(settings.endpoint, *limits), some) or []
             assert self._player
-            async with self._player.engine.serve({}) as sampler:
-                own = SamplerVoice(self._player.chat, sampler, settings.temperature)
-                return await together(
-                    one(item, replace(own, group=at)) for at, item in enumerate(some)
-                )
+            return await work(self._player.chat_model(*limits), some) or []
 
         if items and not settings.endpoint:
             self._player = self._player or self.load_player(with_server=True)
@@ -138,14 +127,13 @@ def _check_endpoint(run: WeaveRun, traces: list[Trace]) -> None:
 def run_batch(run: WeaveRun, number: int, jobs: list[tuple[int, int]]) -> Artifact:
     problems, settings = run.problems(number), run.config.collect
 
-    async def attempt(job: tuple[int, int], voice: Voice) -> Trace:
-        problem = problems[job[0]]
-        seed = derive_seed(run.config.seed, "weave", number, problem.id, job[1])
-        trace = await play(run.env, problem, voice, seed)
-        trace.facts["id"] = f"{problem.id}-{job[1]}"
-        return trace
-
-    traces = run.each(attempt, jobs)
+    seeded = [
+        (problems[at], derive_seed(run.config.seed, "weave", number, problems[at].id, index))
+        for at, index in jobs
+    ]
+    traces = run.each(lambda model, some: play_traces(run.env, model, some), seeded)
+    for trace, (at, index) in zip(traces, jobs, strict=True):
+        trace.facts["id"] = f"{problems[at].id}-{index}"
     _check_endpoint(run, traces)
     return _put(run, [] if settings.endpoint else [run.base], traces, {})
 
@@ -174,17 +162,11 @@ def sleep(run: WeaveRun, judged: Artifact, number: int) -> Artifact:
     problems = {problem.id: problem for problem in run.problems(number)}
     seed = derive_seed(run.config.seed, number)
 
-    async def review(trace: Trace, voice: Voice) -> None:
-        await sleeping.review(trace, run.env, voice, settings.values)
-
-    async def rehearse(job: tuple[str, str], voice: Voice) -> Trace:
-        trace = await sleeping.rehearse(run.env, problems[job[0]], job[1], voice, seed)
-        await review(trace, voice)
-        return trace
-
-    run.each(review, traces)
+    env, values = run.env, settings.values
+    run.each(lambda model, some: sleeping.review_traces(env, model, some, values), traces)
     _check_endpoint(run, traces)
-    rehearsed = run.each(rehearse, sleeping.to_rehearse(traces, settings))
+    jobs = [(problems[task], value) for task, value in sleeping.to_rehearse(traces, settings)]
+    rehearsed = run.each(lambda m, some: sleeping.rehearse_traces(env, m, some, values, seed), jobs)
     _check_endpoint(run, rehearsed)
     _judged(run, rehearsed)
     rewards = [trace.facts["reward"] for trace in traces if "reward" in trace.facts]

@@ -1,5 +1,6 @@
 """Small real models, and the plain computations that the fast paths are checked against."""
 
+import asyncio
 import json
 from pathlib import Path
 
@@ -7,16 +8,18 @@ import pytest
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from components.agents.env_loop import AgentSettings
-from components.agents.player import Player
+from components.agents.play import play_batch
 from components.common.interrupt import Interrupt
+from components.common.targets import build
 from components.learning.learner import Learner
 from components.learning.settings import LossSettings, TrainSettings
 from components.models.loading import load_tokenizer
 from components.models.policy import Policy
 from components.models.scratch import byte_tokenizer
 from components.models.settings import Lora, ModelSettings
+from components.sampling.loaded import LoadedModel
 from components.sampling.settings import SamplerSettings
+from components.types import POLICY
 
 END = 256
 
@@ -78,11 +81,17 @@ def model_settings(folder, lora=False, **settings):
     return ModelSettings(path=str(folder), lora=Lora(rank=4) if lora else None, **settings)
 
 
-def make_player(folder, env, lora=False, dtype="float32", device="cpu", **agent):
-    model = model_settings(folder, lora, dtype=dtype, device=device)
-    policy = Policy.load(folder, model, seed=0)
-    agent = AgentSettings(**{"instructions": False} | agent)
-    return Player(policy, load_tokenizer(folder, model), SamplerSettings(), env, agent, Interrupt())
+def load_model(folder, lora=False, dtype="float32", device="cpu"):
+    settings = model_settings(folder, lora, dtype=dtype, device=device)
+    policy, tokenizer = Policy.load(folder, settings, seed=0), load_tokenizer(folder, settings)
+    return LoadedModel(policy, tokenizer, SamplerSettings(), Interrupt())
+
+
+def play(model, env, problems, episodes=1, temperature=1.0, seed=0, **agent):
+    """The episodes of the env's default agent, with no system prompt unless it is asked for."""
+    agent = build({"_target_": env.default_agent, "instructions": False} | agent)
+    models = {POLICY: model.chat_model(temperature, agent.max_new_tokens)}
+    return asyncio.run(play_batch(agent, env, problems, models, episodes, seed))[0]
 
 
 def make_learner(policy, temperature=1.0, packed=True, budget=1024, **loss):

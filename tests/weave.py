@@ -6,8 +6,7 @@ import textwrap
 
 from components.agents.weave.episode import play
 from components.envs.weave import WeaveEnv
-from components.sampling.voices import Draft
-from components.types import Problem
+from components.types import ChatModel, Draft, Problem
 
 EVALUATION = "def evaluation(output):\n    return bool(output)"
 
@@ -29,36 +28,37 @@ def last(kind, chat):
     return chat.rpartition(f"#startblock type: {kind}\n")[2].partition("\n#endblock")[0]
 
 
-class Scripted:
+class Scripted(ChatModel):
     lockstep = True
 
     def __init__(self, *actions, odds=2.0, characters=10**9):
         """Each action is code, or one function of the chat that gives them all."""
+        super().__init__()
         waiting = iter(actions)
         self._act = actions[0] if callable(actions[0]) else lambda _: next(waiting, "print(0)")
         self._odds, self._characters = odds, characters
         self.chats = []
 
+    async def generate(self, *_):
+        raise AssertionError("weave writes through extend")
+
     def fits(self, messages, spare, limit):
         return sum(len(message["content"]) for message in messages) <= self._characters
 
-    async def write(self, messages, seed, tokens, start):
+    async def extend(self, messages, seed, tokens, start):
         self.chats.append(messages)
         return Draft(block_for(messages, self._act), True)
-
-    def begin(self, text):
-        return None
 
     async def log_odds(self, messages):
         return self._odds(messages) if callable(self._odds) else self._odds
 
 
-def run(task, voice, seed=0, options=None, **settings):
+def run(task, model, seed=0, options=None, **settings):
     """With one candidate for each block."""
     tutor = WeaveEnv(**settings).tutor
     env = WeaveEnv(**settings).for_scoring().model_copy(update={"tutor": tutor})
     problem = Problem(f"p{seed}", json.dumps({"task": str(task), "seed": seed}))
-    return asyncio.run(play(env, problem, voice, seed, **options or {}))
+    return asyncio.run(play(env, problem, model, seed, **options or {}))
 
 
 def bootstrap(folder, setup, first="print('ready')"):

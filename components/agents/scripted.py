@@ -1,37 +1,43 @@
-"""A scripted agent for the shop, which makes mistakes and repeats itself. Its logs are synthetic.
+"""A script that stands in for a model in the shop env. It makes mistakes and repeats itself.
 
-It stands in for a team's agent, so that learning from logs can be tried with no key and no GPU.
+Its synthetic logs let you try learning from logs with no API key and no GPU.
 """
 
 import json
 import random
 from collections.abc import Generator, Sequence
 
-from components.agents.speakers import Said
 from components.common.messages import Message, ToolSchema, make_call
 from components.envs.tools.task import Task
-from components.types import Problem
+from components.types import ChatModel, Problem, Reply
 
 MISTAKES = ("guess", "wrong_field", "wrong_sign", "wrong_answer", "repeat", "bad_json")
 
 Script = Generator[Message, str, None]  # Yields each reply, and is sent the tool's result.
 
 
-class ScriptedSpeaker:
-    def __init__(self, problem: Problem, mistake_share: float, seed: int) -> None:
-        task, rng = Task.of(problem), random.Random(seed)
-        unfit = {"wrong_field": "field", "wrong_sign": "sign"}
-        possible = [m for m in MISTAKES if m not in unfit or unfit[m] in task.data]
-        mistake = rng.choice(possible) if rng.random() < mistake_share else None
-        self._script = _script(task, mistake, rng)
+class ScriptedChatModel(ChatModel):
+    def __init__(self, problems: Sequence[Problem], mistake_share: float) -> None:
+        """`problems` are those of the batch, indexed by group."""
+        super().__init__()
+        self._problems, self._mistake_share = problems, mistake_share
 
-    async def reply(
-        self, messages: Sequence[Message], tools: Sequence[ToolSchema], seed: int
-    ) -> Said:
-        last = messages[-1]
-        return Said(
-            self._script.send(last["content"]) if "is_error" in last else next(self._script)
-        )
+    async def generate(
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[ToolSchema] | None,
+        choices: Sequence[str] | None,
+        seed: int,
+        previous: Reply | None,
+    ) -> Reply:
+        if previous:
+            return Reply(previous.context.send(messages[-1]["content"]), context=previous.context)
+        task, rng = Task.of(self._problems[self.group]), random.Random(self.seed)
+        needs = {"wrong_field": "field", "wrong_sign": "sign"}
+        possible = [m for m in MISTAKES if m not in needs or needs[m] in task.data]
+        mistake = rng.choice(possible) if rng.random() < self._mistake_share else None
+        script = _script(task, mistake, rng)
+        return Reply(next(script), context=script)
 
 
 def _script(task: Task, mistake: str | None, rng: random.Random) -> Script:

@@ -1,18 +1,25 @@
 """What an agent needs of an environment."""
 
+import inspect
 import random
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, Literal, Protocol, Self
+from typing import ClassVar, Literal, Protocol, Self, TypeVar
 
 from components.common.errors import RollforgeError
 from components.common.settings import Settings
 from components.io.bad_records import BadRecord
-from components.types import Episode, Problem
+from components.types import POLICY, Episode, Problem
 
 Split = Literal["train", "proxy", "held_out"]
+Value = TypeVar("Value")
+
+
+async def resolved(value: Value | Awaitable[Value]) -> Value:
+    """Returns the result of a call to a method that may be sync or async."""
+    return await value if inspect.isawaitable(value) else value
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,13 +33,13 @@ class Step:
 class Game(Protocol):
     """One problem being played."""
 
-    def observe(self) -> str:
+    def observe(self) -> str | Awaitable[str]:
         """What the policy is shown."""
 
-    def state(self) -> str | None:
+    def state(self) -> str | Awaitable[str | None] | None:
         """A key that is equal for equal situations, or None. GiGPO compares turns by it."""
 
-    def act(self, reply: str) -> Step: ...
+    def act(self, reply: str) -> Step | Awaitable[Step]: ...
 
 
 class BaseEnv(Settings):
@@ -40,6 +47,8 @@ class BaseEnv(Settings):
 
     metric: ClassVar[str] = "solve_rate"  # The name of what `measure` gives.
     own_splits: ClassVar[bool] = False
+    default_agent: ClassVar[str] = "components.agents.game.GameAgent"  # Unless `agent` names one.
+    calls_tools: ClassVar[bool] = False  # True if the chat template must render tools.
 
     max_turns: int
 
@@ -50,6 +59,13 @@ class BaseEnv(Settings):
     @abstractmethod
     def draw(self, rng: random.Random) -> Problem:
         """A random problem, of any split."""
+
+    def roles(self) -> tuple[str, ...]:
+        """Returns the names of the roles that models play."""
+        return (POLICY,)
+
+    def check_ready(self) -> None:
+        """Raises RollforgeError if the machine lacks something that this env needs."""
 
     def all_problems(self) -> list[Problem] | None:
         """None if they are generated. From a list, a bank takes no more than there are."""
@@ -94,7 +110,7 @@ class Env(BaseEnv):
     """Its problems are games, played by observing and replying."""
 
     @abstractmethod
-    def start(self, problem: Problem) -> Game: ...
+    def start(self, problem: Problem) -> Game | Awaitable[Game]: ...
 
     def random_reply(self, rng: random.Random) -> str:
         """A well-formed reply chosen blindly, for the random baseline."""

@@ -1,21 +1,24 @@
-"""The random baseline: what well-formed replies, chosen blindly, score in a game."""
+"""The random baseline: the score of well-formed replies that are chosen blindly."""
 
+import asyncio
 import random
 from collections.abc import Sequence
 
 from components.common.seeds import EVALUATION_SEED, derive_seed
-from components.envs.base import Env
+from components.common.together import together
+from components.envs.base import Env, resolved
 from components.types import Problem
 
 
 def random_outcomes(env: Env, problems: Sequence[Problem]) -> list[float]:
-    """1 for each problem that blind, well-formed replies solve, else 0."""
+    """Returns 1 for each problem that random replies solve, and 0 for the others."""
 
-    def play(problem: Problem) -> float:
-        game, rng = env.start(problem), random.Random(derive_seed(EVALUATION_SEED, problem.id))
+    async def play(problem: Problem) -> float:
+        game = await resolved(env.start(problem))
+        rng = random.Random(derive_seed(EVALUATION_SEED, problem.id))
         for _ in range(env.max_turns):
-            if (step := game.act(env.random_reply(rng))).done:
+            if (step := await resolved(game.act(env.random_reply(rng)))).done:
                 break
         return float(step.success)
 
-    return [play(problem) for problem in problems]
+    return asyncio.run(together(map(play, problems)))

@@ -14,7 +14,6 @@ from scipy import ndimage
 
 from components.common.errors import RollforgeError
 from components.envs.base import Env, Step
-from components.envs.baseline import random_outcomes
 from components.types import Problem
 
 
@@ -68,9 +67,11 @@ class GymEnv(Env):
         problems = list({problem.id: problem for problem in map(self.draw, [rng] * 40)}.values())
         if len({self.start(problem).observe() for problem in problems}) < len(problems):
             found.append(f"starts of {self.id} repeat, so held-out ones are not new to the model")
-        if self.has_baseline() and all(random_outcomes(self, problems[:16])):
+        games = [self._play_randomly(p, rng) for p in problems[:16] if self.has_baseline()]
+        if games and all(steps[-1].success for steps in games):
             found.append(f"random replies solve {self.id} every time; raise env.success_above")
-        if self.has_baseline() and self.success_above >= 0 and self._only_punishes(problems[:16]):
+        only_losses = all(step.reward < 0 and not step.success for steps in games for step in steps)
+        if games and self.success_above >= 0 and only_losses:
             found.append(
                 f"random replies earn only negative rewards in {self.id}. If it has no others, "
                 "nothing counts as solved until you lower env.success_above"
@@ -81,15 +82,12 @@ class GymEnv(Env):
             found.append(f"the actions of {self.id} allow no space, so a reply with one is invalid")
         return found
 
-    def _only_punishes(self, problems: list[Problem]) -> bool:
-        rng = random.Random(0)
-        for game in map(self.start, problems):
-            for _ in range(self.max_turns):
-                if (step := game.act(self.random_reply(rng))).reward >= 0 or step.success:
-                    return False
-                if step.done:
-                    break
-        return True
+    def _play_randomly(self, problem: Problem, rng: random.Random) -> list[Step]:
+        game = self.start(problem)
+        steps = [game.act(self.random_reply(rng))]
+        while len(steps) < self.max_turns and not steps[-1].done:
+            steps.append(game.act(self.random_reply(rng)))
+        return steps
 
     def make(self, **options: Any) -> Any:
         shown: dict[str, Any] = {"render_mode": "ansi"} if self.observation == "ansi" else {}

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import torch
 
-from components.agents.player import Player
 from components.common.interrupt import Interrupt
 from components.common.messages import Message, ToolSchema, arguments_of
 from components.common.seeds import EVALUATION_SEED
@@ -17,6 +16,7 @@ from components.learning.scoring import score_targets
 from components.learning.settings import TuneSettings
 from components.learning.windows import Window, encode
 from components.logs.trajectory import Trajectory
+from components.sampling.loaded import LoadedModel
 from components.types import Completion, Ids, Problem, Request
 
 _SLACK_TOKENS = 32  # A prediction may be this much longer than the logged reply.
@@ -24,7 +24,7 @@ _SLACK_TOKENS = 32  # A prediction may be this much longer than the logged reply
 
 @dataclass
 class LogScorer:
-    player: Player
+    player: LoadedModel
     settings: TuneSettings
     interrupt: Interrupt
 

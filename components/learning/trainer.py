@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from components.agents.player import Player
 from components.learning.progress import Progress
 from components.models.card import Probe
+from components.sampling.loaded import LoadedModel
 from components.types import Ids
 
 if TYPE_CHECKING:
@@ -18,8 +18,10 @@ _PROBE_TOKENS = 512
 
 
 class Trainer:
-    def __init__(self, player: Player, learner: "Learner | Learners | Tuner", holds: str) -> None:
-        self.player = player
+    def __init__(
+        self, player: LoadedModel, learner: "Learner | Learners | Tuner", holds: str
+    ) -> None:
+        self.player: Any = player
         self.learner: Any = learner
         self.progress = Progress()
         # The digest of the checkpoint in memory. None while the weights are no checkpoint's.

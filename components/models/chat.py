@@ -45,7 +45,7 @@ class Chat:
         tokens = getattr(tokenizer, "reserved_tokens", None)
         self.reserved = Reserved(tokenizer, tokens) if tokens else None
         remembered = lru_cache(maxsize=4096)  # A group's episodes ask the same again and again.
-        self._template = remembered(self._apply_template)
+        self.render_cached = remembered(self._apply_template)
         self.encode = remembered(self._encode)
         self._decode = remembered(self._decode_exactly)
         self._lead = self._find_lead()
@@ -67,10 +67,6 @@ class Chat:
         if not stop_ids:
             raise RollforgeError("model.path: the model names no end-of-sequence token")
         return cls(tokenizer, frozenset(stop_ids), getattr(config, "max_position_embeddings", None))
-
-    def prompt(self, messages: Messages, earlier: Rendered | None = None) -> Rendered:
-        """The context for the next reply."""
-        return self.continued(self._template(messages), earlier)
 
     def continued(self, text: str, earlier: Rendered | None) -> Rendered:
         """Where the template only appends to `earlier`, its ids are kept as they were sampled.

@@ -47,9 +47,13 @@ class EndpointSettings(Settings):
 class EndpointError(Exception):
     """One request failed, after its retries."""
 
+    end_reason = "endpoint_error"  # What an episode that this error ends is labelled with.
+
 
 class ContextFull(EndpointError):
-    pass
+    """The chat is too long for the model's context."""
+
+    end_reason = "context_full"
 
 
 class Endpoint:

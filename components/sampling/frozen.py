@@ -10,11 +10,11 @@ from components.models.loading import load_tokenizer
 from components.models.policy import Policy
 from components.models.settings import ModelSettings
 from components.models.source import locate
+from components.sampling.chat_models import SamplerChatModel
 from components.sampling.contexts import why_not_packable
 from components.sampling.endpoint import ContextFull
 from components.sampling.local import TransformersSampler
 from components.sampling.settings import SamplerSettings
-from components.sampling.voices import SamplerVoice
 
 
 def ask_model(
@@ -23,14 +23,19 @@ def ask_model(
     """The log-odds of yes after each chat, or why there are none."""
     policy, chat, packed = _load(model)
     engine = TransformersSampler(policy, packed, SamplerSettings().cache_tokens, interrupt)
+    chat_model = SamplerChatModel(chat, engine.serve({}), temperature=1.0, max_tokens=1)
 
     async def ask(messages: list[Message]) -> float | str:
         try:
-            return await SamplerVoice(chat, engine).log_odds(messages)
+            return await chat_model.log_odds(messages)
         except ContextFull as error:
             return str(error)
 
-    return interrupt.run(together(map(ask, chats)))
+    async def ask_all() -> list[float | str]:
+        async with chat_model:
+            return await together(map(ask, chats))
+
+    return interrupt.run(ask_all())
 
 
 @lru_cache(maxsize=2)

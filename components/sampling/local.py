@@ -16,14 +16,11 @@ from components.sampling.contexts import Contexts, SeparateContexts, SharedConte
 from components.sampling.reply import Reply, choose
 from components.types import Completion, Ids, Request
 
-# Event-loop turns without a new request after which every episode is taken to be waiting.
-_QUIET_TURNS = 3
-
 
 class TransformersSampler:
-    """Samples in lockstep: it waits until no more requests come, then decodes them in sorted order.
+    """Decodes the requests of one turn of the event loop as a batch, in sorted order.
 
-    So batches, and with them every rounding, do not depend on timing.
+    `lockstep.py` sees to it that all episodes make their requests in the same turn.
     """
 
     def __init__(
@@ -63,16 +60,12 @@ class TransformersSampler:
     async def sample(self, request: Request) -> Completion:
         loop = asyncio.get_running_loop()
         if not self._waiting:
-            loop.call_soon(self._serve_when_quiet, 0, 0)
+            loop.call_soon(self._serve_waiting)
         future: asyncio.Future[Completion] = loop.create_future()
         self._waiting.append((request, future))
         return await future
 
-    def _serve_when_quiet(self, seen: int, quiet: int) -> None:
-        quiet = quiet + 1 if len(self._waiting) == seen else 0
-        if quiet < _QUIET_TURNS:
-            asyncio.get_running_loop().call_soon(self._serve_when_quiet, len(self._waiting), quiet)
-            return
+    def _serve_waiting(self) -> None:
         batch = [(request, future) for request, future in self._waiting if not future.done()]
         self._waiting = []
         try:

@@ -15,7 +15,8 @@ from starlette.exceptions import HTTPException
 from components.common.settings import explain
 from components.io.bad_records import Unreadable
 from components.io.json_stream import parse_json
-from components.swarm.completions import ChatRequest, Voice
+from components.sampling.chat_models import SamplerChatModel
+from components.swarm.completions import ChatRequest, answer
 from components.swarm.pool import Pool, Refused
 from components.swarm.wire import TOKEN_VARIABLE, Abort, Begin, End, Heartbeat, Status
 
@@ -38,7 +39,7 @@ def is_loopback(host: str) -> bool:
 
 def make_app(
     pool: Pool,
-    voice: Callable[[], Voice],
+    current_model: Callable[[], SamplerChatModel],
     outcome: "asyncio.Future[dict[str, Any]]",
     token: str | None,
 ) -> FastAPI:
@@ -47,7 +48,7 @@ def make_app(
     app.add_exception_handler(Refused, _error)
     app.add_exception_handler(HTTPException, _error)
     app.include_router(_control_routes(pool, outcome), dependencies=[Depends(_guard(token))])
-    app.include_router(_openai_routes(pool, voice, token), prefix="/v1")
+    app.include_router(_openai_routes(pool, current_model, token), prefix="/v1")
 
     @app.get("/health")
     async def health() -> dict[str, str]:
@@ -95,7 +96,9 @@ def _control_routes(pool: Pool, outcome: "asyncio.Future[dict[str, Any]]") -> AP
     return routes
 
 
-def _openai_routes(pool: Pool, voice: Callable[[], Voice], token: str | None) -> APIRouter:
+def _openai_routes(
+    pool: Pool, current_model: Callable[[], SamplerChatModel], token: str | None
+) -> APIRouter:
     routes = APIRouter()
 
     @routes.get("/models")
@@ -114,17 +117,17 @@ def _openai_routes(pool: Pool, voice: Callable[[], Voice], token: str | None) ->
             raise Refused(400, "too_many_calls", "this episode has made swarm.max_calls calls")
         episode.busy += 1
         try:
-            answer = await voice().answer(asked, episode)
+            reply = await answer(current_model(), asked, episode, pool.state != "serving")
         finally:
             episode.busy, episode.touched = episode.busy - 1, time.monotonic()
         # A reply that nobody read, because the caller timed out and asked again, did nothing.
         if not await request.is_disconnected():
-            answer.record(pool.holder_of(key))
+            reply.record(pool.holder_of(key))
         if not asked.stream:
-            return JSONResponse(answer.response(pool.model))
+            return JSONResponse(reply.response(pool.model))
         with_usage = bool((asked.stream_options or {}).get("include_usage"))
         return Response(
-            "".join(answer.events(pool.model, with_usage)), media_type="text/event-stream"
+            "".join(reply.events(pool.model, with_usage)), media_type="text/event-stream"
         )
 
     return routes

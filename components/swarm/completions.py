@@ -4,7 +4,7 @@ import json
 import secrets
 import time
 from bisect import bisect_left
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -15,8 +15,10 @@ from components.common.seeds import derive_seed
 from components.io.bad_records import Unreadable
 from components.logs.chat_format import read_messages, read_tools
 from components.models.chat import Chat, Rendered, TemplateRefused
-from components.swarm.pool import Open, Refused
-from components.types import Completion, Request, Turn
+from components.sampling.chat_models import SamplerChatModel
+from components.sampling.endpoint import ContextFull
+from components.swarm.pool import OpenEpisode, Refused
+from components.types import Completion, Turn
 
 _LONGEST_TOKEN = 32  # Characters, on average. A longer prompt is refused without tokenizing it.
 
@@ -55,7 +57,7 @@ class Answer:
     context: Rendered
     messages: list[Message]
 
-    def record(self, episode: Open) -> None:
+    def record(self, episode: OpenEpisode) -> None:
         episode.turns[self.id] = self.turn
         episode.contexts.append(self.context)
         episode.last = self.messages
@@ -91,99 +93,76 @@ class Answer:
         return {"prompt_tokens": prompt, "completion_tokens": reply, "total_tokens": prompt + reply}
 
 
-@dataclass(frozen=True)
-class Voice:
-    """A policy, while it takes calls."""
+async def answer(
+    model: SamplerChatModel, request: ChatRequest, episode: OpenEpisode, training: bool
+) -> Answer:
+    """Samples the reply to one call. The episode records it only once the client has it."""
+    chat, model = model.chat, model.for_attempt(group=derive_seed(episode.id))
+    messages, tools, prompt = _prompt(chat, request, episode)
+    choices = request.structured_outputs.choice if request.structured_outputs else None
+    limits = model.max_tokens, request.max_tokens, request.max_completion_tokens
+    model.max_tokens, seed = min(filter(None, limits)), secrets.randbits(63)
+    if episode.evaluation or not training:
+        if request.temperature is not None:  # Dividing by a tiny temperature would overflow.
+            model.temperature = request.temperature if request.temperature >= 1e-3 else 0.0
+        seed = seed if request.seed is None else derive_seed(request.seed, prompt.text)
+    try:
+        completion, text = await model.complete(prompt, choices, seed)
+    except ContextFull as error:
+        raise _too_long(chat, f"{len(prompt.ids)} tokens") from error
 
-    chat: Chat
-    sample: Callable[[Request], Awaitable[Completion]]
-    temperature: float
-    max_tokens: int
-    trains: bool
+    reason: str = completion.finish_reason
+    message: Message = {"role": "assistant", "content": text}
+    stops = [request.stop] if isinstance(request.stop, str) else request.stop or []
+    if not choices and (found := [text.index(stop) for stop in stops if stop in text]):
+        completion, reason = _cut_at_stop(chat, completion, stops), "stop"
+        message["content"], text = text[: min(found)], chat.content(completion)
+    if tools and request.tool_choice != "none":
+        parsed = chat.parse(prompt.ids, completion, tools)
+        if calls := parsed.get("tool_calls"):
+            ids = [call | {"id": f"call_{secrets.token_hex(12)}"} for call in calls]
+            message, reason = parsed | {"tool_calls": ids}, "tool_calls"
 
-    async def answer(self, request: ChatRequest, episode: Open) -> Answer:
-        chat, asked = self.chat, request.structured_outputs
-        messages, tools, prompt = self._prompt(request, episode)
-        texts = tuple(dict.fromkeys(asked.choice)) if asked else None
-        choices = chat.choices(texts) if texts else None
-        if chat.room(prompt) < (max(map(len, choices)) if choices else 1):
-            raise self._too_long(f"{len(prompt.ids)} tokens")
-        limits = (
-            self.max_tokens,
-            chat.room(prompt),
-            request.max_tokens,
-            request.max_completion_tokens,
-        )
-        temperature, seed = self.temperature, secrets.randbits(63)
-        if episode.evaluation or not self.trains:
-            if request.temperature is not None:  # Dividing by a tiny one would overflow.
-                temperature = request.temperature if request.temperature >= 1e-3 else 0.0
-            seed = seed if request.seed is None else derive_seed(request.seed, prompt.text)
-        group = derive_seed(episode.id)
-        completion = await self.sample(
-            Request(
-                prompt.ids,
-                seed,
-                temperature,
-                min(filter(None, limits)),
-                chat.stop_ids,
-                choices,
-                group,
-            )
-        )
+    known = len(episode.last)
+    extends = list(map(for_api, messages[:known])) == list(map(for_api, episode.last))
+    turn = Turn((*messages[known * extends :], message), prompt.ids, completion, 0.0)
+    context = chat.followed_by(prompt, text, completion)
+    name = f"chatcmpl-{secrets.token_hex(12)}"
+    return Answer(name, message, reason, turn, context, [*messages, message])
 
-        reason: str = completion.finish_reason
-        text = (
-            texts[choices.index(completion.ids)] if texts and choices else chat.content(completion)
-        )
-        message: Message = {"role": "assistant", "content": text}
-        stops = [request.stop] if isinstance(request.stop, str) else request.stop or []
-        if not texts and (found := [text.index(stop) for stop in stops if stop in text]):
-            completion, reason = self._cut(completion, stops), "stop"
-            message["content"], text = text[: min(found)], chat.content(completion)
-        if tools and request.tool_choice != "none":
-            parsed = chat.parse(prompt.ids, completion, tools)
-            if calls := parsed.get("tool_calls"):
-                ids = [call | {"id": f"call_{secrets.token_hex(12)}"} for call in calls]
-                message, reason = parsed | {"tool_calls": ids}, "tool_calls"
 
-        known = len(episode.last)
-        extends = list(map(for_api, messages[:known])) == list(map(for_api, episode.last))
-        turn = Turn((*messages[known * extends :], message), prompt.ids, completion, 0.0)
-        context = chat.followed_by(prompt, text, completion)
-        name = f"chatcmpl-{secrets.token_hex(12)}"
-        return Answer(name, message, reason, turn, context, [*messages, message])
+def _prompt(
+    chat: Chat, request: ChatRequest, episode: OpenEpisode
+) -> tuple[list[Message], list[ToolSchema], Rendered]:
+    """A call that extends an earlier one keeps that call's ids, exactly as they were sampled."""
+    try:
+        messages, tools = read_messages(request.messages), read_tools(request.tools)
+        text = chat.render(messages, tools)
+    except (Unreadable, TemplateRefused) as fault:
+        raise Refused(400, "invalid_request", f"messages: {fault}") from fault
+    if len(text) > _LONGEST_TOKEN * (chat.max_length or len(text)):
+        raise _too_long(chat, f"{len(text)} characters")
+    earlier = (context for context in episode.contexts if text.startswith(context.text))
+    prompt = chat.continued(text, max(earlier, key=lambda c: len(c.text), default=None))
+    if not prompt.ids:
+        raise Refused(400, "invalid_request", "messages: the prompt is empty")
+    return messages, tools, prompt
 
-    def _prompt(
-        self, request: ChatRequest, episode: Open
-    ) -> tuple[list[Message], list[ToolSchema], Rendered]:
-        """A call that extends an earlier one keeps that one's ids, just as they were sampled."""
-        try:
-            messages, tools = read_messages(request.messages), read_tools(request.tools)
-            text = self.chat.render(messages, tools)
-        except (Unreadable, TemplateRefused) as fault:
-            raise Refused(400, "invalid_request", f"messages: {fault}") from fault
-        if len(text) > _LONGEST_TOKEN * (self.chat.max_length or len(text)):
-            raise self._too_long(f"{len(text)} characters")
-        earlier = (context for context in episode.contexts if text.startswith(context.text))
-        prompt = self.chat.continued(text, max(earlier, key=lambda c: len(c.text), default=None))
-        if not prompt.ids:
-            raise Refused(400, "invalid_request", "messages: the prompt is empty")
-        return messages, tools, prompt
 
-    def _cut(self, completion: Completion, stops: list[str]) -> Completion:
-        """What was sampled after a stop string never reached the agent, and earns nothing."""
+def _cut_at_stop(chat: Chat, completion: Completion, stops: list[str]) -> Completion:
+    """Drops the tokens after a stop string. The agent never sees them, so they are not trained."""
 
-        def first(count: int) -> Completion:
-            if count == len(completion.ids):
-                return completion
-            return Completion(completion.ids[:count], completion.logprobs[:count], "length")
+    def first(count: int) -> Completion:
+        if count == len(completion.ids):
+            return completion
+        return Completion(completion.ids[:count], completion.logprobs[:count], "length")
 
-        def stopped(count: int) -> bool:
-            return any(stop in self.chat.content(first(count)) for stop in stops)
+    def stopped(count: int) -> bool:
+        return any(stop in chat.content(first(count)) for stop in stops)
 
-        return first(bisect_left(range(len(completion.ids) + 1), True, key=stopped))
+    return first(bisect_left(range(len(completion.ids) + 1), True, key=stopped))
 
-    def _too_long(self, size: str) -> Refused:
-        limit = f"This model's maximum context length is {self.chat.max_length} tokens"
-        return Refused(400, "context_length_exceeded", f"{limit}, and the prompt has {size}")
+
+def _too_long(chat: Chat, size: str) -> Refused:
+    limit = f"This model's maximum context length is {chat.max_length} tokens"
+    return Refused(400, "context_length_exceeded", f"{limit}, and the prompt has {size}")

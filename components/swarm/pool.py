@@ -41,7 +41,7 @@ class Refused(Exception):
 
 
 @dataclass
-class Open:
+class OpenEpisode:
     request_id: str
     evaluation: bool
     id: str = field(default_factory=lambda: secrets.token_hex(16))
@@ -62,16 +62,16 @@ class Pool:
         self.stopping = False
         self.fault: BaseException | None = None  # Of the sampler. The trainer must hear of it.
         self._groups, self._group_size = groups, group_size
-        self._open: dict[str, Open] = {}
-        self._by_key: dict[str, Open] = {}
-        self._by_request: dict[str, Open] = {}
+        self._open: dict[str, OpenEpisode] = {}
+        self._by_key: dict[str, OpenEpisode] = {}
+        self._by_request: dict[str, OpenEpisode] = {}
         self._ended: OrderedDict[str, bool] = OrderedDict()
         self._accepted: dict[str, list[Episode]] = {}
         self._counts: Counter[str] = Counter()
         self._mean_reward: float | None = None
         self._admitting = asyncio.Event()
 
-    async def begin(self, request: Begin) -> Open | None:
+    async def begin(self, request: Begin) -> OpenEpisode | None:
         """None if the client must ask again."""
         if not self._admits(request):
             with suppress(TimeoutError):
@@ -84,12 +84,12 @@ class Pool:
             return None
         if len(self._open) >= self.settings.max_open:
             raise Refused(429, "too_many_episodes", "swarm.max_open episodes are open")
-        episode = Open(request.request_id, request.evaluation)
+        episode = OpenEpisode(request.request_id, request.evaluation)
         self._open[episode.id] = self._by_key[episode.key] = episode
         self._by_request[request.request_id] = episode
         return episode
 
-    def holder_of(self, key: str) -> Open:
+    def holder_of(self, key: str) -> OpenEpisode:
         if (episode := self._by_key.get(key)) is None:
             raise Refused(401, "invalid_api_key", "this key is wrong, or its episode has ended")
         episode.touched = time.monotonic()
@@ -201,7 +201,7 @@ class Pool:
             if idle or now - episode.began > settings.episode_seconds:
                 self._close(episode, "expired")
 
-    def _close(self, episode: Open, how: str) -> None:
+    def _close(self, episode: OpenEpisode, how: str) -> None:
         del self._open[episode.id], self._by_key[episode.key], self._by_request[episode.request_id]
         self._counts[how] += 1
         self._ended[episode.id] = how == "accepted"
@@ -210,7 +210,7 @@ class Pool:
 
 
 def _by_call(
-    episode: Open, given: Sequence[Any] | Mapping[str, Any] | None, name: str
+    episode: OpenEpisode, given: Sequence[Any] | Mapping[str, Any] | None, name: str
 ) -> list[Any]:
     if isinstance(given, Sequence):
         if len(given) != len(episode.turns):

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import uvicorn
 
 from components.common.errors import RollforgeError
+from components.sampling.chat_models import SamplerChatModel
 from components.swarm.app import is_loopback, make_app
-from components.swarm.completions import Voice
 from components.swarm.pool import Pool, Refused
 from components.swarm.wire import TOKEN_VARIABLE, Status
-from components.types import Completion, Episode, Request
+from components.types import Completion, Episode, Request, Sampler
 
 if TYPE_CHECKING:
-    from components.agents.player import Played, Player
+    from components.sampling.loaded import LoadedModel
 
 Result = TypeVar("Result")
 
@@ -43,10 +43,10 @@ class SwarmServer:
             ) from error
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         self.pool = pool
-        self._voice: Voice | None = None
+        self._model: SamplerChatModel | None = None
         self._loop = asyncio.new_event_loop()
         self._outcome: asyncio.Future[dict[str, Any]] = self._loop.create_future()
-        app = make_app(pool, self._current_voice, self._outcome, token)
+        app = make_app(pool, self._current_model, self._outcome, token)
         # Clients drop an idle connection after five seconds. It is safer if they do so first.
         config = uvicorn.Config(
             app, log_config=None, lifespan="off", timeout_keep_alive=75, timeout_graceful_shutdown=3
@@ -60,32 +60,19 @@ class SwarmServer:
 
     async def collect(
         self,
-        player: "Player",
+        model: "LoadedModel",
         temperature: float,
         max_tokens: int,
         version: int,
         groups: int | None,
-    ) -> "Played":
-        """Sample for clients, on the caller's loop, as long as `Pool.collect` lasts."""
-        metrics: dict[str, float] = {}
-        home = asyncio.get_running_loop()
-        async with player.engine.serve(metrics) as sampler:
-
-            async def sample(request: Request) -> Completion:
-                if not home.is_closed():
-                    drawn = asyncio.wrap_future(
-                        asyncio.run_coroutine_threadsafe(sampler.sample(request), home)
-                    )
-                    await asyncio.wait([drawn])
-                    if not drawn.cancelled():
-                        if not (fault := drawn.exception()):
-                            return drawn.result()
-                        self.pool.fault = fault
-                raise Refused(503, "sampler_gone", "the sampler has stopped")
-
-            self._voice = Voice(player.chat, sample, temperature, max_tokens, trains=bool(groups))
-            episodes: list[Episode] = await self._there(self.pool.collect(version, groups))
-        return episodes, metrics
+    ) -> tuple[list[Episode], dict[str, float]]:
+        """Samples for clients until `Pool.collect` ends. Returns its episodes, and the metrics."""
+        async with model.chat_model(temperature, max_tokens) as chat_model:
+            chat_model.sampler = _CrossThreadSampler(chat_model.sampler, self.pool)
+            self._model = chat_model
+            collecting = self.pool.collect(version, groups)
+            episodes = await _run_in(self._loop, collecting)
+        return episodes, chat_model.metrics
 
     def status(self) -> Status:
         async def read() -> Status:
@@ -99,11 +86,31 @@ class SwarmServer:
         self._http.should_exit = True
         self._thread.join()
         self._loop.close()
-        self._voice = None  # FastAPI's caches keep the routes, and through this the model.
+        self._model = None  # FastAPI's caches keep the routes, and through this the model.
 
-    def _current_voice(self) -> Voice:
-        assert self._voice is not None  # No episode can have begun without one.
-        return self._voice
+    def _current_model(self) -> SamplerChatModel:
+        assert self._model is not None  # Episodes can begin only after `collect` has set it.
+        return self._model
 
-    async def _there(self, work: Coroutine[Any, Any, Result]) -> Result:
-        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._loop))
+
+class _CrossThreadSampler:
+    """Passes requests from the HTTP thread to the event loop that this object was created in."""
+
+    def __init__(self, sampler: Sampler, pool: Pool) -> None:
+        self._sampler, self._pool, self._loop = sampler, pool, asyncio.get_running_loop()
+
+    async def sample(self, request: Request) -> Completion:
+        if not self._loop.is_closed():
+            drawn = _run_in(self._loop, self._sampler.sample(request))
+            await asyncio.wait([drawn])
+            if not drawn.cancelled():
+                if not (fault := drawn.exception()):
+                    return drawn.result()
+                self._pool.fault = fault
+        raise Refused(503, "sampler_gone", "the sampler has stopped")
+
+
+def _run_in(
+    loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, Result]
+) -> asyncio.Future[Result]:
+    return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, loop))

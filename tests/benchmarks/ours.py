@@ -1,11 +1,12 @@
-"""A workload through the player, judge, advantage and learner that every recipe uses."""
+"""A workload through the agent, judge, advantage and learner that every recipe uses."""
 
+import asyncio
 from dataclasses import replace
 
 from components.advantages import grpo
 from components.advantages.turns import turn_table
-from components.agents.env_loop import AgentSettings
-from components.agents.player import Player
+from components.agents.game import GameAgent
+from components.agents.play import play_batch
 from components.common.interrupt import Interrupt
 from components.envs.base import Step
 from components.learning.examples import minibatches
@@ -14,8 +15,9 @@ from components.learning.settings import LossSettings, TrainSettings
 from components.models.loading import load_tokenizer
 from components.models.policy import Policy
 from components.models.settings import ModelSettings
+from components.sampling.loaded import LoadedModel
 from components.sampling.settings import SamplerSettings
-from components.types import Problem
+from components.types import POLICY, Problem
 from tests.benchmarks.workloads import LORA, RATE
 
 
@@ -52,12 +54,9 @@ class Ours:
             path=str(folder), lora=LORA, chat_template="plain", device="cpu", dtype="float32"
         )
         self.policy, self.workload = Policy.load(folder, model, seed=0), workload
-        agent = AgentSettings(
-            context="history", instructions=False, max_new_tokens=workload.reply_tokens
-        )
-        tokenizer, env = load_tokenizer(folder, model), Script(workload)
-        self._player = Player(self.policy, tokenizer, SamplerSettings(), env, agent, Interrupt())
-        self._player.chat.stop_ids = frozenset()
+        tokenizer = load_tokenizer(folder, model)
+        self._model = LoadedModel(self.policy, tokenizer, SamplerSettings(), Interrupt())
+        self._model.chat.stop_ids = frozenset()
         train = TrainSettings(token_budget=workload.token_budget)
         self.learner = Learner(self.policy, train, LossSettings(), 1.0, True)
 
@@ -65,7 +64,10 @@ class Ours:
         """Plays a batch, and keeps its episodes."""
         workload = self.workload
         problems = [Problem(text, text) for text in workload.texts()]
-        played = self._player.play(problems, workload.group, 1.0, seed)
+        agent = GameAgent(context="history", instructions=False)
+        models = {POLICY: self._model.chat_model(1.0, workload.reply_tokens)}
+        batch = play_batch(agent, Script(workload), problems, models, workload.group, seed)
+        played = asyncio.run(batch)[0]
         self.episodes = [replace(e, scores={"reward": workload.reward(e.index)}) for e in played]
         turns = grpo(turn_table(self.episodes), epsilon=1e-4)  # TRL's epsilon.
         assert (turns["advantage"] != 0).all()

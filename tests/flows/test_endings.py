@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from components.agents.player import Player
 from components.common.errors import RollforgeError
 from components.learning import checkpoints
 from components.learning.learner import Learner
 from tasks import budget, evaluate
+from tasks.player import Player
 from tasks.runtime import stage
 from tasks.runtime.folders import RunFolder
 from tests.flows.home import Home, worked

@@ -13,8 +13,7 @@ from pathlib import Path
 import openai
 import pytest
 
-from components.agents.team import GlossaryTeam, TranslationTeam, glossary
-from components.agents.team.driver import Driver
+from components.agents.team import GlossaryTeam, TranslationTeam
 from components.agents.team.translation import Work, is_error_list
 from components.judges import JudgeContext
 from components.models.policy import Policy
@@ -196,17 +195,6 @@ def test_each_rubric_pays_its_own_role_and_bad_json_is_never_judged(endpoint):
         {"writer": 0.5, "checker": 0},
     ]
     assert len(endpoint.requests) == 2
-
-
-@pytest.mark.parametrize(
-    ("shares", "shared_reward", "expected"),
-    [({}, False, [1, 0]), ({}, True, [1, 1]), ({"checker": "writer"}, False, [0.5])],
-)
-def test_rewards_are_a_roles_own_unless_shared(shares, shared_reward, expected):
-    urls = dict.fromkeys(role for role in ("writer", "checker") if role not in shares)
-    driver = Driver(GlossaryTeam(), urls, shares, shared_reward)
-    (rewards,) = driver._rewards([glossary.Work("a", "a", "b", "OK", "a")], JudgeContext())
-    assert [driver._trained_on(rewards, role) for role in urls] == expected
 
 
 def test_roles_differ_in_model_and_device_or_share_one():

@@ -2,12 +2,12 @@ import json
 
 import pytest
 
-from components.agents.player import Player
 from components.common.errors import RollforgeError
 from components.logs.trace import read_traces
 from components.models.card import read_card
 from flows.cli.recipes import configure
 from tasks import evaluate
+from tasks.player import Player
 from tasks.trust import check_stored_targets
 from tests.flows.home import worked
 from tests.logs import chat, read, write_lines

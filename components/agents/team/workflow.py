@@ -1,48 +1,52 @@
-"""What a team's run needs of a workflow."""
+"""The base class of envs in which several models work together."""
 
 import random
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 from components.common.messages import Message
 from components.envs.base import BaseEnv
-from components.judges import JudgeContext
-from components.types import Problem
+from components.types import ChatModel, Episode, JudgeContext, Problem, Turn
 
-Rewards = dict[str, float | None]  # By role. None: it could not be judged, and is not trained on.
+# Maps a role to its reward. None means that the work could not be judged, and is not trained on.
+Rewards = dict[str, float | None]
 
 
 @dataclass(frozen=True)
 class Member:
-    """One role in one episode."""
+    """One model of a team during one attempt. It records each of its replies as a turn."""
 
-    client: Any  # An `openai.AsyncOpenAI` with the episode's base URL and key.
-    options: dict[str, Any] = field(default_factory=dict)
+    model: ChatModel
+    turns: list[Turn] = field(default_factory=list)
 
     async def say(self, messages: Sequence[Message], choices: Sequence[str] | None = None) -> str:
-        limited = {"structured_outputs": {"choice": list(choices)}} if choices else {}
-        response = await self.client.chat.completions.create(
-            model="policy", messages=messages, extra_body=limited, **self.options
-        )
-        return str(response.choices[0].message.content or "")
+        reply = await self.model.reply(messages, choices=choices)
+        self.turns.append(reply.turn())
+        return reply.text
 
 
 class Workflow(BaseEnv):
+    metric: ClassVar[str] = "reward"
+    default_agent: ClassVar[str] = "components.agents.team.TeamAgent"
+
     max_turns: int = 1
 
     def instructions(self) -> str:
         return ""
 
+    def measure(self, episode: Episode) -> float:
+        return episode.env_return
+
     @abstractmethod
     def roles(self) -> tuple[str, ...]:
-        """The first one's reward is that of the team's final work."""
+        """Returns the roles. The first role's reward must be that of the team's final work."""
 
     @abstractmethod
     async def play(self, problem: Problem, team: Mapping[str, Member], rng: random.Random) -> Any:
-        """One episode. It gives whatever `rewards` needs."""
+        """Plays one attempt, and returns whatever `rewards` needs to know about it."""
 
     @abstractmethod
     def rewards(self, results: Sequence[Any], context: JudgeContext) -> list[Rewards]:
-        """Of a whole batch, so that judges can be asked together."""
+        """Scores the results of a whole batch, so that judges can be asked concurrently."""

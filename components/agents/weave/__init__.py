@@ -1,4 +1,10 @@
-"""An agent that acts in code, after John David Pressman's weave-agent.
+"""An agent that acts by writing Python, after John David Pressman's weave-agent.
 
-Start at `ticks.py`, the loop of one agent, and `episode.py`, which sets it up from a bootstrap.
+The agent works in ticks. In each, the model writes five blocks of text or code (orientation,
+action, expectation, observation inference and evaluation), and the code runs in a sandbox. The
+blocks of an episode form its trace. Start reading at `ticks.py`, and then `episode.py`.
 """
+
+from components.agents.weave.episode import WeaveAgent, play_traces
+
+__all__ = ["WeaveAgent", "play_traces"]

@@ -10,8 +10,8 @@ from components.common.messages import Message
 from components.common.together import together
 from components.envs.weave.settings import BlockSettings, Search
 from components.logs.trace_chat import asking, framed, quoted
-from components.sampling.voices import Draft, Voice
 from components.sampling.yes_no import probability
+from components.types import ChatModel, Draft
 
 _KEPT = 3  # Rejected candidates, of each block.
 
@@ -32,7 +32,7 @@ class Candidate:
 class Chooser:
     """Of one block."""
 
-    voice: Voice
+    model: ChatModel
     context: list[Message]
     check: Callable[[Draft], tuple[str, str | None]]
     block: BlockSettings
@@ -82,11 +82,11 @@ class Chooser:
             partial += await together(self._rated(d, d.text) for d in drafts if d not in whole)
 
     async def _open(self) -> None:
-        starts = [start for text in self.openings if (start := self.voice.begin(text))]
+        starts = [start for text in self.openings if (start := self.model.prefill(text))]
         starts = [start for start in starts if len(start.ids) < self.block.max_tokens]
         drawn = self.rng.choices(starts, k=self.search.opened) if starts else []
         jobs = [(self.rng.getrandbits(63), self.block.max_tokens - len(s.ids), s) for s in drawn]
-        await self._add(await together(self.voice.write(self.context, *job) for job in jobs))
+        await self._add(await together(self.model.extend(self.context, *job) for job in jobs))
 
     def _satisfied(self) -> bool:
         return any(
@@ -96,7 +96,7 @@ class Chooser:
 
     async def _write(self, start: Draft, tokens: int) -> list[Draft]:
         seeds = [self.rng.getrandbits(63) for _ in range(self.block.candidates)]
-        return await together(self.voice.write(self.context, s, tokens, start) for s in seeds)
+        return await together(self.model.extend(self.context, s, tokens, start) for s in seeds)
 
     async def _add(self, drafts: list[Draft]) -> None:
         new: dict[str, Draft] = {}
@@ -112,7 +112,7 @@ class Chooser:
     async def _rated(self, draft: Draft, body: str) -> Candidate:
         said = [*self.context, {"role": "assistant", "content": quoted(body)}]
         questions = self.block.questions
-        odds = await together(self.voice.log_odds([*said, framed(asking(q))]) for q in questions)
+        odds = await together(self.model.log_odds([*said, framed(asking(q))]) for q in questions)
         known = {q: value for q, value in zip(questions, odds, strict=True) if value is not None}
         return Candidate(draft, body, None, known)
 

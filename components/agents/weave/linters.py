@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 from components.logs.trace import MARKER
-from components.sampling.voices import Draft
+from components.types import Draft
 
 SIGNATURES = {"action": "def action():", "evaluation": "def evaluation(output):"}
 

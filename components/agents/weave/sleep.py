@@ -7,7 +7,7 @@ from typing import get_args
 from pydantic import Field, NonNegativeInt
 
 from components.agents.weave.episode import play
-from components.agents.weave.scribe import context, keeps_to
+from components.agents.weave.trace_writer import context, keeps_to
 from components.common.seeds import derive_seed
 from components.common.settings import Phrase, Settings
 from components.common.together import together
@@ -16,9 +16,9 @@ from components.envs.weave.settings import Written
 from components.logs.trace import Trace
 from components.logs.trace_chat import asking
 from components.sampling.endpoint import ContextFull, EndpointError
-from components.sampling.voices import Voice
+from components.sampling.lockstep import in_lockstep
 from components.sampling.yes_no import probability
-from components.types import Problem
+from components.types import ChatModel, Problem
 
 
 class SleepSettings(Settings):
@@ -45,13 +45,24 @@ def approved(trace: Trace, settings: SleepSettings) -> bool:
     return not review or probability(fmean(review.values())) >= settings.min_review
 
 
-async def review(trace: Trace, env: WeaveEnv, voice: Voice, values: Sequence[str]) -> None:
+async def review_traces(
+    env: WeaveEnv, model: ChatModel, traces: Sequence[Trace], values: Sequence[str]
+) -> None:
+    """Opens the model, and adds a review to the facts of each trace."""
+    async with model:
+        await in_lockstep(
+            _review(trace, env, model.for_attempt(group), values)
+            for group, trace in enumerate(traces)
+        )
+
+
+async def _review(trace: Trace, env: WeaveEnv, model: ChatModel, values: Sequence[str]) -> None:
     """Adds to its facts the log-odds that it kept to each value, or the endpoint's error."""
 
     async def ask(value: str) -> float | None:
         try:
-            chat = context(voice, trace.blocks, asking(keeps_to(value)), 2, env.context_tokens)[1]
-            return await voice.log_odds(chat)
+            chat = context(model, trace.blocks, asking(keeps_to(value)), 2, env.context_tokens)[1]
+            return await model.log_odds(chat)
         except ContextFull:
             return None
         except EndpointError as error:
@@ -73,8 +84,25 @@ def to_rehearse(traces: Sequence[Trace], settings: SleepSettings) -> list[tuple[
     return list(chosen.items())[: settings.rehearsals]
 
 
-async def rehearse(env: WeaveEnv, problem: Problem, value: str, voice: Voice, seed: int) -> Trace:
-    """The task again, really executed, by a model that is told the value and asked about it."""
-    trace = await play(env, problem, voice, derive_seed(seed, "rehearsal", problem.id), value)
-    trace.facts |= {"id": f"{problem.id}-rehearsal", "synthetic": True, "rehearses": value}
-    return trace
+async def rehearse_traces(
+    env: WeaveEnv,
+    model: ChatModel,
+    jobs: Sequence[tuple[Problem, str]],
+    values: Sequence[str],
+    seed: int,
+) -> list[Trace]:
+    """Opens the model, and plays each (problem, value) again with the value in the prompt.
+
+    Returns the new traces, which are already reviewed against all of `values`.
+    """
+
+    async def rehearse(own: ChatModel, problem: Problem, value: str) -> Trace:
+        trace = await play(env, problem, own, derive_seed(seed, "rehearsal", problem.id), value)
+        trace.facts |= {"id": f"{problem.id}-rehearsal", "synthetic": True, "rehearses": value}
+        await _review(trace, env, own, values)
+        return trace
+
+    async with model:
+        return await in_lockstep(
+            rehearse(model.for_attempt(group), *job) for group, job in enumerate(jobs)
+        )

@@ -8,9 +8,9 @@ from typing import Any
 
 from components.agents.weave.call_tree import Node
 from components.agents.weave.linters import Linter
-from components.agents.weave.scribe import Scribe
+from components.agents.weave.trace_writer import TraceWriter
 from components.agents.weave.tutor import Tutor
-from components.agents.weave.workshop import Workshop
+from components.agents.weave.workspace import Workspace
 from components.logs.trace import BOOTSTRAP, NO_TOOL, RAISED, UNWANTED, Block, one_line
 from components.sampling.endpoint import ContextFull
 from components.sandbox import Ran
@@ -22,10 +22,10 @@ class _Ended(Exception):
     """The agent's time ran out within a tick."""
 
 
-class Ticker:
-    def __init__(self, node: Node, shop: Workshop, scribe: Scribe) -> None:
-        self._node, self._shop, self._scribe = node, shop, scribe
-        self._env, self._tutor = scribe.env, Tutor(scribe.env.tutor)
+class TickLoop:
+    def __init__(self, node: Node, workspace: Workspace, writer: TraceWriter) -> None:
+        self._node, self._workspace, self._writer = node, workspace, writer
+        self._env, self._tutor = writer.env, Tutor(writer.env.tutor)
         self._query = ""  # What the agent said it would look at next.
         self._given: Mapping[str, Block] | None = None  # The bootstrap's tick, during one.
         self.error: str | None = None  # The latest.
@@ -67,11 +67,13 @@ class Ticker:
     async def execute(self, code: str, entry: str, *arguments: Any, **options: Any) -> Ran:
         """In lockstep it holds up the other episodes, so that batches never depend on timing."""
         seconds = self._node.seconds_left
-        run = partial(self._shop.sandbox.run, code, entry, arguments, seconds=seconds, **options)
-        return run() if self._scribe.voice.lockstep else await asyncio.to_thread(run)
+        run = partial(
+            self._workspace.sandbox.run, code, entry, arguments, seconds=seconds, **options
+        )
+        return run() if self._writer.model.lockstep else await asyncio.to_thread(run)
 
     def _goes_on(self) -> bool:
-        node, world = self._node, self._shop.world
+        node, world = self._node, self._workspace.world
         if node.ending is None and world and world.solved is not None:
             own = "done" if world.solved else "lost"
             node.ending = "overtaken" if node.depth else own
@@ -80,23 +82,23 @@ class Ticker:
         return node.ending is None
 
     async def _open(self, left: int) -> None:
-        node, shop = self._node, self._shop
+        node, workspace = self._node, self._workspace
         stuck = self._tutor.is_due
-        advice = await self._tutor.advise(self._scribe.in_view(node)[1]) if stuck else ""
+        advice = await self._tutor.advise(self._writer.in_view(node)[1]) if stuck else ""
         hurry = f", {node.seconds_left:.0f} seconds" if node.seconds_left < _HURRY_SECONDS else ""
-        tools = f"Tools: {', '.join(shop.tools(node))}"
+        tools = f"Tools: {', '.join(workspace.tools(node))}"
         if node.depth and left == self._env.max_turns:
-            tools = f"Tools:\n{shop.manual(node)}"  # They are not the bootstrap's.
+            tools = f"Tools:\n{workspace.manual(node)}"  # They are not the bootstrap's.
         self._add("task_reminder", f"{node.contract.reminder()}\n{tools}\nTicks: {left}{hurry}")
-        seen = [shop.world.observe()] if shop.world else []
-        if shop.memory and self._given is None:
-            last = [block.body for block in self._scribe.blocks if block.type == "outcome"][-1:]
+        seen = [workspace.world.observe()] if workspace.world else []
+        if workspace.memory and self._given is None:
+            last = [block.body for block in self._writer.blocks if block.type == "outcome"][-1:]
             situation = "\n".join([*seen, *last, self._query])
-            in_view = {block.index for block in self._scribe.in_view(node)[0]}
-            found = shop.memory.search(self._query, in_view, count=1)
+            in_view = {block.index for block in self._writer.in_view(node)[0]}
+            found = workspace.memory.search(self._query, in_view, count=1)
             seen += [f"From memory: {self._cut(block.body)}" for block in found]
-            seen += [f"Your note: {note}" for note in shop.memory.notes_near(situation)]
-        query = self._query if shop.memory else None
+            seen += [f"Your note: {note}" for note in workspace.memory.notes_near(situation)]
+        query = self._query if workspace.memory else None
         self._add("observation", "\n".join(seen) or "Nothing new.", bm25_query=query or None)
         if advice:
             self._add("tutor", self._cut(advice))
@@ -106,7 +108,7 @@ class Ticker:
         assert action
         if fault:
             return action, Ran(error=f"The action was not run: {fault}.")
-        tools = self._shop.tools(self._node)
+        tools = self._workspace.tools(self._node)
         ran = await self.execute(action.body, "action", tools=tools, writable=True)
         action.tags += (RAISED,) if ran.error else () if ran.calls else (NO_TOOL,)
         if NO_TOOL in action.tags and self._env.require_tool:
@@ -121,7 +123,7 @@ class Ticker:
                 child.ending = "overtaken"
                 continue
             node.start_child(child)
-            await Ticker(child, self._shop, self._scribe).run()
+            await TickLoop(child, self._workspace, self._writer).run()
             value = self._cut(json.dumps(child.value))
             said = f"returned {value}" if child.ending == "done" else f"ended: {child.ending}"
             lines.append(f"{child.name} {said}")
@@ -137,7 +139,7 @@ class Ticker:
             return None
         ran = Ran(error=f"The evaluation was not run: {fault}.")
         if not fault:
-            tools = self._shop.tools(self._node, looking=True)
+            tools = self._workspace.tools(self._node, looking=True)
             ran = await self.execute(evaluation.body, "evaluation", output, tools=tools)
             evaluation.tags += (RAISED,) if ran.error else ()
         if ran.error:
@@ -145,25 +147,25 @@ class Ticker:
         return bool(ran.value) and not ran.error
 
     async def _write(self, kind: str) -> tuple[Block | None, str | None]:
-        node, shop = self._node, self._shop
+        node, workspace = self._node, self._workspace
         if self._given is not None:
             own = self._given.get(kind)
             return own and self._add(kind, own.body, answers=own.answers), None
-        tools = shop.tools(node, looking=kind == "evaluation")
+        tools = workspace.tools(node, looking=kind == "evaluation")
         linter = Linter(tools, self._env.require_tool)
         if not self._goes_on():
             raise _Ended
-        block, fault = await self._scribe.write(node, kind, linter)
-        if shop.memory and not fault:
+        block, fault = await self._writer.write(node, kind, linter)
+        if workspace.memory and not fault:
             wanted = kind in self._env.memory.describe
-            shop.memory.add(block, await self._scribe.describe(node, block) if wanted else ())
+            workspace.memory.add(block, await self._writer.describe(node, block) if wanted else ())
         return block, fault
 
     def _add(self, kind: str, body: str, **more: Any) -> Block:
         tags = () if self._given is None else (BOOTSTRAP,)
-        block = self._scribe.add(self._node, kind, body, tags=tags, **more)
-        if self._shop.memory and kind in ("outcome", "error", "tutor"):
-            self._shop.memory.add(block)
+        block = self._writer.add(self._node, kind, body, tags=tags, **more)
+        if self._workspace.memory and kind in ("outcome", "error", "tutor"):
+            self._workspace.memory.add(block)
         return block
 
     def _failure(self, ran: Ran) -> str:

@@ -7,12 +7,14 @@ import threading
 from components.common.messages import Message, text_of
 from components.envs.weave.settings import TutorSettings
 from components.logs.trace_chat import framed
-from components.sampling.endpoint import Endpoint, EndpointError
-from components.sampling.voices import Draft, EndpointVoice
+from components.sampling.chat_models import EndpointChatModel
+from components.sampling.endpoint import EndpointError
+from components.types import Draft
 
 log = logging.getLogger(__name__)
 
 _QUESTION = "The last ticks went badly. As a tutor, say in two sentences what to do next."
+_ADVICE_TOKENS = 256
 _terminal = threading.Lock()
 
 
@@ -39,8 +41,8 @@ class Tutor:
         if settings.endpoint and not (users_turn and self._poor > settings.patience):
             asked = [*chat[:-1], framed(f"{text_of(chat[-1])}\n{_QUESTION}")]
             try:
-                async with Endpoint(settings.endpoint) as endpoint:
-                    advice = (await EndpointVoice(endpoint, 0).write(asked, 0, 256, Draft())).text
+                async with EndpointChatModel(settings.endpoint, 0, _ADVICE_TOKENS) as model:
+                    advice = (await model.extend(asked, 0, _ADVICE_TOKENS, Draft())).text
             except EndpointError as error:
                 log.warning("the tutor at %s gave no advice: %s", settings.endpoint.url, error)
         return (advice or (_ask_user(chat) if users_turn else "")).strip()

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
+from typing import ClassVar
 
 from pydantic import PositiveFloat, PositiveInt
 
@@ -16,6 +17,9 @@ from components.types import Problem
 
 class ToolEnv(BaseEnv):
     """Its problems are `Task`s. An episode that does its task earns 1, and any other -1."""
+
+    default_agent: ClassVar[str] = "components.agents.tools.ToolAgent"
+    calls_tools: ClassVar[bool] = True
 
     max_turns: PositiveInt = 10
     system_prompt: str = "Use the tools, then answer."

@@ -65,10 +65,10 @@ class Toolbox:
         except ValidationError as error:
             raise CallFailed(explain(error)) from error
         typed = {key: getattr(parsed, key) for key in parsed.model_fields_set}
-        return str(await contained(lambda: _as_text(function, typed), self._seconds))
+        return str(await run_with_timeout(lambda: _as_text(function, typed), self._seconds))
 
 
-async def contained(work: Callable[[], Any], seconds: float) -> Any:
+async def run_with_timeout(work: Callable[[], Any], seconds: float) -> Any:
     """A user's code, in a thread that is given up if it hangs. Any failure is a `CallFailed`."""
     outcome: Future[Any] = Future()
     outcome.set_running_or_notify_cancel()

@@ -15,7 +15,7 @@ from components.envs.weave.worlds import WORLDS
 from components.io.bad_records import BadRecord
 from components.io.text_files import read_text, user_path
 from components.logs.trace import WRITTEN, Block, read_traces
-from components.sandbox import Limits
+from components.sandbox import Limits, bubblewrap
 from components.types import Episode, Problem
 
 SOUND = "sound_actions"
@@ -28,6 +28,7 @@ _SEEDS = 10**6
 class WeaveEnv(BaseEnv):
     metric: ClassVar[str] = SOUND
     own_splits: ClassVar[bool] = True
+    default_agent: ClassVar[str] = "components.agents.weave.WeaveAgent"
 
     # Each is a built-in task, or a bootstrap file.
     train_tasks: tuple[str, ...] = Field(("tictactoe", "cipher", "desk", "number"), min_length=1)
@@ -57,6 +58,10 @@ class WeaveEnv(BaseEnv):
 
     def instructions(self) -> str:
         return ""  # The bootstrap shows how.
+
+    def check_ready(self) -> None:
+        if self.sandbox == "bubblewrap":
+            bubblewrap.find()
 
     def draw(self, rng: random.Random) -> Problem:
         return self.draw_from("train", rng)

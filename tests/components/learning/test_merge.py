@@ -16,16 +16,16 @@ from components.learning.examples import minibatches
 from components.learning.merge import export
 from components.learning.trainer import Trainer
 from components.models.card import read_card
-from tests.support import make_learner, make_player, model_settings, save_model
+from tests.support import load_model, make_learner, model_settings, play, save_model
 
 ENV = SokobanEnv(observation="grid", max_turns=2)
 
 
 def train_and_export(folder, architecture="llama", lora=True, dtype="float32", updates=3):
     base, checkpoint, out = (folder / name for name in ("base", "checkpoint", "export"))
-    player = make_player(save_model(base, architecture), ENV, lora, dtype)
+    player = load_model(save_model(base, architecture), lora, dtype)
     trainer = Trainer(player, make_learner(player.policy, packed=player.packed, entropy=1.0), "")
-    episodes = player.play(training_problems(ENV, 1, 0, 0), 2, 1.0, seed=0)
+    episodes = play(player, ENV, training_problems(ENV, 1, 0, 0), 2, 1.0, seed=0)
     batches = minibatches(episodes, grpo(turn_table(episodes)), "token-mean", None, seed=0)
     for _ in range(updates):
         trainer.learner.update(batches, 1e-2, Interrupt())

@@ -11,8 +11,6 @@ from transformers import AutoTokenizer
 from trl import SFTConfig, SFTTrainer
 from trl.chat_template_utils import qwen2_5_chat_template, qwen3_chat_template
 
-from components.agents.env_loop import AgentSettings
-from components.agents.player import Player
 from components.common.interrupt import Interrupt, Interrupted
 from components.common.messages import arguments_of, calls_in
 from components.evaluation.held_out_logs import LogScorer
@@ -26,6 +24,7 @@ from components.models.loading import load_base, load_chat, load_tokenizer
 from components.models.policy import Policy
 from components.models.settings import Lora, ModelSettings
 from components.models.tool_template import give_tools
+from components.sampling.loaded import LoadedModel
 from components.sampling.settings import SamplerSettings
 from components.types import Completion, Problem
 from tests.logs import WEATHER, chat, one, say, tool_chat
@@ -312,7 +311,7 @@ def test_held_out_scores_measure_what_training_teaches(folder, small_chat, tmp_p
     batch, _ = examples_of(small_chat, tmp_path, [(short, None)])
     tuner = make_tuner(folder, tmp_path)
     tokenizer, stop = small_chat.tokenizer, Interrupt()
-    player = Player(tuner.policy, tokenizer, SamplerSettings(), None, AgentSettings(), stop)
+    player = LoadedModel(tuner.policy, tokenizer, SamplerSettings(), stop)
     scorer = LogScorer(player, TuneSettings(method="sft"), stop)
     other = copy.deepcopy(short)
     other["messages"][1]["tool_calls"][0]["function"]["arguments"] = '{"city": "Rome"}'

@@ -8,14 +8,14 @@ from components.common.interrupt import Interrupt, Interrupted
 from components.swarm import SwarmClient
 from components.swarm.pool import Pool, SwarmSettings
 from components.swarm.server import SwarmServer
-from tests.support import make_player, save_model
+from tests.support import load_model, save_model
 
 
 class Served:
     """A real server and model. In place of an update, it hands the batch over and waits."""
 
-    def __init__(self, player, groups, size, host="127.0.0.1", **settings):
-        self.player, self.batches, self.updated = player, Queue(), threading.Semaphore(0)
+    def __init__(self, model, groups, size, host="127.0.0.1", **settings):
+        self.model, self.batches, self.updated = model, Queue(), threading.Semaphore(0)
         self.server = SwarmServer(Pool(SwarmSettings(**settings), "m", groups, size), host, 0)
         self.url, self.client = self.server.url, SwarmClient(self.server.url, retry_seconds=10)
         self._done = Interrupt()
@@ -26,7 +26,7 @@ class Served:
         with suppress(Interrupted):
             for version in range(1000):
                 self.batches.put(
-                    self._done.run(self.server.collect(self.player, 0.7, 200, version, groups))[0]
+                    self._done.run(self.server.collect(self.model, 0.7, 200, version, groups))[0]
                 )
                 self.updated.acquire()
                 self._done.check()
@@ -55,9 +55,9 @@ def serve(folder, monkeypatch):
     running = []
 
     def start(groups=1, size=2, **settings):
-        player = make_player(folder, None)
-        give_tools(player.chat.tokenizer)
-        running.append(Served(player, groups, size, **settings))
+        model = load_model(folder)
+        give_tools(model.chat.tokenizer)
+        running.append(Served(model, groups, size, **settings))
         return running[-1]
 
     yield start

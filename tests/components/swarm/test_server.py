@@ -47,10 +47,10 @@ def scripted(served, monkeypatch, *texts):
     waiting = iter(texts)
 
     async def sample(_request):
-        ids = (*served.player.chat.encode(f" {next(waiting)}"), END)
+        ids = (*served.model.chat.encode(f" {next(waiting)}"), END)
         return Completion(ids, (0.0,) * len(ids), "stop")
 
-    monkeypatch.setattr(served.player.engine, "sample", sample)
+    monkeypatch.setattr(served.model.engine, "sample", sample)
 
 
 def until(condition):
@@ -77,10 +77,10 @@ def test_each_call_is_recorded_with_the_servers_temperature_and_its_exact_ids(se
     # A random model's bytes are seldom text, so encoding its reply again would give other ids.
     sampled = one.prompt_ids + tuple(i for i in one.completion.ids if i != END)
     assert two.prompt_ids[: len(sampled)] == sampled
-    assert rewritten.prompt_ids == served.player.chat.encode("A summary in place of all that")
+    assert rewritten.prompt_ids == served.model.chat.encode("A summary in place of all that")
     assert [len(turn.messages) for turn in episode.turns] == [2, 2, 2]
     for turn in episode.turns:
-        expected = plain_distribution(served.player.policy.model, turn.prompt_ids, 0.7)
+        expected = plain_distribution(served.model.policy.model, turn.prompt_ids, 0.7)
         assert turn.completion.logprobs[0] == close_to(expected[turn.completion.ids[0]].item())
 
 
@@ -119,7 +119,7 @@ def test_the_openai_package_streams_and_calls_tools_unchanged(serve, monkeypatch
         answered.prompt_ids[: len(asked.prompt_ids + asked.completion.ids)]
         == asked.prompt_ids + asked.completion.ids
     )
-    assert served.player.chat.content(answered.completion) == "It is cold. Observation"
+    assert served.model.chat.content(answered.completion) == "It is cold. Observation"
 
 
 def test_smolagents_works_against_it_unchanged(serve, monkeypatch):
@@ -142,7 +142,7 @@ def test_smolagents_works_against_it_unchanged(serve, monkeypatch):
     assert ToolCallingAgent([weather], model, verbosity_level=-1).run("How warm is Oslo?") == "Cold"
     served.client.end_episode("t", episode_id, 1.0)
     _, second = served.batch()[0].turns
-    assert "4 degrees in Oslo" in served.player.chat.tokenizer.decode(second.prompt_ids)
+    assert "4 degrees in Oslo" in served.model.chat.tokenizer.decode(second.prompt_ids)
 
 
 def test_a_reply_can_be_limited_to_choices(serve):

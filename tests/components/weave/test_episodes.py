@@ -213,9 +213,9 @@ def test_a_result_is_not_accepted_once_the_time_is_up(tmp_path):
 
 
 def test_the_call_tree_is_bounded(adding):
-    voice = Scripted(lambda _: "delegate('Again', {})")
+    model = Scripted(lambda _: "delegate('Again', {})")
     names = [
-        list(run(adding, voice, max_turns=2, **limit).facts["subagent_rewards"])
+        list(run(adding, model, max_turns=2, **limit).facts["subagent_rewards"])
         for limit in ({"max_depth": 1}, {"max_subagents": 2})
     ]
     assert names == [["main.1", "main.2"], ["main.1", "main.1.1"]]
@@ -248,9 +248,9 @@ def test_the_manuals_bootstrap_file_works(tmp_path):
 def test_the_window_keeps_the_bootstrap_and_memory_brings_back_what_left_it(tmp_path, monkeypatch):
     path = bootstrap(tmp_path, "use('memory'); task('Wait.', {})")
     script = "print('next step: my_function(value)')", *["print('-' * 600)"] * 3
-    voice = Scripted(*script, "print(recall('my_function'))", characters=4500)
-    trace = run(path, voice, max_turns=5)
-    chats = ["\n".join(m["content"] for m in chat) for chat in voice.chats]
+    model = Scripted(*script, "print(recall('my_function'))", characters=4500)
+    trace = run(path, model, max_turns=5)
+    chats = ["\n".join(m["content"] for m in chat) for chat in model.chats]
     asked = [chat for chat in chats if chat.endswith("type: action")]
     assert all("print('ready')" in chat for chat in asked)
     assert "print('next step" in asked[1]
@@ -283,12 +283,13 @@ def test_sleep_reviews_and_rehearses_the_strongest_of_either_sign():
         text = chat[-1]["content"]
         return -9.0 if "\nb\n" in text and "Calm" in text else 1.0
 
-    for trace in traces:
-        asyncio.run(sleep.review(trace, env, Scripted("", odds=odds), settings.values))
+    asyncio.run(sleep.review_traces(env, Scripted("", odds=odds), traces, settings.values))
     assert [sleep.approved(trace, settings) for trace in traces] == [True, False, True]
     assert sleep.to_rehearse(traces, settings) == [("b", "Calm."), ("c", "Kind.")]
 
-    voice, env = Scripted("print(1)"), WeaveEnv(max_turns=1).for_scoring()
-    trace = asyncio.run(sleep.rehearse(env, splits.bank(env, "train", 1)[0], "Calm.", voice, 0))
-    assert all("Your rule: Calm." in chat[0]["content"] for chat in voice.chats)
+    model, env = Scripted("print(1)"), WeaveEnv(max_turns=1).for_scoring()
+    jobs = [(splits.bank(env, "train", 1)[0], "Calm.")]
+    (trace,) = asyncio.run(sleep.rehearse_traces(env, model, jobs, settings.values, 0))
+    assert trace.facts["review"] == {"Kind.": 2.0, "Calm.": 2.0}
+    assert all("Your rule: Calm." in chat[0]["content"] for chat in model.chats)
     assert (trace.facts["synthetic"], "Your rule" in trace.text()) == (True, False)

@@ -14,8 +14,8 @@ from components.agents.weave.linters import Linter
 from components.agents.weave.memory import Memory
 from components.envs.weave.settings import BlockSettings, MemorySettings, Search
 from components.logs.trace import Block
-from components.sampling.voices import Draft
 from components.sandbox import Folder
+from components.types import Draft
 
 QUICK = settings(max_examples=100, deadline=None, derandomize=True, database=None)
 LINTER = Linter({"go": lambda way, far=1: None}, require_tool=True)
@@ -81,12 +81,12 @@ class Coins:
     def __init__(self):
         self.tokens = 0
 
-    async def write(self, messages, seed, tokens, start):
+    async def extend(self, messages, seed, tokens, start):
         self.tokens += tokens
         text = start.text + "".join(random.Random(seed).choices("ab", k=tokens))
         return Draft(text, False, tuple(text.encode()))
 
-    def begin(self, text):
+    def prefill(self, text):
         return Draft(text, False, tuple(text.encode()))
 
     async def log_odds(self, messages):
@@ -94,9 +94,9 @@ class Coins:
 
 
 def choose(seed=0, check=lambda draft: (draft.text, None), **search):
-    voice, block = Coins(), BlockSettings(questions=["Good?"], max_tokens=16)
-    chooser = Chooser(voice, [], check, block, Search(**search), random.Random(seed), ["go("])
-    return *asyncio.run(chooser.choose()), voice.tokens
+    model, block = Coins(), BlockSettings(questions=["Good?"], max_tokens=16)
+    chooser = Chooser(model, [], check, block, Search(**search), random.Random(seed), ["go("])
+    return *asyncio.run(chooser.choose()), model.tokens
 
 
 def test_more_candidates_are_drawn_only_while_the_best_is_poor():

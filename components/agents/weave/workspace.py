@@ -25,7 +25,7 @@ _KITS = ("editor", "memory", "subagents")
 _LOOKING = ("view", "search", "recall", "problem_map")  # All that an evaluation may call.
 
 
-class Workshop:
+class Workspace:
     def __init__(
         self, env: WeaveEnv, folder: Folder, seed: int, clock: Callable[[], float]
     ) -> None:

@@ -16,8 +16,8 @@ from components.envs.weave import WeaveEnv
 from components.logs.trace import REFUSED, Answer, Block
 from components.logs.trace_chat import as_chat, opening, seen_by, window
 from components.sampling.endpoint import ContextFull
-from components.sampling.voices import Draft, Voice
 from components.sampling.yes_no import probability
+from components.types import ChatModel, Draft
 
 _QUESTION_TOKENS = 96
 _DESCRIPTION_TOKENS = 48
@@ -28,19 +28,19 @@ def keeps_to(value: str) -> str:
 
 
 def context(
-    voice: Voice, blocks: Sequence[Block], then: str, spare: int, limit: int
+    model: ChatModel, blocks: Sequence[Block], then: str, spare: int, limit: int
 ) -> tuple[list[Block], list[Message]]:
     """The blocks in view, and their chat."""
-    shown = window(blocks, lambda some: voice.fits(as_chat(some, then), spare, limit))
+    shown = window(blocks, lambda some: model.fits(as_chat(some, then), spare, limit))
     if shown is None:
         raise ContextFull("the bootstrap and one tick are over env.context_tokens, or the model's")
     return shown, as_chat(shown, then)
 
 
 @dataclass
-class Scribe:
+class TraceWriter:
     env: WeaveEnv
-    voice: Voice
+    model: ChatModel
     rng: random.Random
     value: str | None = None  # One to rehearse. The model is told it, and the trace is not.
     blocks: list[Block] = field(default_factory=list)
@@ -54,7 +54,7 @@ class Scribe:
         self, node: Node, then: str = "", spare: int = 0
     ) -> tuple[list[Block], list[Message]]:
         blocks = seen_by(self.blocks, node.name)
-        return context(self.voice, blocks, then, spare, self.env.context_tokens)
+        return context(self.model, blocks, then, spare, self.env.context_tokens)
 
     async def write(self, node: Node, kind: str, linter: Linter) -> tuple[Block, str | None]:
         """The block, and its fault if no candidate passed the linters."""
@@ -70,7 +70,7 @@ class Scribe:
             f"{SIGNATURES[kind]}\n    print({tool}" for tool in linter.tools if kind == "action"
         ]
         check = partial(linter.check, kind)
-        chooser = Chooser(self.voice, chat, check, settings, self.env.search, self.rng, calls)
+        chooser = Chooser(self.model, chat, check, settings, self.env.search, self.rng, calls)
         chosen, rejected = await chooser.choose()
         answers = tuple(Answer.draw(q, probability(x), self.rng) for q, x in chosen.odds.items())
         tags = (REFUSED,) if chosen.fault else ()
@@ -85,6 +85,6 @@ class Scribe:
         chats = as_chat([block], then), as_chat(shown[start:], then), whole
         seed = self.rng.getrandbits(63)
         drafts = await together(
-            self.voice.write(chat, seed, _DESCRIPTION_TOKENS, Draft()) for chat in chats
+            self.model.extend(chat, seed, _DESCRIPTION_TOKENS, Draft()) for chat in chats
         )
         return [draft.text for draft in drafts]

@@ -3,16 +3,16 @@ import json
 import sys
 import threading
 import time
+from contextlib import nullcontext
 from itertools import pairwise
 from typing import Literal
 
 import pytest
 
 from components.agents.collector import Collector, CollectSettings
-from components.agents.env_loop import AgentSettings
-from components.agents.scripted import ScriptedSpeaker
-from components.agents.speakers import SamplerSpeaker
-from components.agents.tool_loop import Attempt, play
+from components.agents.play import play_batch
+from components.agents.scripted import ScriptedChatModel
+from components.agents.tools import ToolAgent
 from components.common.errors import RollforgeError
 from components.common.messages import answer_of, make_call
 from components.envs import splits
@@ -24,7 +24,8 @@ from components.io.episodes import read_episodes, write_episodes
 from components.models.chat import Chat
 from components.models.scratch import byte_tokenizer
 from components.models.tool_template import give_tools
-from components.types import Completion
+from components.sampling.chat_models import SamplerChatModel
+from components.types import POLICY, Completion
 from tests.logs import chat, say, write_lines
 from tests.scripted_endpoint import calling, refusal
 from tests.support import END
@@ -90,9 +91,13 @@ def call(name, **arguments):
 def attempt(env, *texts, max_length=None, max_tokens=500):
     give_tools(tokenizer := byte_tokenizer())
     chat = Chat(tokenizer, frozenset([END]), max_length)
-    speaker = SamplerSpeaker(chat, Replies(chat, [f" {t}" for t in texts]), 1.0, max_tokens, 0)
-    asyncio.run(play([made := Attempt(env, env.all_problems()[0], speaker, 0)]))
-    return made.episode(0, 0)
+    sampler = nullcontext(Replies(chat, [f" {text}" for text in texts]))
+    (episode,) = play(env, env.all_problems()[:1], SamplerChatModel(chat, sampler, 1.0, max_tokens))
+    return episode
+
+
+def play(env, problems, model):
+    return asyncio.run(play_batch(ToolAgent(), env, problems, {POLICY: model}, 1, seed=0))[0]
 
 
 def test_an_episode_records_thoughts_calls_results_timing_and_tokens(tmp_path):
@@ -242,9 +247,7 @@ def test_the_calculator_evaluates_nothing_but_arithmetic():
 @pytest.mark.parametrize(("mistakes", "least", "most"), [(0, 60, 60), (1, 3, 20)])
 def test_every_shop_task_can_be_done_and_mistakes_fail(mistakes, least, most):
     problems = splits.bank(env := ShopEnv(), "proxy", 60)
-    attempts = [Attempt(env, p, ScriptedSpeaker(p, mistakes, n), n) for n, p in enumerate(problems)]
-    asyncio.run(play(attempts))
-    episodes = [made.episode(0, 0) for made in attempts]
+    episodes = play(env, problems, ScriptedChatModel(problems, mistakes))
     assert least <= sum(episode.success for episode in episodes) <= most
     assert {episode.task_type for episode in episodes} == set(env.types)
 
@@ -254,14 +257,9 @@ def collect(tmp_path, endpoint, attempts=6, **limits):
     settings = CollectSettings(
         source="endpoint", tasks=2, attempts=attempts, endpoint=endpoint.settings(**limits)
     )
-    collector = Collector(
-        own_env(tmp_path, tasks, tool_seconds=30),
-        settings,
-        AgentSettings(),
-        0,
-        tmp_path / "journal",
-    )
-    asyncio.run(collector.from_endpoint(settings.endpoint))
+    env = own_env(tmp_path, tasks, tool_seconds=30)
+    collector = Collector(env, ToolAgent(), settings, 0, tmp_path / "journal")
+    asyncio.run(collector.run())
     return collector.logs()
 
 

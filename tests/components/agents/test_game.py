@@ -1,6 +1,7 @@
 import asyncio
 import json
 import statistics
+from contextlib import nullcontext
 
 import pytest
 import torch
@@ -8,7 +9,8 @@ from transformers import AutoTokenizer
 
 from components.advantages import grpo
 from components.advantages.turns import turn_table
-from components.agents.env_loop import AgentSettings, EnvAgent
+from components.agents.game import GameAgent
+from components.agents.play import play_batch
 from components.common.errors import RollforgeError
 from components.common.interrupt import Interrupt
 from components.envs.base import Env, Step
@@ -21,8 +23,9 @@ from components.learning.packing import fold
 from components.learning.scoring import score_targets
 from components.models.chat import Chat
 from components.models.scratch import byte_tokenizer
-from components.types import Completion, Problem
-from tests.support import END, make_learner, make_player, save_model
+from components.sampling.chat_models import SamplerChatModel
+from components.types import POLICY, Completion, Problem
+from tests.support import END, load_model, make_learner, play, save_model
 
 CHOICE = SokobanEnv(observation="grid", max_turns=3)
 FREE_TEXT = SokobanEnv(observation="grid", max_turns=3, reply="reasoning")
@@ -52,8 +55,9 @@ class Scripted:
 def play_script(tokenizer, ids, max_length=None, **agent):
     sampler = Scripted(ids)
     chat = Chat(tokenizer, frozenset([tokenizer.eos_token_id]), max_length)
-    agent = EnvAgent(FREE_TEXT, AgentSettings(context="history", **agent), chat, sampler)
-    return asyncio.run(agent.rollout(PROBLEMS[:1], 1, 1.0, seed=0)), sampler
+    agent = GameAgent(context="history", **agent)
+    models = {POLICY: SamplerChatModel(chat, nullcontext(sampler), 1.0, agent.max_new_tokens)}
+    return asyncio.run(play_batch(agent, FREE_TEXT, PROBLEMS[:1], models, 1, seed=0))[0], sampler
 
 
 def examples_of(episodes):
@@ -123,23 +127,24 @@ def test_a_full_context_ends_the_episode_and_a_prompt_that_never_fits_is_an_erro
 @pytest.mark.parametrize("architecture", ["llama", "qwen2", "qwen3_moe", "mistral"])
 def test_before_any_update_every_ratio_is_one(tmp_path, architecture, env, context):
     folder = save_model(tmp_path, architecture, DROPS_THINKING)
-    player = make_player(folder, env, lora=True, context=context, max_new_tokens=4)
-    episodes = player.play(PROBLEMS, 3, temperature=0.6, seed=0)
-    for pack in fold(examples_of(episodes), 400 if player.packed else 0):
-        logprobs, _ = score_targets(player.policy, pack, temperature=0.6)
-        ratios = (logprobs - player.policy.tensor(pack.old_logprobs, torch.float32)).exp()
+    model = load_model(folder, lora=True)
+    episodes = play(model, env, PROBLEMS, 3, temperature=0.6, context=context, max_new_tokens=4)
+    for pack in fold(examples_of(episodes), 400 if model.packed else 0):
+        logprobs, _ = score_targets(model.policy, pack, temperature=0.6)
+        ratios = (logprobs - model.policy.tensor(pack.old_logprobs, torch.float32)).exp()
         assert ratios.tolist() == pytest.approx([1] * len(ratios), abs=1e-4)
 
 
 def test_a_model_that_cannot_be_packed_says_so(tmp_path, caplog):
-    assert not make_player(save_model(tmp_path, "mistral"), CHOICE).packed
+    assert not load_model(save_model(tmp_path, "mistral")).packed
     assert "unpacked path, because it attends through a sliding window" in caplog.text
 
 
 def test_only_the_current_state_is_in_context_unless_history_is_asked_for(tmp_path):
     def lengths(context):
-        player = make_player(save_model(tmp_path), FREE_TEXT, context=context, max_new_tokens=2)
-        return [len(turn.prompt_ids) for turn in player.play(PROBLEMS, 1, 1.0, 0)[0].turns]
+        model = load_model(save_model(tmp_path))
+        episode = play(model, FREE_TEXT, PROBLEMS, context=context, max_new_tokens=2)[0]
+        return [len(turn.prompt_ids) for turn in episode.turns]
 
     (state,), history = set(lengths("state")), lengths("history")
     assert state == history[0] < history[1] < history[2]
@@ -151,20 +156,20 @@ def edit_generation_config(folder, **changes):
 
 
 def test_the_models_generation_config_changes_nothing(tmp_path):
-    def play():
-        return make_player(tmp_path, FREE_TEXT, max_new_tokens=12).play(PROBLEMS, 2, 1.0, seed=0)
+    def played():
+        return play(load_model(tmp_path), FREE_TEXT, PROBLEMS, 2, max_new_tokens=12)
 
     save_model(tmp_path)
-    before = play()
+    before = played()
     edit_generation_config(
         tmp_path, do_sample=True, repetition_penalty=5.0, top_k=1, temperature=0.1
     )
-    assert play() == before
+    assert played() == before
 
 
 def test_a_model_with_two_eos_ids_stops_on_either_and_truncation_is_labelled(tmp_path):
     edit_generation_config(save_model(tmp_path), eos_token_id=[END, 7])
-    episodes = make_player(tmp_path, FREE_TEXT, max_new_tokens=20).play(PROBLEMS, 24, 3.0, seed=0)
+    episodes = play(load_model(tmp_path), FREE_TEXT, PROBLEMS, 24, 3.0, max_new_tokens=20)
     completions = [turn.completion for episode in episodes for turn in episode.turns]
     assert {c.ids[-1] for c in completions if c.finish_reason == "stop"} == {END, 7}
     assert not any({END, 7} & set(c.ids[:-1]) for c in completions)
@@ -175,7 +180,7 @@ def test_a_model_with_two_eos_ids_stops_on_either_and_truncation_is_labelled(tmp
 
 @pytest.mark.parametrize("env", [CHOICE, FREE_TEXT], ids=["choice", "free_text"])
 def test_episodes_survive_parquet(tmp_path, env):
-    played = make_player(save_model(tmp_path), env, max_new_tokens=3).play(PROBLEMS, 2, 1.0, 0)
+    played = play(load_model(save_model(tmp_path)), env, PROBLEMS, 2, max_new_tokens=3)
     episodes = judge_episodes(OutcomeJudge(), played)
     episodes[0].scores["reward"] = None
     write_episodes(episodes, tmp_path / "episodes.parquet")
@@ -183,7 +188,7 @@ def test_episodes_survive_parquet(tmp_path, env):
 
 
 def test_the_judges_score_is_the_return_and_a_failed_judge_is_not_a_zero(tmp_path):
-    episodes = make_player(save_model(tmp_path), CHOICE).play(PROBLEMS[:1], 4, 1.0, 0)
+    episodes = play(load_model(save_model(tmp_path)), CHOICE, PROBLEMS[:1], 4)
     for episode, reward in zip(episodes, [1, 3, 2, None], strict=True):
         episode.scores["reward"] = reward
     found = grpo(turn_table(episodes), fnorm="none").unique("episode", maintain_order=True)
@@ -241,10 +246,12 @@ needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a G
 )
 def test_reward_rises_on_a_small_task(tmp_path, architecture, lora, dtype, device):
     folder = save_model(tmp_path, architecture, initializer_range=0.1)
-    player = make_player(folder, Opposites(), lora, dtype, device)
-    learner, rates = make_learner(player.policy, packed=player.packed, entropy=0.1), []
+    model = load_model(folder, lora, dtype, device)
+    learner, rates = make_learner(model.policy, packed=model.packed, entropy=0.1), []
     for step in range(40):
-        episodes = player.play([Problem("a", "a"), Problem("b", "b")], 32, 1.0, seed=step)
+        episodes = play(
+            model, Opposites(), [Problem("a", "a"), Problem("b", "b")], 32, 1.0, seed=step
+        )
         rates.append(statistics.fmean(episode.success for episode in episodes))
         learner.update([examples_of(episodes)], 5e-3 if lora else 2e-3, Interrupt())
     assert {weight.dtype for weight in learner.weights.values()} == {torch.float32}

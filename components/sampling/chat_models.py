@@ -1,0 +1,208 @@
+"""The two kinds of `ChatModel`: one over a token sampler, and one over a chat endpoint."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
+from functools import lru_cache
+from typing import Any, Self
+
+from components.common.messages import Message, ToolSchema, for_api, text_of
+from components.io.bad_records import Unreadable
+from components.logs.chat_format import read_message
+from components.models.chat import Chat, Rendered
+from components.models.prefix_tree import shared_length
+from components.sampling.endpoint import ContextFull, Endpoint, EndpointError, EndpointSettings
+from components.sampling.lockstep import wait_for_batch
+from components.sampling.yes_no import answer_in, ask_endpoint, log_odds
+from components.types import ChatModel, Completion, Draft, Ids, Reply, Request, Sampler
+
+log = logging.getLogger(__name__)
+
+_BYTES_PER_TOKEN = 3  # An estimate for code, used where the tokenizer is unknown.
+
+
+class SamplerChatModel(ChatModel):
+    """Renders chats with the model's template. Entering it gets a sampler from `serving`."""
+
+    sampler: Sampler
+
+    def __init__(
+        self,
+        chat: Chat,
+        serving: AbstractAsyncContextManager[Sampler],
+        temperature: float,
+        max_tokens: int,
+        lockstep: bool = True,
+    ) -> None:
+        super().__init__(temperature, max_tokens)
+        self.chat, self._serving, self.lockstep = chat, serving, lockstep
+
+    async def __aenter__(self) -> Self:
+        self.sampler = await self._serving.__aenter__()
+        return self
+
+    async def __aexit__(self, *error: Any) -> None:
+        await self._serving.__aexit__(*error)
+
+    async def generate(
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[ToolSchema] | None,
+        choices: Sequence[str] | None,
+        seed: int,
+        previous: Reply | None,
+    ) -> Reply:
+        earlier = previous.context if previous else None
+        prompt = self.chat.continued(self._render(messages, tools), earlier)
+        completion, text = await self.complete(prompt, choices, seed)
+        message = {"role": "assistant", "content": text}
+        if tools is not None and not choices:
+            message = self.chat.parse(prompt.ids, completion, tools)
+        return Reply(
+            message,
+            prompt.ids,
+            completion,
+            tokens=len(prompt.ids) + len(completion.ids),
+            truncated=completion.finish_reason == "length",
+            starts_in_thinking=not choices and prompt.text.rstrip().endswith("<think>"),
+            context=self.chat.followed_by(prompt, text, completion),
+        )
+
+    async def complete(
+        self, prompt: Rendered, choices: Sequence[str] | None, seed: int
+    ) -> tuple[Completion, str]:
+        """Samples the reply to a prompt that is already rendered. Returns its ids and its text."""
+        allowed = self.chat.choices(tuple(choices)) if choices else None
+        self._check_room(prompt.ids, max(map(len, allowed)) if allowed else 1)
+        limit = min(self.chat.room(prompt), self.max_tokens)
+        completion = await self._sample(prompt.ids, seed, self.temperature, limit, choices=allowed)
+        if choices and allowed:  # The text is looked up, because decoding may change its spelling.
+            return completion, choices[allowed.index(completion.ids)]
+        return completion, self.chat.content(completion)
+
+    async def extend(self, messages: list[Message], seed: int, tokens: int, start: Draft) -> Draft:
+        prompt = self._encode(messages) + start.ids
+        self._check_room(prompt, tokens)
+        banned = self.chat.reserved.ids if self.chat.reserved else ()
+        completion = await self._sample(prompt, seed, self.temperature, tokens, banned=banned)
+        finished = completion.finish_reason == "stop"
+        ids = start.ids + completion.ids[: len(completion.ids) - finished]
+        return Draft(self.chat.text(ids), finished, ids)
+
+    def prefill(self, text: str) -> Draft:
+        return Draft(text, False, self.chat.choices((text,))[0][:-1])
+
+    async def log_odds(self, messages: list[Message]) -> float:
+        prefix, answers = _yes_no_tokens(self.chat)
+        prompt, choices = self._encode(messages) + prefix, tuple((i,) for i in answers)
+        self._check_room(prompt, 1)
+        completion = await self._sample(prompt, 0, 1.0, 1, choices=choices, tabled=True)
+        return log_odds(zip(answers.values(), completion.table, strict=True))
+
+    def fits(self, messages: list[Message], spare: int, limit: int) -> bool:
+        return len(self._encode(messages)) + spare <= min(limit, self.chat.max_length or limit)
+
+    async def _sample(
+        self, prompt: Ids, seed: int, temperature: float, tokens: int, **options: Any
+    ) -> Completion:
+        if self.lockstep:
+            await wait_for_batch()
+        stop_ids = self.chat.stop_ids
+        return await self.sampler.sample(
+            Request(prompt, seed, temperature, tokens, stop_ids, group=self.group, **options)
+        )
+
+    def _render(self, messages: Sequence[Message], tools: Sequence[ToolSchema] | None) -> str:
+        if tools or any(len(m) > 2 or not isinstance(m["content"], str) for m in messages):
+            return self.chat.render(messages, tools or ())
+        return self.chat.render_cached(tuple((m["role"], m["content"]) for m in messages))
+
+    def _encode(self, messages: list[Message]) -> Ids:
+        return self.chat.encode(self.chat.render(messages))
+
+    def _check_room(self, prompt: Ids, reply_tokens: int) -> None:
+        if (limit := self.chat.max_length) and len(prompt) + reply_tokens > limit:
+            raise ContextFull(
+                f"the prompt has {len(prompt)} tokens and the reply needs {reply_tokens}, but the "
+                f"model's context holds {limit}"
+            )
+
+
+class EndpointChatModel(ChatModel):
+    """Calls an OpenAI-compatible endpoint. Its replies have no token ids."""
+
+    def __init__(self, settings: EndpointSettings, temperature: float, max_tokens: int) -> None:
+        super().__init__(temperature, max_tokens)
+        self._settings = settings
+
+    async def __aenter__(self) -> Self:
+        self._endpoint = Endpoint(self._settings)
+        return self
+
+    async def __aexit__(self, *error: Any) -> None:
+        await self._endpoint.__aexit__(*error)
+
+    async def generate(
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[ToolSchema] | None,
+        choices: Sequence[str] | None,
+        seed: int,
+        previous: Reply | None,
+    ) -> Reply:
+        limited = {"choice": list(choices)} if choices else None  # This is vLLM's field.
+        choice = await self._chat(
+            messages, seed, self.max_tokens, tools=tools or None, structured_outputs=limited
+        )
+        try:
+            message = read_message(choice["message"] | {"role": "assistant"})
+        except Unreadable as fault:
+            raise EndpointError(f"the reply cannot be read: {fault}") from fault
+        if choices and text_of(message) not in choices:
+            raise EndpointError(f"the reply {text_of(message)[:60]!r} is none of the choices")
+        tokens = choice["usage"].get("total_tokens") if isinstance(choice["usage"], dict) else 0
+        truncated = choice.get("finish_reason") == "length"
+        return Reply(message, tokens=tokens if isinstance(tokens, int) else 0, truncated=truncated)
+
+    async def extend(self, messages: list[Message], seed: int, tokens: int, start: Draft) -> Draft:
+        assert not start.text, "a chat endpoint cannot continue a partial reply"
+        choice = await self._chat(messages, seed, tokens)
+        text = str(choice["message"].get("content") or "").rpartition("</think>")[2]
+        return Draft(text, choice.get("finish_reason") != "length")
+
+    async def log_odds(self, messages: list[Message]) -> float | None:
+        if (odds := await ask_endpoint(self._endpoint, messages)) is None:
+            log.warning("the endpoint gives no log-probs of yes or no, so questions go unanswered")
+        return odds
+
+    def fits(self, messages: list[Message], spare: int, limit: int) -> bool:
+        size = sum(len(text_of(message).encode()) for message in messages)
+        return size // _BYTES_PER_TOKEN + spare <= limit
+
+    async def _chat(
+        self, messages: Sequence[Message], seed: int, tokens: int, **options: Any
+    ) -> dict[str, Any]:
+        return await self._endpoint.chat(
+            [for_api(message) for message in messages],
+            temperature=self.temperature,
+            max_completion_tokens=tokens,
+            seed=seed % 2**31,
+            **options,
+        )
+
+
+@lru_cache(maxsize=2)
+def _yes_no_tokens(chat: Chat) -> tuple[Ids, dict[int, bool]]:
+    """Returns the ids that precede an answer, and for each token that spells one whether it is yes.
+
+    If the vocabulary has no such words, the first tokens in which "Yes" and "No" differ are used.
+    """
+    tokens = chat.tokenizer.get_vocab()
+    likely = (at for name, at in tokens.items() if "no" in name.lower() or "yes" in name.lower())
+    decoded = {at: answer_in(chat.tokenizer.decode([at])) for at in sorted(likely)}
+    answers = {at: answer for at, answer in decoded.items() if answer is not None}
+    if len(set(answers.values())) == 2:
+        return (), answers
+    yes, no = chat.choices(("Yes", "No"))
+    at = shared_length(yes, no)
+    return yes[:at], dict(sorted({yes[at]: True, no[at]: False}.items()))
