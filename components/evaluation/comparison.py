@@ -13,7 +13,6 @@ from components.common.settings import changes
 from components.evaluation.statistics import bootstrap_interval
 
 _LEVEL = 0.05
-_FLIPS = 20_000
 
 
 @dataclass(frozen=True)
@@ -42,12 +41,12 @@ def compare(entries: Sequence[Entry]) -> list[dict[str, Any]]:
 def paired_p_value(differences: np.ndarray) -> float:
     """Two-sided, by flipping signs at random: for equals, either sign is as likely."""
     differences = differences[differences != 0]
-    rng, observed = np.random.default_rng(0), abs(differences.sum()) - 1e-9
-    extreme = sum(
-        int((abs(rng.choice([-1, 1], (1000, len(differences))) @ differences) >= observed).sum())
-        for _ in range(_FLIPS // 1000)
+    if len(differences) < 2:
+        return 1.0
+    test = stats.permutation_test(
+        (differences,), np.sum, permutation_type="samples", n_resamples=20_000, batch=1000, rng=0
     )
-    return (extreme + 1) / (_FLIPS + 1)
+    return float(test.pvalue)
 
 
 def _over_seeds(entries: Sequence[Entry]) -> list[list[Entry]]:

@@ -1,14 +1,10 @@
 """A mean with its interval."""
 
-import math
 from collections.abc import Sequence
-from statistics import NormalDist
 from typing import TypedDict
 
 import numpy as np
-
-_Z = NormalDist().inv_cdf(0.975)
-_RESAMPLES = 4_000
+from scipy import stats
 
 
 class Score(TypedDict):
@@ -25,17 +21,18 @@ def score(metric: str, values: Sequence[float]) -> Score | None:
         return None
     data = np.asarray(values, dtype=np.float64)
     n, mean = len(data), float(data.mean())
-    interval = _wilson(mean, n) if set(values) <= {0, 1} else bootstrap_interval(data)
-    return Score(metric=metric, mean=mean, n=n, stderr=float(data.std()) / n**0.5, ci95=interval)
+    if set(values) <= {0, 1}:
+        interval = stats.binomtest(int(data.sum()), n).proportion_ci(method="wilson")
+    else:
+        interval = bootstrap_interval(data)
+    ci95 = [float(end) for end in interval]
+    return Score(metric=metric, mean=mean, n=n, stderr=float(data.std()) / n**0.5, ci95=ci95)
 
 
 def bootstrap_interval(data: np.ndarray) -> list[float]:
-    rng = np.random.default_rng(0)
-    means = [rng.choice(data, len(data)).mean() for _ in range(_RESAMPLES)]
-    return np.quantile(means, [0.025, 0.975]).tolist()
-
-
-def _wilson(rate: float, n: int) -> list[float]:
-    centre = (rate + _Z**2 / (2 * n)) / (1 + _Z**2 / n)
-    half = _Z * math.sqrt(rate * (1 - rate) / n + _Z**2 / (4 * n**2)) / (1 + _Z**2 / n)
-    return [centre - half if rate > 0 else 0.0, centre + half if rate < 1 else 1.0]
+    if len(data) == 1:  # scipy refuses a single value.
+        return [float(data[0])] * 2
+    result = stats.bootstrap(
+        (data,), np.mean, n_resamples=4_000, batch=100, method="percentile", rng=0
+    )
+    return [float(end) for end in result.confidence_interval]
