@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import IO, Any
 
 from components.io.bad_records import Unreadable
 
@@ -26,10 +26,6 @@ class NotANumber(str):
 
 
 _DECODER = json.JSONDecoder(parse_constant=NotANumber)
-
-
-class Text(Protocol):
-    def read(self, size: int, /) -> str: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +75,7 @@ def mended(value: Any, text: str) -> Any:
 class JsonStream:
     """Holds little more than one record. After a fault it goes on with the next."""
 
-    def __init__(self, text: Text) -> None:
+    def __init__(self, text: IO[str]) -> None:
         self._text = text
         self._buffer, self._at, self._line = "", 0, 1
         self._indent = ""  # Of the line on which the current record starts.

@@ -22,7 +22,6 @@ from components.io.json_stream import (
     mended,
     parse_json,
 )
-from components.io.text_files import encoding_of
 
 Item = TypeVar("Item")
 Record = dict[str, Any]
@@ -46,6 +45,8 @@ def read_records(path: Path, convert: Callable[[Record, str], Item]) -> Iterator
                     yield BadRecord(place, str(fault), text)
     except Lost as lost:
         raise RollforgeError(f"{path}:{lost.line}: {lost}") from lost
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise RollforgeError(f"{path}: the gzip stream is cut off or damaged: {error}") from error
     except OSError as error:
         raise RollforgeError(f"{path}: cannot read the file: {error.strerror or error}") from error
 
@@ -112,38 +113,15 @@ def _checked(found: Found) -> Record:
     return dict(mended(found.value, found.text))
 
 
-def _values(file: IO[bytes], path: Path) -> Iterator[Found]:
-    start = file.read(4)
-    file.seek(0)
-    if start == b"PAR1":
+def _values(file: io.BufferedReader, path: Path) -> Iterator[Found]:
+    start = file.peek(4)
+    if start.startswith(b"PAR1"):
         yield from _parquet_rows(file, path)
-    elif start.startswith(b"\x1f\x8b"):
-        yield from _json_values(io.BufferedReader(unpacked := _Gzip(file)))
-        if unpacked.fault:
-            raise RollforgeError(f"{path}: the gzip stream is cut off or damaged: {unpacked.fault}")
-    else:
-        yield from _json_values(file)
-
-
-def _json_values(file: Any) -> Iterator[Found]:
-    with io.TextIOWrapper(file, encoding_of(file.peek(4)[:4]), "rollforge.mark") as text:
+        return
+    unpacked = gzip.GzipFile(fileobj=file) if start.startswith(b"\x1f\x8b") else file
+    encoding = json.detect_encoding(unpacked.peek(4)[:4])
+    with io.TextIOWrapper(unpacked, encoding, "rollforge.mark") as text:
         yield from JsonStream(text)
-
-
-class _Gzip(io.RawIOBase):
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = gzip.GzipFile(fileobj=file)
-        self.fault: Exception | None = None
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        try:
-            return 0 if self.fault else self._file.readinto1(buffer)
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            self.fault = error
-            return 0
 
 
 def _parquet_rows(file: IO[bytes], path: Path) -> Iterator[Found]:

@@ -1,6 +1,7 @@
 """The files that `input=` names, and the trajectories in them."""
 
 import glob
+import json
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -9,7 +10,7 @@ from pathlib import Path
 from components.common.errors import RollforgeError
 from components.io.bad_records import BadRecord, Unreadable
 from components.io.records import read_records
-from components.io.text_files import encoding_of, read_text, user_path
+from components.io.text_files import read_text, user_path
 from components.logs.atropos import Decode
 from components.logs.formats import read_record
 from components.logs.trace import is_trace, read_traces
@@ -67,7 +68,7 @@ def read_file(
 def _holds_traces(path: Path) -> bool:
     with suppress(OSError), path.open("rb") as file:  # The reader of records reports the fault.
         start = file.read(4096)
-        return is_trace(start.decode(encoding_of(start), "replace"))
+        return is_trace(start.decode(json.detect_encoding(start), "replace"))
     return False
 
 
