@@ -3,9 +3,8 @@
 import asyncio
 import signal
 import threading
-from collections.abc import Coroutine, Iterator
-from contextlib import contextmanager
-from types import FrameType
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeVar
 
 Result = TypeVar("Result")
@@ -46,18 +45,20 @@ class Interrupt:
 
         return asyncio.run(watch())
 
-    @contextmanager
-    def listening(self) -> Iterator[None]:
+    def listening(self) -> AbstractContextManager[None]:
         """Record stop signals. Repeats are harmless: `make` and `timeout` pass on a second copy."""
-        if threading.current_thread() is not threading.main_thread():
-            yield  # Python delivers signals to the main thread alone.
-            return
-        previous = {number: signal.signal(number, self._record) for number in STOP_SIGNALS}
-        try:
-            yield
-        finally:
-            for number, handler in previous.items():
-                signal.signal(number, handler)
+        return signal_handlers(lambda number, _: self.request(signal.Signals(number)))
 
-    def _record(self, number: int, _frame: FrameType | None) -> None:
-        self.request(signal.Signals(number))
+
+@contextmanager
+def signal_handlers(handler: Callable[[int, Any], None] | None = None) -> Iterator[None]:
+    """Installs `handler`, if given, for the stop signals, and restores the earlier ones on exit."""
+    is_main = threading.current_thread() is threading.main_thread()  # No other thread gets signals.
+    previous = {number: signal.getsignal(number) for number in STOP_SIGNALS if is_main}
+    for number in previous if handler else ():
+        signal.signal(number, handler)
+    try:
+        yield
+    finally:
+        for number, earlier in previous.items():
+            signal.signal(number, earlier)

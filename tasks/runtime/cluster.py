@@ -3,10 +3,8 @@
 import contextvars
 import logging
 import os
-import signal
 import socket
 import sys
-import threading
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, chdir, contextmanager
@@ -19,7 +17,7 @@ from prefect.cache_policies import NO_CACHE
 from prefect.context import FlowRunContext, TagsContext, get_settings_context
 
 from components.common.errors import RollforgeError
-from components.common.interrupt import STOP_SIGNALS, Interrupt
+from components.common.interrupt import Interrupt, signal_handlers
 from components.common.targets import Section
 from tasks import DEFAULT_VARIABLES
 from tasks.config import RunnerSettings
@@ -100,8 +98,8 @@ class Cluster:
                 address = stack.enter_context(ray_head(cpus, self._run_folder / "ray.log"))
             variables = {name: os.environ[name] for name in DEFAULT_VARIABLES}
             # Ray puts the working folder first on its workers' path, where a user's own tasks.py
-            # would shadow ours.
-            with _our_signal_handlers(), chdir(Path(__file__).parents[2]):
+            # would shadow ours. Ray also replaces the signal handlers as it connects and leaves.
+            with signal_handlers(), chdir(Path(__file__).parents[2]):
                 try:
                     ray.init(
                         address,
@@ -112,7 +110,7 @@ class Cluster:
                 except (ConnectionError, RuntimeError, ray.exceptions.RayError) as error:
                     cause = " ".join(str(error).split())[:400]
                     raise RollforgeError(f"runner.address={address}: {cause}") from error
-            stack.callback(_our_signal_handlers()(ray.shutdown))
+            stack.callback(signal_handlers()(ray.shutdown))
             _check_nodes(settings, [node for node in ray.nodes() if node["Alive"]])
             yield stack.enter_context(RayTaskRunner())
 
@@ -170,18 +168,6 @@ def _in_bare_flow(function: Callable[..., Result], *arguments: Any) -> Result:
             return function(*arguments)
 
     return contextvars.Context().run(within)
-
-
-@contextmanager
-def _our_signal_handlers() -> Iterator[None]:
-    """Ray replaces them as it connects and as it leaves, and a stop would then save nothing."""
-    is_main = threading.current_thread() is threading.main_thread()
-    handlers = {number: signal.getsignal(number) for number in STOP_SIGNALS if is_main}
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
 
 
 def _check_listening(address: str) -> None:

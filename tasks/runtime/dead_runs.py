@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from prefect import get_client
+from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
 from prefect.states import Crashed
+from tenacity import RetryError, retry, retry_if_result, stop_after_attempt
 
 from components.common.errors import RollforgeError
 from tasks.runtime.folders import EMPTY_SUMMARY, RunFolder
@@ -18,7 +20,7 @@ from tasks.runtime.tracking import Mlflow, home_tag
 
 _REASON = "the process died; run the same command again to carry on"
 _UNFINISHED: Any = {"type": {"any_": ["PENDING", "RUNNING", "SCHEDULED"]}}
-_SWEEPS, _QUEUE_SECONDS = 10, 1.5
+_QUEUE_SECONDS = 1.5
 
 Claim = tuple[str, Callable[[], object]]  # A run's name, and what withdraws the claim.
 
@@ -72,16 +74,20 @@ def _in_prefect(home: Path) -> Iterator[Claim]:
 
 
 def _crash(flow_run_id: Any) -> None:
-    ids: Any = {"any_": [flow_run_id]}
     with get_client(sync_client=True) as client:
-        for _ in range(_SWEEPS):  # Its last states may still be in the server's queue.
-            time.sleep(_QUEUE_SECONDS)
-            unfinished = client.read_task_runs(
-                flow_run_filter=FlowRunFilter(id=ids),
-                task_run_filter=TaskRunFilter(state=_UNFINISHED),
-            )
-            for task_run in unfinished:
-                client.set_task_run_state(task_run.id, Crashed(message=_REASON), force=True)
-            if not unfinished:
-                break
+        with suppress(RetryError):
+            _crash_task_runs(client, flow_run_id)
         client.set_flow_run_state(flow_run_id, Crashed(message=_REASON), force=True)
+
+
+@retry(retry=retry_if_result(bool), stop=stop_after_attempt(10))
+def _crash_task_runs(client: SyncPrefectClient, flow_run_id: Any) -> int:
+    """Returns how many were unfinished. It is repeated until there are none."""
+    time.sleep(_QUEUE_SECONDS)  # The dead run's last states may still be in the server's queue.
+    ids: Any = {"any_": [flow_run_id]}
+    unfinished = client.read_task_runs(
+        flow_run_filter=FlowRunFilter(id=ids), task_run_filter=TaskRunFilter(state=_UNFINISHED)
+    )
+    for task_run in unfinished:
+        client.set_task_run_state(task_run.id, Crashed(message=_REASON), force=True)
+    return len(unfinished)

@@ -1,21 +1,18 @@
 """Prefect's API server, on SQLite under `home`, for as long as one command runs."""
 
 import socket
-import subprocess
 import sys
-import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
-import httpx
 from filelock import FileLock
 
-from components.common.errors import RollforgeError
 from components.common.processes import start_child
+from components.common.servers import Server, is_healthy
 from tasks.runtime.addresses import bypass_proxy, given_address
 
-_START_SECONDS = 300
 _SETTINGS = {
     "PREFECT_SERVER_UI_ENABLED": "false",
     "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
@@ -38,16 +35,13 @@ def prefect_server(home: Path, meanwhile: Callable[[], object] = lambda: None) -
         return
     folder = home / "prefect"
     folder.mkdir(parents=True, exist_ok=True)
-    server = None
-    try:
+    with ExitStack() as stack:
         with building_database(folder / "prefect.db"):
             server, url = _start(folder)
+            stack.enter_context(server)
             meanwhile()
-            _wait(server, url, folder / "server.log")
+            server.wait()
         yield url
-    finally:
-        if server is not None:
-            _stop(server)
 
 
 @contextmanager
@@ -63,41 +57,15 @@ def building_database(database: Path) -> Iterator[None]:
         unfinished.unlink(missing_ok=True)
 
 
-def _start(folder: Path) -> tuple["subprocess.Popen[bytes]", str]:
+def _start(folder: Path) -> tuple[Server, str]:
     bypass_proxy()
-    with socket.socket() as listener, (folder / "server.log").open("wb") as log:
+    with socket.socket() as listener:  # The child inherits it, so nobody else can take the port.
         listener.bind(("127.0.0.1", 0))
-        server = start_child(
-            "tasks.runtime.prefect_server",
-            str(listener.fileno()),
-            env=_SETTINGS | {"PREFECT_HOME": str(folder)},
-            pass_fds=[listener.fileno()],
-            stdout=log,
-            stderr=log,
-        )
-        return server, f"http://127.0.0.1:{listener.getsockname()[1]}/api"
-
-
-def _wait(server: "subprocess.Popen[bytes]", url: str, log: Path) -> None:
-    deadline = time.monotonic() + _START_SECONDS
-    with httpx.Client(trust_env=False) as client:
-        while server.poll() is None and time.monotonic() < deadline:
-            try:
-                if client.get(f"{url}/health").is_success:
-                    return
-            except httpx.TransportError:
-                pass
-            time.sleep(0.1)
-    raise RollforgeError(f"Prefect's server did not start; see {log}")
-
-
-def _stop(server: "subprocess.Popen[bytes]") -> None:
-    with server:
-        server.terminate()
-        try:
-            server.wait(10)
-        except subprocess.TimeoutExpired:
-            server.kill()
+        url, descriptor = f"http://127.0.0.1:{listener.getsockname()[1]}/api", listener.fileno()
+        env = _SETTINGS | {"PREFECT_HOME": str(folder)}
+        start = partial(start_child, __name__, str(descriptor), env=env, pass_fds=[descriptor])
+        ready = partial(is_healthy, f"{url}/health")
+        return Server("Prefect's server", start, ready, folder / "server.log"), url
 
 
 def _serve(descriptor: int) -> None:

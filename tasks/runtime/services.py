@@ -1,6 +1,5 @@
 """What must be up around a flow: the run's lock, Prefect and MLflow."""
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
@@ -8,12 +7,15 @@ from pathlib import Path
 from uuid import UUID
 
 from prefect import get_client, tags
+from prefect.client.orchestration import SyncPrefectClient
 from prefect.events.worker import EventsWorker
 from prefect.exceptions import ObjectNotFound
-from prefect.logging.handlers import APILogWorker
+from prefect.logging.handlers import APILogHandler
 from prefect.settings import PREFECT_API_URL, temporary_settings
+from tenacity import RetryError, Retrying, stop_after_delay
 
 from components.common.errors import RollforgeError
+from components.common.servers import UNTIL_TRUE
 from tasks.runtime.dead_runs import close_dead_runs
 from tasks.runtime.folders import RunFolder
 from tasks.runtime.prefect_server import prefect_server
@@ -49,7 +51,9 @@ def services(home: Path, name: str) -> Iterator[None]:
         try:
             yield
         finally:
-            APILogWorker.drain_all(timeout=10)
+            APILogHandler().flush()
+            # Prefect has no public way to send its queued events and disconnect before the server
+            # stops. This worker is internal, so pyproject.toml pins Prefect to one minor version.
             EventsWorker.drain_all(timeout=10)
 
 
@@ -76,11 +80,14 @@ def look_at(folder: RunFolder) -> RunFolder:
 
 def wait_until_recorded(task_run_id: UUID) -> None:
     """Task states reach Prefect's database through a queue, which a stopped server loses."""
-    deadline = time.monotonic() + 15
-    with get_client(sync_client=True) as client:
-        while time.monotonic() < deadline:
-            with suppress(ObjectNotFound):
-                state = client.read_task_run(task_run_id).state
-                if state and state.is_final():
-                    return
-            time.sleep(0.1)
+    poll = Retrying(**UNTIL_TRUE, stop=stop_after_delay(15))
+    with get_client(sync_client=True) as client, suppress(RetryError):
+        poll(_has_ended, client, task_run_id)
+
+
+def _has_ended(client: SyncPrefectClient, task_run_id: UUID) -> bool:
+    try:
+        state = client.read_task_run(task_run_id).state
+    except ObjectNotFound:
+        return False
+    return state is not None and state.is_final()

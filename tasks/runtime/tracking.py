@@ -106,8 +106,7 @@ class Tracker:
             for name, value in metrics.items()
             if (name, step) not in self._logged
         ]
-        for start in range(0, len(new), 1000):  # MLflow's limit.
-            self.client.log_batch(self.run_id, metrics=new[start : start + 1000])
+        self.client.log_batch(self.run_id, metrics=new)
         self._logged |= {(metric.key, metric.step): metric.value for metric in new}
 
     def log_results(self, results: dict[str, float]) -> None:
@@ -135,10 +134,8 @@ class Tracker:
     def log_file(self, path: Path) -> str:
         """Where MLflow's UI shows it."""
         self.client.log_artifact(self.run_id, str(path))
-        uri, experiment = (
-            self.client.tracking_uri,
-            self.client.get_run(self.run_id).info.experiment_id,
-        )
+        uri = self.client.tracking_uri
+        experiment = self.client.get_run(self.run_id).info.experiment_id
         ui = uri if uri.startswith("http") else os.environ.get("ROLLFORGE_MLFLOW_UI", _UI)
         page = f"experiments/{experiment}/runs/{self.run_id}/artifacts/{path.name}"
         return f"{without_login(ui)}/#/{page}"

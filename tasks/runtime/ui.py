@@ -2,20 +2,17 @@
 
 import socket
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
-import httpx
-
 from components.common.errors import RollforgeError
-from components.common.processes import start_program, stop_program
+from components.common.processes import start_program
+from components.common.servers import Server, is_healthy
 from tasks.runtime.addresses import bypass_proxy, given_address, without_login
 from tasks.runtime.prefect_server import building_database
 from tasks.runtime.services import mlflow_of
-
-_START_SECONDS = 300
 
 
 @contextmanager
@@ -57,23 +54,10 @@ def _server(
         socket.create_server(("127.0.0.1", port)).close()
     except OSError as error:
         raise RollforgeError(f"{name}_port={port}: {error.strerror}; choose another") from error
-    url, path = f"http://127.0.0.1:{port}", home / name / "ui.log"
+    url = f"http://127.0.0.1:{port}"
     command = [sys.executable, "-P", "-m", name, *arguments, "--host", "127.0.0.1"]
-    with path.open("wb") as log:
-        server = start_program([*command, "--port", str(port)], env, stdout=log, stderr=log)
-    try:
-        deadline = time.monotonic() + _START_SECONDS
-        while not _answers(url + health):
-            if server.poll() is not None or time.monotonic() > deadline:
-                raise RollforgeError(f"the {name} server did not start; see {path}")
-            time.sleep(0.25)
+    start = partial(start_program, [*command, "--port", str(port)], env)
+    ready = partial(is_healthy, url + health)
+    with Server(f"the {name} server", start, ready, home / name / "ui.log") as server:
+        server.wait()
         yield url
-    finally:
-        stop_program(server)
-
-
-def _answers(url: str) -> bool:
-    try:
-        return httpx.get(url, trust_env=False).is_success
-    except httpx.TransportError:
-        return False

@@ -3,7 +3,6 @@
 import asyncio
 import os
 
-import aiohttp
 import pytest
 
 from components.sampling.settings import SamplerSettings
@@ -30,11 +29,6 @@ def running(smollm2, vllm_python, tmp_path_factory):
 @pytest.fixture
 def server(running, monkeypatch):
     """A server as a user would run it, to be given by its URL."""
-
-    async def start():
-        async with aiohttp.ClientSession() as session:
-            await running.start(session)
-
-    asyncio.run(start())
+    asyncio.run(running.start())
     monkeypatch.setenv("VLLM_API_KEY", running.key)
     return running

@@ -95,7 +95,7 @@ class VllmEngine:
     async def _connect(self, session: aiohttp.ClientSession) -> list[VllmClient]:
         if self.sleeps:
             torch.cuda.empty_cache()  # What the learner has freed is of no use to others till then.
-        await asyncio.gather(*(server.start(session) for server in self._servers))
+        await asyncio.gather(*(server.start() for server in self._servers))
         given = [(url, os.environ.get("VLLM_API_KEY")) for url in self._settings.urls]
         addresses = given or [(server.url, server.key) for server in self._servers]
         return [VllmClient(session, url, key, self._settings) for url, key in addresses]

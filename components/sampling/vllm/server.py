@@ -1,20 +1,17 @@
 """A vLLM server of the run's own, which never outlives it."""
 
-import asyncio
 import os
 import secrets
 import shutil
 import socket
-import subprocess
 import sys
-import time
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
-import aiohttp
-
 from components.common.errors import RollforgeError
-from components.common.processes import start_program, stop_program
+from components.common.processes import start_program
+from components.common.servers import Server, is_healthy
 from components.sampling.settings import SamplerSettings
 
 _LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)  # All that --max-lora-rank takes.
@@ -91,49 +88,32 @@ class VllmServer:
         defaults = {name: os.environ.get(name, value) for name, value in _ENVIRONMENT.items()}
         path = os.pathsep.join([str(Path(python).parent), *os.get_exec_path()])  # For its ninja.
         self._environment = defaults | environment | {"VLLM_API_KEY": self.key, "PATH": path}
-        self._process: subprocess.Popen[bytes] | None = None
+        self._server: Server | None = None
         self._ready = False
 
-    async def start(self, session: aiohttp.ClientSession) -> None:
-        """Returns once it answers. One that has been started is left as it is."""
-        process = self._process = self._process or self._launch()
-        deadline = time.monotonic() + self._settings.start_seconds
-        while not self._ready:
-            if process.poll() is not None:
-                raise self._failure(f"exited as it started: {self._last_error()}")
-            if time.monotonic() > deadline:
-                limit = self._settings.start_seconds
-                raise self._failure(f"was not ready within sampler.start_seconds={limit:g}")
-            await asyncio.sleep(0.25)
-            self._ready = await self._answers(session)
+    async def start(self) -> None:
+        """Starts the server unless it is running, and returns once it answers."""
+        self._server = self._server or self._launch()
+        try:
+            if not self._ready:
+                await self._server.wait_async()
+        except RollforgeError:
+            self.stop()
+            raise
+        self._ready = True
 
     def stop(self) -> None:
-        if self._process is not None:
-            stop_program(self._process)
-        self._process, self._ready = None, False
+        if self._server is not None:
+            self._server.stop()
+        self._server, self._ready = None, False
 
-    def _launch(self) -> "subprocess.Popen[bytes]":
+    def _launch(self) -> Server:
         with socket.create_server(("127.0.0.1", 0)) as placeholder:
             port = placeholder.getsockname()[1]
         self.url = f"http://127.0.0.1:{port}"
         command = [*self._command, "--host", "127.0.0.1", "--port", str(port)]
-        with self.log.open("ab") as log:
-            self._log_start = log.tell()
-            return start_program(command, self._environment, stdout=log, stderr=log)
-
-    async def _answers(self, session: aiohttp.ClientSession) -> bool:
-        try:
-            async with session.get(f"{self.url}/health", timeout=aiohttp.ClientTimeout(5)) as reply:
-                return reply.status == 200
-        except (aiohttp.ClientError, TimeoutError):
-            return False
-
-    def _last_error(self) -> str:
-        """The engine's own error comes first; those after it only say that the engine failed."""
-        lines = self.log.read_bytes()[self._log_start :].decode(errors="replace").splitlines()
-        errors = [line for line in lines if "Error: " in line or ": error: " in line]
-        return (errors[:1] or lines[-1:] or ["it printed nothing"])[0].strip()[-400:]
-
-    def _failure(self, cause: str) -> RollforgeError:
-        self.stop()
-        return RollforgeError(f"vLLM {cause}. Its log is {self.log}")
+        start = partial(start_program, command, self._environment)
+        ready, seconds = partial(is_healthy, f"{self.url}/health"), self._settings.start_seconds
+        return Server(
+            "vLLM", start, ready, self.log, seconds, "sampler.start_seconds", keep_log=True
+        )

@@ -201,13 +201,8 @@ def test_a_server_that_does_not_start_says_why(script, words, tmp_path):
     python.chmod(0o755)
     settings = SamplerSettings(python=str(python), start_seconds=3 if "sleep" in script else 60)
     server = VllmServer(settings, tmp_path, [], {}, tmp_path / "vllm.log")
-
-    async def start():
-        async with aiohttp.ClientSession() as session:
-            await server.start(session)
-
     with pytest.raises(RollforgeError, match=f"{words}.*vllm.log"):
-        asyncio.run(start())
+        asyncio.run(server.start())
 
 
 PARENT = """
