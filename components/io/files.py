@@ -10,6 +10,8 @@ from components.common.errors import RollforgeError
 
 FORMAT_VERSION = 1
 
+to_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+
 
 class DamagedFile(RollforgeError):
     pass

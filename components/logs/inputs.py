@@ -1,26 +1,21 @@
 """The files that `input=` names, and the trajectories in them."""
 
 import glob
-import json
 import logging
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from components.common.errors import RollforgeError
-from components.io.bad_records import BadRecord, Unreadable
+from components.io.bad_records import BadRecord
 from components.io.records import read_records
-from components.io.text_files import read_text, user_path
-from components.logs.atropos import Decode
-from components.logs.formats import read_record
-from components.logs.trace import is_trace, read_traces
-from components.logs.trace_chat import episodes
+from components.io.text_files import user_path
+from components.logs.formats import read_record, weave
+from components.logs.formats.atropos import Decode
 from components.logs.trajectory import Trajectory
 
 log = logging.getLogger(__name__)
 
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".parquet", ".gz", ".weave")
-_TRACE_FILE_BYTES = 500_000_000
 
 
 def find_files(
@@ -60,27 +55,9 @@ def read_file(
     path: Path, decode: Decode | None = None
 ) -> Iterator[tuple[str, list[Trajectory]] | BadRecord]:
     """Each record's place, and its trajectories."""
-    if _holds_traces(path):
-        return _read_traces(path)
+    if weave.matches_file(path):
+        return weave.read_file(path)
     return read_records(path, lambda record, place: (place, read_record(record, decode)))
-
-
-def _holds_traces(path: Path) -> bool:
-    with suppress(OSError), path.open("rb") as file:  # The reader of records reports the fault.
-        start = file.read(4096)
-        return is_trace(start.decode(json.detect_encoding(start), "replace"))
-    return False
-
-
-def _read_traces(path: Path) -> Iterator[tuple[str, list[Trajectory]] | BadRecord]:
-    for found in read_traces(read_text(path, _TRACE_FILE_BYTES), str(path)):
-        if isinstance(found, BadRecord):
-            yield found
-            continue
-        try:
-            yield found[0], episodes(found[1])
-        except Unreadable as fault:
-            yield BadRecord(found[0], f"#facts: {fault}", found[1].text())
 
 
 def tokenizer_file(name: str) -> Path | None:

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from components.io.files import FORMAT_VERSION
-from components.logs.table import to_json
+from components.io.files import FORMAT_VERSION, to_json
 from components.logs.trajectory import Trajectory
 
 

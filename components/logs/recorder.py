@@ -12,8 +12,8 @@ from typing import Any
 from components.common.errors import RollforgeError
 from components.common.messages import Message, for_api
 from components.io.bad_records import Unreadable
+from components.io.chat_messages import read_messages, read_tools
 from components.io.records import number
-from components.logs.chat_format import read_messages, read_tools
 from components.logs.journal import append
 from components.logs.trajectory import Trajectory
 

@@ -19,7 +19,7 @@ from components.common.messages import (
     text_of,
 )
 from components.io.bad_records import BadRecord
-from components.io.files import FORMAT_VERSION
+from components.io.files import FORMAT_VERSION, to_json
 from components.logs.trajectory import Trajectory
 
 LOGS = "logs.parquet"
@@ -49,8 +49,6 @@ _FACTS: dict[str, Any] = {
 }
 _BATCH_CHARACTERS = 8_000_000
 _BYTES_PER_TOKEN = 4
-
-to_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
 
 @contextmanager

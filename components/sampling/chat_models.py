@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from components.common.messages import Message, ToolSchema, for_api, text_of
 from components.io.bad_records import Unreadable
-from components.logs.chat_format import read_message
+from components.io.chat_messages import read_message
 from components.models.chat import Chat, Rendered
 from components.models.prefix_tree import shared_length
 from components.sampling.endpoint import ContextFull, Endpoint, EndpointError, EndpointSettings

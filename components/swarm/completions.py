@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 from components.common.messages import Message, ToolSchema, for_api
 from components.common.seeds import derive_seed
 from components.io.bad_records import Unreadable
-from components.logs.chat_format import read_messages, read_tools
+from components.io.chat_messages import read_messages, read_tools
 from components.models.chat import Chat, Rendered, TemplateRefused
 from components.sampling.chat_models import SamplerChatModel
 from components.sampling.endpoint import ContextFull

@@ -7,13 +7,15 @@ from typing import Any
 
 from components.common.messages import Message
 from components.io.bad_records import Unreadable
+from components.io.chat_messages import read_messages, role_of
 from components.io.files import json_digest
 from components.io.records import Record, number, shown
-from components.logs.chat_format import read_messages, role_of
-from components.logs.sharegpt import with_tags
+from components.logs.formats.sharegpt import with_tags
 from components.logs.trajectory import Trajectory
 
 Decode = Callable[[list[int]], str]
+
+KEYS = "tokens and scores"
 
 # How Llama 3, ChatML and Gemma open a turn, and end one.
 _OPENER = re.compile(
@@ -22,7 +24,16 @@ _OPENER = re.compile(
 _CLOSER = re.compile(r"<\|(?:eot_id|eom_id|im_end)\|>|<end_of_turn>")
 
 
-def read_group(record: Record, decode: Decode | None) -> list[Trajectory]:
+def matches(record: Record) -> bool:
+    """A group has a list of token ids, or a chat, for each score."""
+    lists = (record.get(key) for key in ("tokens", "messages"))
+    nested = (
+        isinstance(found, list) and found and isinstance(found[0], list | str) for found in lists
+    )
+    return "scores" in record and any(nested)
+
+
+def read(record: Record, decode: Decode | None) -> list[Trajectory]:
     """The ids are kept, and never trained on: they belong to the tokenizer that made them."""
     scores = record["scores"]
     if not isinstance(scores, list) or not scores:

@@ -6,9 +6,9 @@ from typing import Any
 
 from components.common.messages import Call, Message, calls_in, make_call, replies_in
 from components.io.bad_records import Unreadable
+from components.io.chat_messages import as_text, read_message, role_of
 from components.io.json_stream import parse_json
 from components.io.records import Record, objects, present, string
-from components.logs.chat_format import as_text, read_message, role_of
 
 _NAME = re.compile(r"""["']name["']\s*:\s*["']([^"'\n]{1,200})["']""")
 

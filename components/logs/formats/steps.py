@@ -3,13 +3,20 @@
 from typing import Any
 
 from components.common.messages import Message, make_call, prompt_id
+from components.io.chat_messages import as_text, read_message
 from components.io.records import Record, flag, number, objects, string
-from components.logs.chat_format import as_text, read_message
+from components.logs.formats.chat import CHAT_KEYS
 from components.logs.trajectory import Trajectory
 
+KEYS = "thinking_steps"
 
-def read_steps(record: Record) -> Trajectory:
-    """Takes the keys that it reads out of `record`."""
+
+def matches(record: Record) -> bool:
+    has_steps = "thinking_steps" in record or "final_response" in record
+    return has_steps and record.keys().isdisjoint(CHAT_KEYS)
+
+
+def read(record: Record, _decode: object) -> Trajectory:
     system, prompt = _text(record, "system_prompt"), _text(record, "initial_prompt")
     messages: list[Message] = [{"role": "system", "content": system}] if system else []
     if prompt or record.get("task"):
