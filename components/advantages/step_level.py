@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import polars as pl
 from pydantic import Field, NonNegativeFloat
 
-from components.advantages.episode_level import Fnorm, checked, compared, grpo
+from components.advantages.episode_level import Fnorm, checked, grpo, normalized
 from components.advantages.turns import EPISODE, require_columns, rewards
 
 AnchorScope = Literal["batch", "group"]
@@ -20,7 +20,7 @@ def gigpo(
     epsilon: NonNegativeFloat = 1e-6,
     anchor_scope: AnchorScope = "batch",
 ) -> pl.DataFrame:
-    """A_episode + omega * A_step."""
+    """Gives each turn the advantage A_episode + omega * A_step."""
     terms = _terms(turns, gamma, fnorm, epsilon, anchor_scope)
     return turns.with_columns(advantage=terms["episode_term"] + omega * terms["step_term"])
 
@@ -55,10 +55,10 @@ def _terms(
     turns: pl.DataFrame, gamma: float, fnorm: Fnorm, epsilon: float, scope: AnchorScope
 ) -> pl.DataFrame:
     require_columns(turns, *EPISODE, "turn", "reward", "state")
-    step_term = compared(pl.col("onward"), fnorm, epsilon).over(_anchor(scope))
+    step_term = normalized(pl.col("to_go"), fnorm, epsilon).over(_anchor(scope))
     return (
         grpo(turns, fnorm, epsilon)
-        .select("group", "state", episode_term="advantage", onward=_onward_returns(turns, gamma))
+        .select("group", "state", episode_term="advantage", to_go=_returns_to_go(turns, gamma))
         .with_columns(step_term=pl.when(pl.col("state").is_null()).then(0.0).otherwise(step_term))
     )
 
@@ -67,8 +67,8 @@ def _anchor(scope: AnchorScope) -> list[str]:
     return ["state"] if scope == "batch" else ["group", "state"]
 
 
-def _onward_returns(turns: pl.DataFrame, gamma: float) -> pl.Series:
-    """The discounted return from each turn on."""
+def _returns_to_go(turns: pl.DataFrame, gamma: float) -> pl.Series:
+    """Computes each turn's discounted return-to-go."""
     returns = [0.0] * len(turns)
     later: dict[tuple[object, object], float] = {}
     rows = turns.select(*EPISODE, "turn", rewards(turns)).with_row_index()

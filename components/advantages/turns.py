@@ -14,10 +14,10 @@ _ROUNDING = 1e-12
 
 
 def turn_table(episodes: Sequence[Episode]) -> pl.DataFrame:
-    """The rows that advantages and filters work on; `episode` indexes `episodes`.
+    """Builds a row for each turn. The `episode` column is an index into `episodes`.
 
-    The judge's `reward` score is an episode's return: what it adds to the env's rewards is paid
-    on the last turn. An episode whose judge failed is left out, not counted as 0.
+    An episode's return is the judge's `reward` score, so the difference from the env's return is
+    added to the last turn. An episode whose judge failed is left out, not counted as 0.
     """
     rows = []
     for number, episode in enumerate(episodes):
@@ -39,7 +39,7 @@ def turn_table(episodes: Sequence[Episode]) -> pl.DataFrame:
 
 
 def episode_returns(turns: pl.DataFrame) -> pl.DataFrame:
-    """A row for each episode, so that a long one counts no more than a short one."""
+    """Sums the rewards into one row per episode, so long episodes weigh no more than short ones."""
     require_columns(turns, *EPISODE, "reward")
     reward = rewards(turns)
     bad = turns.with_row_index("_row").filter(~reward.is_finite().fill_null(False))
@@ -49,7 +49,7 @@ def episode_returns(turns: pl.DataFrame) -> pl.DataFrame:
 
 
 def rewards(turns: pl.DataFrame) -> pl.Expr:
-    """As float64. A float32 goes through its decimal form, so that 11 - 0.1 still equals 10.9."""
+    """Casts rewards to float64. A float32 goes through text, so that 11 - 0.1 still equals 10.9."""
     reward = pl.col("reward")
     return (reward.cast(pl.String) if turns.schema["reward"] == pl.Float32 else reward).cast(
         pl.Float64
@@ -57,7 +57,7 @@ def rewards(turns: pl.DataFrame) -> pl.Expr:
 
 
 def require_columns(turns: pl.DataFrame, *names: str) -> None:
-    """Every named column but `state` and `reward` is a key, and so may not be null."""
+    """Raises if a column is missing, or if one other than `state` and `reward` holds a null."""
     for name in names:
         if name not in turns.columns:
             raise RollforgeError(f"turns has no column {name!r}; it has {turns.columns}")

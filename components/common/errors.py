@@ -1,8 +1,8 @@
-"""Failures that the user can act on."""
+"""Errors that the user can act on."""
 
 
 class RollforgeError(Exception):
-    """Says what was wrong, where, and what to do. Shown without a traceback, and never retried."""
+    """Its message says what was wrong, where, and what to do. It is shown without a traceback."""
 
 
 class NonFiniteError(RollforgeError):

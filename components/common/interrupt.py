@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM as a request that long computations poll, to stop at a safe point."""
+"""Turns Ctrl-C and SIGTERM into a flag that long computations poll, to stop at a safe point."""
 
 import asyncio
 import signal
@@ -32,7 +32,7 @@ class Interrupt:
             raise Interrupted(self.received)
 
     def run(self, work: Coroutine[Any, Any, Result]) -> Result:
-        """`asyncio.run`, but a stop cancels the work, whatever it is waiting for."""
+        """Works like `asyncio.run`, but cancels `work` when a stop signal arrives."""
 
         async def watch() -> Result:
             task = asyncio.create_task(work)
@@ -46,7 +46,7 @@ class Interrupt:
         return asyncio.run(watch())
 
     def listening(self) -> AbstractContextManager[None]:
-        """Record stop signals. Repeats are harmless: `make` and `timeout` pass on a second copy."""
+        """Records stop signals. A repeat is harmless, since `make` and `timeout` send one twice."""
         return signal_handlers(lambda number, _: self.request(signal.Signals(number)))
 
 

@@ -17,19 +17,19 @@ Message = dict[str, Any]
 Call = dict[str, Any]
 ToolSchema = dict[str, Any]
 
-_GREETING = 40  # Characters. A shorter message may not say what the task is.
+_GREETING = 40  # A message with fewer characters may be a greeting that does not state the task.
 _THINKING = re.compile(r"^.*</think>", re.DOTALL)
 
 
 def make_call(call_id: str, name: str, arguments: Any) -> Call:
-    """Arguments are kept as text, since models do not always write JSON."""
+    """Builds a tool call. Its arguments stay text, because models do not always write JSON."""
     if not isinstance(arguments, str):
         arguments = json.dumps({} if arguments is None else arguments, ensure_ascii=False)
     return {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
 
 
 def arguments_of(call: Call) -> dict[str, Any] | None:
-    """None unless they are a JSON object."""
+    """Returns the call's parsed arguments, or None if they are not a JSON object."""
     try:
         arguments = json.loads(call["function"]["arguments"].strip() or "{}")
     except (ValueError, RecursionError):
@@ -42,7 +42,7 @@ def calls_in(messages: Sequence[Message]) -> list[Call]:
 
 
 def replies_in(messages: Sequence[Message]) -> list[Message]:
-    """The assistant's messages. Each is one step."""
+    """Returns the assistant's messages. Filters and judges count each as one step."""
     return [message for message in messages if message["role"] == "assistant"]
 
 
@@ -54,7 +54,7 @@ def text_of(message: Message) -> str:
 
 
 def thought_of(reply: Message) -> str:
-    """Its reasoning, and any words that come before its calls."""
+    """Returns the reply's reasoning, including any text that comes before its tool calls."""
     text = text_of(reply)
     if not reply.get("tool_calls"):
         text = found[0] if (found := _THINKING.match(text)) else ""
@@ -62,7 +62,7 @@ def thought_of(reply: Message) -> str:
 
 
 def answer_of(messages: Sequence[Message]) -> str | None:
-    """The last reply, less its thinking. None if that was a call: a tool's result is no answer."""
+    """Returns the last reply without its `<think>` part, or None if that reply is a tool call."""
     for message in reversed(messages):
         if message["role"] == "assistant":
             answer = text_of(message).rpartition("</think>")[2].strip()
@@ -71,7 +71,7 @@ def answer_of(messages: Sequence[Message]) -> str | None:
 
 
 def folded(text: str) -> str:
-    """Without what depends on how it was typed: case, spacing, and the form of accents."""
+    """Normalises case, whitespace and Unicode form, so that texts typed differently match."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
@@ -84,7 +84,7 @@ def first_prompt(messages: Sequence[Message]) -> str:
 
 
 def opening(messages: Sequence[Message]) -> str:
-    """The user's first words, going on past a mere greeting. With no user, the system prompt."""
+    """Joins the first user messages, reading past a greeting. With none, uses the system prompt."""
     texts: list[str] = []
     for message in messages:
         if message["role"] == "user":
@@ -95,9 +95,9 @@ def opening(messages: Sequence[Message]) -> str:
 
 
 def for_api(message: Message) -> Message:
-    """Only what a chat endpoint accepts."""
+    """Returns the message with only the keys that a chat endpoint accepts."""
     known = {key: message[key] for key in ("role", "tool_calls", "tool_call_id") if key in message}
-    if "tool_calls" in known:  # Some refuse a history with arguments that they cannot parse.
+    if "tool_calls" in known:  # Some endpoints refuse a history with arguments that are not JSON.
         known["tool_calls"] = [
             make_call(c["id"], c["function"]["name"], "{}") if arguments_of(c) is None else c
             for c in known["tool_calls"]

@@ -1,4 +1,4 @@
-"""Child processes that die with their parent, even one that is killed outright."""
+"""Starts child processes that die with their parent, even if the parent gets SIGKILL."""
 
 import os
 import runpy
@@ -18,7 +18,7 @@ _GRACE_SECONDS = 5
 def start_child(
     module: str, *arguments: str, env: dict[str, str] | None = None, **options: Any
 ) -> "subprocess.Popen[bytes]":
-    """`python -m module`, in a session of its own, so that Ctrl-C reaches the parent alone."""
+    """Runs `python -m module` in its own session, so that Ctrl-C reaches only the parent."""
     search = [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH", "")]
     path = {"PYTHONPATH": os.pathsep.join(filter(None, search))}
     return _start([module, *arguments], (env or {}) | path, options)
@@ -27,12 +27,12 @@ def start_child(
 def start_program(
     command: Sequence[str], env: dict[str, str], **options: Any
 ) -> "subprocess.Popen[bytes]":
-    """Any program, under a child that ends with it, and takes all that it started along."""
+    """Runs any program under a wrapper that kills its process group when either side exits."""
     return _start([_PROGRAM, *command], env, options)
 
 
 def stop_program(child: "subprocess.Popen[bytes]", grace: float = _GRACE_SECONDS) -> None:
-    """It has a few seconds to remove its own sockets and shared memory."""
+    """Sends SIGTERM, allows `grace` seconds for cleaning up, and then kills the process group."""
     with child, suppress(ProcessLookupError, PermissionError):
         os.killpg(child.pid, signal.SIGTERM)
         with suppress(subprocess.TimeoutExpired):
@@ -53,7 +53,7 @@ def _start(
 
 
 def _exit_with_parent() -> None:
-    os.read(0, 1)  # Nothing is ever written: this returns when the parent's end closes.
+    os.read(0, 1)  # The parent never writes, so this returns when the parent exits.
     os.killpg(os.getpid(), signal.SIGKILL)
 
 
@@ -61,7 +61,7 @@ if __name__ == "__main__":
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     del sys.argv[0]
     if sys.argv[0] == _PROGRAM:
-        signal.signal(signal.SIGTERM, lambda *_: None)  # The program gets its own copy.
+        signal.signal(signal.SIGTERM, lambda *_: None)  # The program also gets the signal.
         subprocess.run(sys.argv[1:], stdin=subprocess.DEVNULL, check=False)
         os.killpg(os.getpid(), signal.SIGKILL)
     runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)

@@ -1,10 +1,10 @@
-"""Seeds derived from names, so that no draw depends on the order of the others."""
+"""Derives seeds from names, so that no random draw depends on the order of the others."""
 
 import hashlib
 
 
 def derive_seed(*parts: object) -> int:
-    """A 64-bit seed for the draw that `parts` name, equal in every process."""
+    """Hashes `parts` into a 64-bit seed that is the same in every process."""
     name = "\x1f".join(map(str, parts)).encode()
     return int.from_bytes(hashlib.blake2b(name, digest_size=8).digest(), "big")
 

@@ -1,4 +1,4 @@
-"""Typed settings, their error messages, and their form as plain dictionaries."""
+"""The base class of typed settings, their error messages, and helpers for nested dictionaries."""
 
 import difflib
 from collections.abc import Iterable
@@ -11,13 +11,13 @@ Phrase = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
 class Settings(BaseModel):
-    """Immutable, and strict about unknown keys, NaN, and `true` where a number belongs."""
+    """Settings are immutable, and refuse unknown keys, NaN, and `true` in place of a number."""
 
     model_config = ConfigDict(
         frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, validate_default=True
     )
 
-    # Fields that change speed, memory or placement, and never a result. Editing one reruns nothing.
+    # These fields change speed, memory or placement but no result, so editing one reruns nothing.
     not_in_cache_key: ClassVar[tuple[str, ...]] = ()
 
     @model_validator(mode="before")
@@ -41,9 +41,9 @@ def suggest(name: str, known: Iterable[str]) -> str:
 
 
 def explain(error: ValidationError) -> str:
-    """The first fault, as `dotted.key=value: cause`."""
+    """Formats the first validation error as `dotted.key=value: cause`."""
     fault = error.errors()[0]
-    keys = [str(part) for part in fault["loc"] if "[" not in str(part)]  # Not a union's members.
+    keys = [str(part) for part in fault["loc"] if "[" not in str(part)]  # Skip union types' names.
     if fault["type"] == "key":
         keys.append(str(fault["ctx"]["key"]))
     value = "" if isinstance(fault["input"], dict) else f"={fault['input']}"
@@ -68,7 +68,7 @@ def flattened(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def changes(first: dict[str, Any], other: dict[str, Any]) -> dict[str, list[Any]]:
-    """{key: [first's value, other's]}. Swapping a component counts as one change."""
+    """Returns `{key: [first's value, other's]}`. A changed `_target_` counts as one change."""
     keys = [key for key in {**first, **other} if first.get(key) != other.get(key)]
     swapped = tuple(key.removesuffix("_target_") for key in keys if key.endswith("._target_"))
     keys = [key for key in keys if key.endswith("._target_") or not key.startswith(swapped)]

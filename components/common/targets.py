@@ -1,4 +1,4 @@
-"""Sections of the config that name a class or a function by `_target_`."""
+"""Checks and builds the config sections that name a class or a function with `_target_`."""
 
 import inspect
 import pkgutil
@@ -16,13 +16,13 @@ Section = dict[str, Any]
 
 
 def build(section: Section) -> Any:
-    """An instance of the class, or the function with its settings bound."""
+    """Returns an instance of the named class, or the named function with its settings bound."""
     target, settings = resolve(section)
     return target(**settings) if inspect.isclass(target) else partial(target, **settings)
 
 
 def sections_in(value: Any) -> Iterator[Section]:
-    """At any depth: a judge may hold judges, and an env tools."""
+    """Yields the sections at any depth, since a judge may hold judges and an env may hold tools."""
     if isinstance(value, dict) and "_target_" in value:
         yield value
     if isinstance(value, dict | list | tuple):
@@ -44,7 +44,7 @@ def resolve(section: Section) -> tuple[Any, Section]:
 
 
 def checked(kind: type[Settings] | None, section: Section) -> Section:
-    """The section with every default filled in, so that a run's config says all that it used."""
+    """Validates the section and fills in its defaults, so a run's config records every setting."""
     target, settings = resolve(section)
     if kind is None and inspect.isfunction(target):
         schema = _parameters(target)
@@ -59,7 +59,7 @@ def checked(kind: type[Settings] | None, section: Section) -> Section:
 
 
 def named_function(given: Any) -> Section:
-    """A function with no settings, given as `module.name` or as `{_target_: module.name}`."""
+    """Accepts a function without settings, as `module.name` or as `{_target_: module.name}`."""
     section = given if isinstance(given, dict) else {"_target_": given}
     target, settings = resolve(section)
     if settings or not inspect.isfunction(target):
@@ -72,7 +72,7 @@ def _bad_target(cause: str) -> PydanticCustomError:
 
 
 def _parameters(function: Callable[..., Any]) -> type[Settings]:
-    """The settings of a function are its parameters, after the table that it works on."""
+    """Builds a settings class from the function's parameters, except the first (the data)."""
     hints = typing.get_type_hints(function, include_extras=True)
     fields: dict[str, Any] = {
         p.name: (hints.get(p.name, Any), ... if p.default is p.empty else p.default)

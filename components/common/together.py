@@ -1,4 +1,4 @@
-"""Coroutines that run at once, and end at once."""
+"""Runs coroutines concurrently."""
 
 import asyncio
 from collections.abc import Coroutine, Iterable
@@ -8,7 +8,7 @@ Result = TypeVar("Result")
 
 
 async def together(work: Iterable[Coroutine[Any, Any, Result]]) -> list[Result]:
-    """`asyncio.gather`, but one failure ends them all."""
+    """Works like `asyncio.gather`, but cancels the other coroutines when one fails."""
     tasks = [asyncio.create_task(coroutine) for coroutine in work]
     try:
         return await asyncio.gather(*tasks)

@@ -1,4 +1,4 @@
-"""Whether runs really differ: over the same problems, and over seeds."""
+"""Tests whether runs differ by more than the noise from problems and from seeds."""
 
 import math
 from collections.abc import Sequence
@@ -20,13 +20,13 @@ class Entry:
     name: str
     seed: int
     status: str
-    settings: dict[str, Any]  # Flat, and without the seed.
-    outcomes: dict[str, float]  # By problem.
+    settings: dict[str, Any]  # The flattened config, without the seed.
+    outcomes: dict[str, float]  # The score on each problem, by the problem's id.
 
 
 def compare(entries: Sequence[Entry]) -> list[dict[str, Any]]:
-    """A row for each distinct set of settings. Later rows are tested against the first."""
-    groups = _over_seeds(entries)
+    """Returns a row for each distinct config. Each later row is tested against the first."""
+    groups = _group_by_settings(entries)
     problems = sorted(set.intersection(*(set(entry.outcomes) for entry in entries)))
     if not problems:
         raise RollforgeError("these runs were scored on no problem in common")
@@ -39,7 +39,7 @@ def compare(entries: Sequence[Entry]) -> list[dict[str, Any]]:
 
 
 def paired_p_value(differences: np.ndarray) -> float:
-    """Two-sided, by flipping signs at random: for equals, either sign is as likely."""
+    """Runs a two-sided sign-flip test on the per-problem differences between two models."""
     differences = differences[differences != 0]
     if len(differences) < 2:
         return 1.0
@@ -49,15 +49,15 @@ def paired_p_value(differences: np.ndarray) -> float:
     return float(test.pvalue)
 
 
-def _over_seeds(entries: Sequence[Entry]) -> list[list[Entry]]:
+def _group_by_settings(entries: Sequence[Entry]) -> list[list[Entry]]:
     groups: list[list[Entry]] = []
     for entry in entries:
         group = next((g for g in groups if g[0].settings == entry.settings), None)
         if group is None:
             groups.append([entry])
-        elif twin := next((other for other in group if other.seed == entry.seed), None):
+        elif repeat := next((other for other in group if other.seed == entry.seed), None):
             raise RollforgeError(
-                f"{twin.name} and {entry.name} have the same settings and seed, so they are not "
+                f"{repeat.name} and {entry.name} have the same settings and seed, so they are not "
                 "independent evidence; leave one out"
             )
         else:

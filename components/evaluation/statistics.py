@@ -1,4 +1,4 @@
-"""A mean with its interval."""
+"""Summarises scores as a mean with a 95% confidence interval."""
 
 from collections.abc import Sequence
 from typing import TypedDict
@@ -16,7 +16,7 @@ class Score(TypedDict):
 
 
 def score(metric: str, values: Sequence[float]) -> Score | None:
-    """Wilson's interval for pass or fail, a bootstrap otherwise. None if nothing was measured."""
+    """Uses Wilson's interval if all values are 0 or 1, else a bootstrap. Returns None if empty."""
     if not values:
         return None
     data = np.asarray(values, dtype=np.float64)

@@ -24,10 +24,10 @@ def select_groups(
     metric: Literal["reward_std", "reward_mean"] = "reward_std",
     include_zero: bool = True,
 ) -> pl.DataFrame:
-    """Rank groups by `metric` of their returns, ties in order of appearance, and keep the best.
+    """Ranks groups by `metric` of their returns, and keeps the best. Ties keep their order.
 
-    top_p keeps the shortest run whose softmax mass reaches `value`; top_k keeps that share of all
-    groups; min_p keeps scores of at least `value` times the best.
+    `top_p` keeps the fewest groups whose softmax mass reaches `value`. `top_k` keeps the share
+    `value` of all groups. `min_p` keeps those that score at least `value` times the best.
     """
     returns = pl.col("return")
     spread = pl.when(all_equal(returns)).then(0.0).otherwise(returns.std())

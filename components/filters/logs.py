@@ -1,4 +1,4 @@
-"""Which logs are worth training on. Each rule sees what those before it kept."""
+"""Decides which logs to train on. Each rule sees only the logs that earlier rules kept."""
 
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +11,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 from components.common.settings import Settings
 from components.filters.near_duplicates import SLOTS, near_duplicates, signatures
 
-# In order, each with the setting that relaxes it.
+# These are the reasons to drop a log, in the order they apply, with the setting that relaxes each.
 REASONS = {
     "no_score": "filter.require_score=false",
     "invalid_call": "filter.valid_calls=false",
@@ -30,24 +30,24 @@ REASONS = {
 }
 
 _REASON = pl.Enum(list(REASONS))
-_TEXTS_AT_ONCE = 8192
-_IN_CACHE = 512  # Texts whose arrays fit in a core's cache.
+_TEXTS_PER_BATCH = 8192
+_TEXTS_PER_JOB = 512  # The arrays for this many texts fit in a CPU core's cache.
 
 
 class LogFilters(Settings):
-    """A null turns a rule off."""
+    """Setting a rule to null turns it off."""
 
-    require_score: bool | None = None  # None: only if a judge is set.
+    require_score: bool | None = None  # If null, a score is required when a judge is set.
     valid_calls: bool = True
     min_reward: float | None = -0.5
     min_steps: NonNegativeInt | None = 1
     max_steps: PositiveInt | None = 20
-    min_answer: NonNegativeInt | None = 50  # Characters.
+    min_answer: NonNegativeInt | None = 50  # Answers are measured in characters.
     max_answer: PositiveInt | None = 8000
-    max_tokens: PositiveInt | None = 4096  # Estimated, at four bytes each.
+    max_tokens: PositiveInt | None = 4096  # Tokens are estimated at four bytes each.
     exact_duplicates: bool = True
-    near_duplicates: float | None = Field(0.85, gt=0, le=1)  # Jaccard similarity.
-    bins: PositiveInt = 5  # Of reward, over [-1, 1].
+    near_duplicates: float | None = Field(0.85, gt=0, le=1)  # It is a Jaccard similarity.
+    bins: PositiveInt = 5  # Rewards in [-1, 1] are split into this many bins.
     max_per_bin: PositiveInt | None = 1000
     max_per_task: PositiveInt | None = 8
     max_per_type: PositiveInt | None = 2000
@@ -69,7 +69,7 @@ def reasons_to_drop(
     bank: Collection[str] = (),
     seed: int = 0,
 ) -> pl.Series:
-    """For each row of `logs`, the first reason to drop it, or null. Texts are only streamed."""
+    """Returns the first reason to drop each row, or null. The texts are streamed, not loaded."""
     facts = ("valid", "steps", "answer_characters", "tokens")
     table = (
         logs.select(
@@ -87,7 +87,7 @@ def reasons_to_drop(
     for reason, condition in _row_rules(rules, judged).items():
         table = _drop(table, reason, condition)
 
-    # Of copies the best is kept, and of equals the first.
+    # Among duplicates the highest score is kept, and on a tie the first row.
     table = table.sort("score", "row", descending=[True, False], nulls_last=True)
     if rules.exact_duplicates:
         digests = pl.when(pl.col("reason").is_null()).then("digest")
@@ -100,25 +100,25 @@ def reasons_to_drop(
     table = table.with_columns(draw=draws[table["row"].to_numpy()]).sort("draw")
     if rules.max_per_bin:
         bins = ((score + 1) / 2 * rules.bins + 1e-9).floor().clip(0, rules.bins - 1)
-        full = _place_in("bin") >= rules.max_per_bin
+        full = _rank_within("bin") >= rules.max_per_bin
         table = _drop(table.with_columns(bin=bins), "reward_balance", score.is_not_null() & full)
     table = table.sort("score", descending=True, nulls_last=True, maintain_order=True)
     if rules.max_per_task:
-        table = _drop(table, "task_cap", _place_in("task") >= rules.max_per_task)
+        table = _drop(table, "task_cap", _rank_within("task") >= rules.max_per_task)
     if rules.max_per_type:
-        full = _place_in("kind") >= rules.max_per_type
+        full = _rank_within("kind") >= rules.max_per_type
         table = _drop(table, "task_type_cap", pl.col("kind").is_not_null() & full)
     return table.select("row", "reason").sort("row")["reason"].cast(pl.String)
 
 
 def funnel(reasons: pl.Series) -> dict[str, int]:
-    """How many each rule dropped, in order, for those that dropped any."""
+    """Counts the logs that each rule dropped, in order, leaving out rules that dropped none."""
     counts = dict(reasons.drop_nulls().value_counts().rows())
     return {reason: counts[reason] for reason in REASONS if reason in counts}
 
 
 def _row_rules(rules: LogFilters, judged: bool) -> dict[str, pl.Expr]:
-    """A comparison with a null, a setting's or a score's, drops nothing."""
+    """Returns the rules that look at one row. A null setting or score makes a rule drop nothing."""
     score, steps, answer = pl.col("score"), pl.col("steps"), pl.col("answer_characters")
     needs_score = judged if rules.require_score is None else rules.require_score
     return {
@@ -139,15 +139,16 @@ def _drop(table: pl.DataFrame, reason: str, condition: Any) -> pl.DataFrame:
     )
 
 
-def _place_in(column: str) -> pl.Expr:
-    """How many rows that are still kept come before this one, among those equal in `column`."""
+def _rank_within(column: str) -> pl.Expr:
+    """Counts the earlier rows that are still kept and have the same value in `column`."""
     return pl.col("reason").is_null().cast(pl.Int32).cum_sum().over(column) - 1
 
 
 def _near(logs: pl.LazyFrame, table: pl.DataFrame, threshold: float) -> pl.Series:
-    """Both what the agent heard and what it said must be alike, under one system prompt.
+    """Marks near duplicates: logs with one system prompt, similar inputs and similar replies.
 
-    In one text, a long template that all logs share would drown what tells them apart.
+    Inputs and replies are compared separately, because a long prompt template that all logs share
+    would hide the differences between their replies.
     """
     kept = table["reason"].is_null().to_numpy()
     rows = table["row"].to_numpy()[kept]
@@ -160,12 +161,14 @@ def _near(logs: pl.LazyFrame, table: pl.DataFrame, threshold: float) -> pl.Serie
 
     start = 0
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        for batch in logs.select(list(parts)).collect_batches(chunk_size=_TEXTS_AT_ONCE):
+        for batch in logs.select(list(parts)).collect_batches(chunk_size=_TEXTS_PER_BATCH):
             here = np.flatnonzero(wanted[start : start + len(batch)])
             jobs = [
-                pool.submit(sign, texts.slice(at, _IN_CACHE), start + here[at : at + _IN_CACHE])
+                pool.submit(
+                    sign, texts.slice(at, _TEXTS_PER_JOB), start + here[at : at + _TEXTS_PER_JOB]
+                )
                 for texts in batch[here]
-                for at in range(0, len(here), _IN_CACHE)
+                for at in range(0, len(here), _TEXTS_PER_JOB)
             ]
             for job in jobs:
                 job.result()

@@ -1,1 +1,1 @@
-"""Files: the user's text and records, our versioned JSON, and the artifact store."""
+"""Reads users' files, and writes Rollforge's versioned JSON, episodes and artifact store."""

@@ -1,4 +1,4 @@
-"""Records of a user's file that cannot be read: set aside and counted, up to a share."""
+"""Sets aside the unreadable records of a user's file, and fails if there are too many."""
 
 import logging
 from collections.abc import Iterable
@@ -17,11 +17,11 @@ Item = TypeVar("Item")
 
 class ReadSettings(Settings):
     max_bad_share: float = Field(0.2, ge=0, le=1)
-    tokenizer: str | None = Field(None, min_length=1)  # For Atropos groups that hold only ids.
+    tokenizer: str | None = Field(None, min_length=1)  # It decodes Atropos groups of token ids.
 
 
 class Unreadable(Exception):
-    """What is wrong with one record. Whoever catches it knows the place."""
+    """Says what is wrong with one record. The code that catches it adds the file and line."""
 
 
 @dataclass(frozen=True, slots=True)

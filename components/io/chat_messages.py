@@ -1,4 +1,4 @@
-"""OpenAI's and Anthropic's messages, into ours."""
+"""Converts OpenAI's and Anthropic's messages to the shape that `common/messages.py` describes."""
 
 import json
 from collections import defaultdict, deque
@@ -39,7 +39,7 @@ def read_messages(given: Any, name: str = "messages") -> list[Message]:
     for raw in objects(given, name):
         parts = raw.get("content")
         if isinstance(parts, list) and (results := [p for p in parts if _is(p, "tool_result")]):
-            messages += map(_tool_result, results)  # Anthropic's come in the user's turn.
+            messages += map(_tool_result, results)  # Anthropic puts them in the user's message.
             if not (rest := [part for part in parts if not _is(part, "tool_result")]):
                 continue
             raw = raw | {"content": rest}
@@ -48,7 +48,7 @@ def read_messages(given: Any, name: str = "messages") -> list[Message]:
 
 
 def read_message(raw: Record) -> Message:
-    """Keys that we do not know are kept as they are."""
+    """Converts one message. Unknown keys are kept unchanged."""
     given = present(raw, _KEYS)
     role = role_of(given.pop("role", None))
     calls = [_call(call) for call in objects(given.pop("tool_calls", None), "tool_calls")]
@@ -94,9 +94,10 @@ def read_tools(given: Any) -> list[ToolSchema]:
 
 
 def pair_calls(messages: list[Message]) -> None:
-    """Give each call an id, and each result its call's id and name.
+    """Gives each tool call an id, and each tool result the id and the name of its call.
 
-    A result without an id answers the first open call of its name or, with no name, of any.
+    A result without an id answers the first unanswered call with its name or, if it has no name,
+    the first unanswered call.
     """
     waiting: dict[tuple[str, str], deque[Call]] = defaultdict(deque)
     answered: set[int] = set()
@@ -106,7 +107,7 @@ def pair_calls(messages: list[Message]) -> None:
         for at, call in enumerate(calls, start=count + 1):
             call["id"] = call["id"] or f"call_{at}"
         count += len(calls)
-        for call in reversed(calls):  # The latest message's come first.
+        for call in reversed(calls):  # The latest message's calls are matched first.
             for key in (("id", call["id"]), ("name", call["function"]["name"]), ("any", "")):
                 waiting[key].appendleft(call)
         if message["role"] != "tool":
@@ -138,13 +139,13 @@ _FIELDS: dict[str, Any] = {
 
 
 def _is(part: Any, *kinds: str) -> bool:
-    """Whether it is a part of a message's content, and of one of `kinds` if any are given."""
+    """Says whether `part` is a content part, and has one of the types `kinds` if any are given."""
     kind = part.get("type") if isinstance(part, dict) else None
     return isinstance(kind, str) and (not kinds or kind.lower() in kinds)
 
 
 def _is_parts(content: Any, role: str) -> bool:
-    """A tool's result may also be any list of data."""
+    """Says whether `content` is a list of parts. A tool's result may be a list of other data."""
     if not isinstance(content, list):
         return False
     if role == "tool":

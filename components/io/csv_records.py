@@ -1,4 +1,4 @@
-"""The rows of a user's CSV or TSV file. Every cell stays text: 007 is not 7, nor NA a gap."""
+"""Reads a CSV or TSV file. Every cell stays text, so "007" is not 7 and "NA" is not missing."""
 
 import csv
 import io
@@ -17,7 +17,7 @@ _MAX_BYTES = 2**30
 
 
 def read_rows(path: Path, column: str) -> Iterator[tuple[str, dict[str, str]] | BadRecord]:
-    """Each with its file:line. The header is the first line that names `column`."""
+    """Yields each row with its file:line. The header is the first line that names `column`."""
     lines = io.StringIO(read_text(path, _MAX_BYTES), newline="").readlines()
     above, dialect, names = _header(path, lines, column)
     csv.field_size_limit(_MAX_BYTES)
@@ -42,7 +42,7 @@ def _is_plain(line: str, cells: int) -> bool:
 
 
 def _quotes_by_line(lines: list[str]) -> bool:
-    """Spreadsheets quote the cells of a TSV file. Most programs do not, and a quote is text."""
+    """Says whether every line is validly quoted. If not, a quote in this TSV file is plain text."""
     try:
         return all(list(csv.reader([line], delimiter="\t", strict=True)) for line in lines)
     except csv.Error:

@@ -1,4 +1,4 @@
-"""`episodes.parquet`: episodes with their token ids, written and read back."""
+"""Writes and reads `episodes.parquet`, which holds episodes with their token ids."""
 
 import json
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from components.common.errors import RollforgeError
 from components.common.messages import Message
 from components.types import Completion, Episode, Turn
 
-FORMAT_VERSION = 2  # 1 had no tools, failures or `details`.
+FORMAT_VERSION = 2  # Version 1 had no tools, failures or `details`.
 
 _IDS = pl.List(pl.Int32)
 _TURN = {
@@ -48,7 +48,7 @@ SCHEMA: dict[str, Any] = {
 
 
 def write_episodes(episodes: Sequence[Episode], path: Path) -> None:
-    """Timings are left out, so that equal episodes have equal digests."""
+    """Leaves out timings, so that equal episodes give files with equal digests."""
     rows = [
         {
             **{name: getattr(episode, name) for name in _SCALARS},

@@ -1,4 +1,4 @@
-"""Our own files: versioned JSON, whole or absent, and digests."""
+"""Writes and reads Rollforge's own versioned JSON files, and computes digests."""
 
 import hashlib
 import json
@@ -18,7 +18,7 @@ class DamagedFile(RollforgeError):
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:
-    """A kill or a full disk leaves the earlier file, if any, as it was."""
+    """Writes atomically, so a kill or a full disk leaves any earlier file intact."""
     text = json.dumps({"format_version": FORMAT_VERSION, **content}, indent=1, allow_nan=False)
     partial = path.with_name(f".{path.name}.partial")
     try:
@@ -41,7 +41,7 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def flush(path: Path) -> None:
-    """Make a file, or a folder's list of names, survive a power cut."""
+    """Syncs a file, or a folder's entries, to disk so that it survives a power cut."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -1,4 +1,4 @@
-"""The JSON values in a text, one at a time: JSON Lines, an array, or objects back to back."""
+"""Streams the JSON values of a text: JSON Lines, one array, or objects one after another."""
 
 import json
 import re
@@ -12,32 +12,32 @@ MAX_CHARACTERS = 16_000_000
 MAX_DEPTH = 64
 
 _CHUNK = 2**18
-_EXCERPT = 20_000  # How much of a bad record is set aside. Its file has the rest.
-_GAP = re.compile(r"[\s,\ufeff]*")  # Files that were joined hold byte-order marks.
+_EXCERPT = 20_000  # This many characters of a bad record are kept for the user to inspect.
+_GAP = re.compile(r"[\s,\ufeff]*")  # Concatenated files have byte-order marks between records.
 _ARRAY = re.compile(r"\[\s*(?:[{\]]|\Z)")
 _FIRST_KEY = re.compile(r'\{\s*("[^"\n]{0,100}")')
-_LAID_OUT = re.compile(r"\{[ \t\r]*\n")
+_PRETTY_START = re.compile(r"\{[ \t\r]*\n")
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _TOO_DEEP = f"the record is nested more than {MAX_DEPTH} deep"
 
 
 class NotANumber(str):
-    """NaN or Infinity, which are not JSON. pandas writes NaN for whatever is missing."""
+    """Stands for NaN or Infinity, which are not JSON. pandas writes NaN for missing values."""
 
 
 _DECODER = json.JSONDecoder(parse_constant=NotANumber)
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
+class RawRecord:
     line: int
     text: str
     value: Any = None
     fault: str | None = None
 
 
-class Lost(Unreadable):
-    """After a fault, there is no telling where the next record starts."""
+class LostPosition(Unreadable):
+    """The reader cannot tell where the next record starts after a bad one."""
 
     def __init__(self, line: int, cause: str) -> None:
         super().__init__(cause)
@@ -45,7 +45,7 @@ class Lost(Unreadable):
 
 
 def parse_json(text: str) -> Any:
-    """JSON that a record holds as a string, under the same limits."""
+    """Parses JSON that a record holds as a string, with the same limits as for a record."""
     try:
         value = _DECODER.decode(text)
     except RecursionError:
@@ -54,35 +54,35 @@ def parse_json(text: str) -> Any:
         raise Unreadable(f"not JSON: {getattr(error, 'msg', error)}") from error
     if _too_deep(value, text):
         raise Unreadable(_TOO_DEEP)
-    return mended(value, text)
+    return fix_surrogates(value, text)
 
 
-def mended(value: Any, text: str) -> Any:
-    """Where a logger has cut an emoji in half, the half becomes a replacement character."""
+def fix_surrogates(value: Any, text: str) -> Any:
+    """Replaces lone surrogates, which appear when a logger cuts an emoji in half."""
     if not _ESCAPED_SURROGATE.search(text):
         return value
 
-    def mend(item: Any) -> Any:
+    def fix(item: Any) -> Any:
         if type(item) is str:
             return item.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         if isinstance(item, dict):
-            return {mend(key): mend(member) for key, member in item.items()}
-        return list(map(mend, item)) if isinstance(item, list) else item
+            return {fix(key): fix(member) for key, member in item.items()}
+        return list(map(fix, item)) if isinstance(item, list) else item
 
-    return mend(value)
+    return fix(value)
 
 
 class JsonStream:
-    """Holds little more than one record. After a fault it goes on with the next."""
+    """Keeps about one record in memory, and continues with the next record after a bad one."""
 
     def __init__(self, text: IO[str]) -> None:
         self._text = text
         self._buffer, self._at, self._line = "", 0, 1
-        self._indent = ""  # Of the line on which the current record starts.
-        self._laid_out_at: str | None = None  # The last good record's, if it had several lines.
+        self._indent = ""  # The indent of the line on which the current record starts.
+        self._pretty_indent: str | None = None  # The last good record's indent, if multi-line.
         self._in_array = self._starts_line = False
 
-    def __iter__(self) -> Iterator[Found]:
+    def __iter__(self) -> Iterator[RawRecord]:
         while self._skip_gap():
             closes = self._in_array and self._buffer[self._at] == "]"
             if closes or (not self._in_array and _ARRAY.match(self._buffer, self._at)):
@@ -91,9 +91,9 @@ class JsonStream:
             else:
                 yield self._record()
         if self._in_array:
-            yield Found(self._line, "", fault="the file is cut off: its array has no closing ]")
+            yield RawRecord(self._line, "", fault="the file is cut off: its array has no closing ]")
 
-    def _record(self) -> Found:
+    def _record(self) -> RawRecord:
         line = self._line
         while True:
             try:
@@ -101,22 +101,24 @@ class JsonStream:
             except json.JSONDecodeError as error:
                 at_end = error.msg.startswith("Unterminated") or len(self._buffer) - error.pos < 8
                 if at_end and len(self._buffer) - self._at > MAX_CHARACTERS:
-                    return self._bad(f"the record is over {MAX_CHARACTERS:,} characters")
+                    return self._skip_bad_record(
+                        f"the record is over {MAX_CHARACTERS:,} characters"
+                    )
                 if not (at_end and self._fill()):
-                    return self._bad(self._explain(error, at_end), last=at_end)
+                    return self._skip_bad_record(self._explain(error, at_end), last=at_end)
             except RecursionError:
-                return self._bad(_TOO_DEEP)
+                return self._skip_bad_record(_TOO_DEEP)
             except ValueError:
-                return self._bad("it holds a number with thousands of digits")
+                return self._skip_bad_record("it holds a number with thousands of digits")
             else:
                 text = self._buffer[self._at : end]
                 self._advance(end)
                 if isinstance(value, dict):
-                    self._laid_out_at = self._indent if self._line > line else None
+                    self._pretty_indent = self._indent if self._line > line else None
                 if len(text) > MAX_CHARACTERS:
                     fault = f"the record is over {MAX_CHARACTERS:,} characters"
-                    return Found(line, text[:_EXCERPT], fault=fault)
-                return Found(line, text, value, _TOO_DEEP if _too_deep(value, text) else None)
+                    return RawRecord(line, text[:_EXCERPT], fault=fault)
+                return RawRecord(line, text, value, _TOO_DEEP if _too_deep(value, text) else None)
 
     def _explain(self, error: json.JSONDecodeError, at_end: bool) -> str:
         broken_line = self._buffer[error.pos : error.pos + 1] == "\n"
@@ -126,12 +128,12 @@ class JsonStream:
         line = self._line + self._buffer.count("\n", self._at, error.pos)
         return f"not JSON: {error.msg.removesuffix(' at').lower()} on line {line}"
 
-    def _bad(self, cause: str, last: bool = False) -> Found:
-        """Skip its line or, among records of several lines each, to where the next one starts."""
-        line, text, indent = self._line, "", self._laid_out_at
+    def _skip_bad_record(self, cause: str, last: bool = False) -> RawRecord:
+        """Skips a bad record: one line or, if records are pretty-printed, up to the next record."""
+        line, text, indent = self._line, "", self._pretty_indent
         while len(self._buffer) - self._at < 200 and self._fill():
             pass
-        if indent is None and _LAID_OUT.match(self._buffer, self._at):
+        if indent is None and _PRETTY_START.match(self._buffer, self._at):
             indent = self._indent
         following = re.compile("\n" if indent is None else rf"\n(?={indent}\{{)")
         key = _FIRST_KEY.match(self._buffer, self._at)
@@ -141,22 +143,25 @@ class JsonStream:
             found = following.search(self._buffer, self._at)
             end = found.start() if found else len(self._buffer)
             text = text or self._buffer[self._at : min(end, self._at + _EXCERPT)]
-            # Others would go with it, uncounted. Within a record, the look-alikes are indented.
+            # Stop if skipping would silently drop other records on the same line. In a
+            # pretty-printed record, an object that starts like a record is only a nested one.
             nested = indent is not None and (found or last)
             if lost or (another and not nested and another.search(self._buffer, self._at, end)):
-                raise Lost(line, f"{cause}, and the records that follow it cannot be told apart")
+                raise LostPosition(
+                    line, f"{cause}, and the records that follow it cannot be told apart"
+                )
             self._advance(end if found else max(self._at, end - 200))
             if found:
                 self._in_array = self._in_array and not text.rstrip().endswith("}]")
-                return Found(line, text, fault=cause)
+                return RawRecord(line, text, fault=cause)
             if not self._fill():
                 break
         self._advance(len(self._buffer))
         self._in_array = False
-        return Found(line, text, fault=cause)
+        return RawRecord(line, text, fault=cause)
 
     def _skip_gap(self) -> bool:
-        """False at the end of the text."""
+        """Skips whitespace and commas between records. Returns False at the end of the text."""
         while True:
             gap = _GAP.match(self._buffer, self._at)
             assert gap
@@ -175,7 +180,7 @@ class JsonStream:
         self._at = to
 
     def _fill(self) -> bool:
-        """Doubles what is held, so that a long record is parsed only a few times."""
+        """Doubles the buffer, so that a long record is parsed only a few times."""
         more = self._text.read(max(_CHUNK, len(self._buffer) - self._at))
         if more:
             self._buffer, self._at = self._buffer[self._at :] + more, 0

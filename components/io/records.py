@@ -1,4 +1,4 @@
-"""The records in a user's JSON, JSON Lines or Parquet file, gzipped or not, told by content."""
+"""Reads the records of a JSON, JSON Lines or Parquet file. The content decides the file's type."""
 
 import codecs
 import gzip
@@ -15,25 +15,25 @@ from components.io.bad_records import BadRecord, Unreadable
 from components.io.files import FORMAT_VERSION
 from components.io.json_stream import (
     MAX_CHARACTERS,
-    Found,
     JsonStream,
-    Lost,
+    LostPosition,
     NotANumber,
-    mended,
+    RawRecord,
+    fix_surrogates,
     parse_json,
 )
 
 Item = TypeVar("Item")
 Record = dict[str, Any]
 
-_SCORES = ("reward", "score")  # A NaN there is a fault, and not just a gap.
+_SCORES = ("reward", "score")  # A NaN under these keys is an error, not a missing value.
 
-# Bytes that do not decode become a lone surrogate, so that they cost only their own record.
+# Bytes that do not decode become a lone surrogate, so that only their own record is rejected.
 codecs.register_error("rollforge.mark", lambda error: ("\udc80", getattr(error, "end", 0)))
 
 
 def read_records(path: Path, convert: Callable[[Record, str], Item]) -> Iterator[Item | BadRecord]:
-    """`convert(record, "file:line")` of each. It may raise `Unreadable`."""
+    """Yields `convert(record, "file:line")`, or a `BadRecord` if that raises `Unreadable`."""
     try:
         with path.open("rb") as file:
             for found in _values(file, path):
@@ -43,7 +43,7 @@ def read_records(path: Path, convert: Callable[[Record, str], Item]) -> Iterator
                 except Unreadable as fault:
                     text = found.text.encode(errors="replace").decode()
                     yield BadRecord(place, str(fault), text)
-    except Lost as lost:
+    except LostPosition as lost:
         raise RollforgeError(f"{path}:{lost.line}: {lost}") from lost
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise RollforgeError(f"{path}: the gzip stream is cut off or damaged: {error}") from error
@@ -52,7 +52,7 @@ def read_records(path: Path, convert: Callable[[Record, str], Item]) -> Iterator
 
 
 def present(record: Record, known: Collection[str]) -> Record:
-    """Without what is missing, and with the keys that are `known` in whatever case they came."""
+    """Drops null and NaN values, and lower-cases the keys that match one in `known`."""
     found = {}
     for key, value in record.items():
         if key not in known and key.strip().lower() in known:
@@ -63,7 +63,7 @@ def present(record: Record, known: Collection[str]) -> Record:
 
 
 def number(value: Any, name: str) -> float | None:
-    """A finite number, also if it was saved as a string. None if it is absent."""
+    """Parses a finite number, which may be saved as a string. Returns None if it is missing."""
     if value is None or (isinstance(value, str) and not value.strip()):
         return None
     try:
@@ -88,7 +88,7 @@ def string(value: Any, name: str) -> str:
 
 
 def objects(value: Any, name: str) -> list[Record]:
-    """A list of objects. Tables often hold one as a string of JSON."""
+    """Parses a list of objects, which tables often store as a JSON string."""
     if isinstance(value, str) and value.lstrip().startswith("["):
         value = parse_json(value)
     if value is None or value == "":
@@ -99,21 +99,22 @@ def objects(value: Any, name: str) -> list[Record]:
 
 
 def shown(value: Any) -> str:
+    """Formats a value for an error message, in at most 60 characters."""
     text = json.dumps(value, default=str)
     return text if len(text) <= 60 else f"{text[:57]}..."
 
 
-def _checked(found: Found) -> Record:
+def _checked(found: RawRecord) -> Record:
     if found.fault:
         raise Unreadable(found.fault)
     if not isinstance(found.value, dict):
         raise Unreadable(f"the record is {shown(found.value)}, which is not a JSON object")
     if "\udc80" in found.text:
         raise Unreadable("it holds bytes that are not text; save the file as UTF-8")
-    return dict(mended(found.value, found.text))
+    return dict(fix_surrogates(found.value, found.text))
 
 
-def _values(file: io.BufferedReader, path: Path) -> Iterator[Found]:
+def _values(file: io.BufferedReader, path: Path) -> Iterator[RawRecord]:
     start = file.peek(4)
     if start.startswith(b"PAR1"):
         yield from _parquet_rows(file, path)
@@ -124,8 +125,8 @@ def _values(file: io.BufferedReader, path: Path) -> Iterator[Found]:
         yield from JsonStream(text)
 
 
-def _parquet_rows(file: IO[bytes], path: Path) -> Iterator[Found]:
-    """A row's number stands for its line."""
+def _parquet_rows(file: IO[bytes], path: Path) -> Iterator[RawRecord]:
+    """Yields the rows of a Parquet file, with row numbers in place of line numbers."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -140,15 +141,15 @@ def _parquet_rows(file: IO[bytes], path: Path) -> Iterator[Found]:
             try:
                 if len(text) > MAX_CHARACTERS:
                     raise Unreadable(f"the record is over {MAX_CHARACTERS:,} characters")
-                yield Found(line, text, parse_json(text))
+                yield RawRecord(line, text, parse_json(text))
             except Unreadable as fault:
-                yield Found(line, text[:20_000], fault=str(fault))
+                yield RawRecord(line, text[:20_000], fault=str(fault))
     except pa.ArrowException as error:
         raise RollforgeError(f"{path}: not a whole Parquet file: {error}") from error
 
 
 def _without_nulls(value: Any) -> Any:
-    """Parquet gives every object the keys of all the others."""
+    """Drops the null keys that Parquet adds to give every object the same fields."""
     if isinstance(value, dict):
         return {key: _without_nulls(item) for key, item in value.items() if item is not None}
     return [_without_nulls(item) for item in value] if isinstance(value, list) else value

@@ -1,4 +1,4 @@
-"""Atomic, content-addressed artifacts."""
+"""Stores artifacts atomically, each in a folder that is named by the hash of its contents."""
 
 import shutil
 import uuid
@@ -17,12 +17,12 @@ MANIFEST = "artifact.json"
 
 
 class Store:
-    """An artifact is the folder `<root>/<kind>/<digest>`, which appears whole or not at all."""
+    """An artifact is the folder `<root>/<kind>/<digest>`, which is either complete or absent."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
         self._scratch = root / "scratch"
-        self.lock = FileLock(root / "lock")  # Held while artifacts appear or go.
+        self.lock = FileLock(root / "lock")  # It is held to add or remove an artifact.
 
     def path(self, artifact: Artifact) -> Path:
         return self.root / artifact.kind / artifact.digest
@@ -35,9 +35,10 @@ class Store:
         info: dict[str, Any] | None = None,
         claim: Callable[[Artifact], None] | None = None,
     ) -> Artifact:
-        """Store what `write` puts in a folder. `claim` runs before anyone can prune the result.
+        """Stores the files that `write` puts in the folder it is given. `write` may add to `info`.
 
-        `write` may add to `info`.
+        `claim` is called under the store's lock, so it can record the artifact before another
+        process prunes it.
         """
         with self.scratch_folder() as folder:
             write(folder)
@@ -61,11 +62,11 @@ class Store:
         return artifact
 
     def put_json(self, kind: str, parents: Sequence[Artifact], content: dict[str, Any]) -> Artifact:
-        """A small artifact whose one file, `<kind>.json`, is also its info."""
+        """Stores `content` as the artifact's only file, `<kind>.json`, and as its `info`."""
         return self.put(kind, parents, lambda f: write_json(f / f"{kind}.json", content), content)
 
     def is_whole(self, artifact: Artifact) -> bool:
-        """Whether its files are all there, unchanged. Files added beside them do not count."""
+        """Says whether all of the artifact's files are unchanged. Extra files are ignored."""
         folder = self.path(artifact)
         try:
             files = {
@@ -76,14 +77,14 @@ class Store:
         return artifact.digest == json_digest([artifact.kind, artifact.parents, files])
 
     def find(self, digest: str) -> Artifact | None:
-        """Its record, even if it was pruned."""
+        """Returns the artifact with this digest, even if its files were pruned."""
         for manifest in self.root.glob(f"*/{digest}/{MANIFEST}"):
             with suppress(DamagedFile):
                 return read_manifest(manifest.parent)
         return None
 
     def prune(self, folder: Path) -> None:
-        """Its files go. Its record stays, since it links later artifacts to earlier ones."""
+        """Deletes an artifact's files, but keeps its manifest so that lineage stays complete."""
         record = self.root / "pruned" / folder.name
         with suppress(OSError):  # A damaged artifact, or a full disk, must not stop the pruning.
             record.mkdir(parents=True, exist_ok=True)
@@ -92,11 +93,11 @@ class Store:
 
     def remove(self, folder: Path) -> None:
         if folder.exists():
-            with self.scratch_folder() as doomed:
-                folder.rename(doomed / "removed")
+            with self.scratch_folder() as trash:
+                folder.rename(trash / "removed")
 
     def clear_scratch(self) -> None:
-        """Remove what killed processes left half-written."""
+        """Removes the scratch folders that killed processes left behind."""
         with self.lock:
             for path in self._scratch.glob("*.lock"):
                 try:
@@ -108,7 +109,7 @@ class Store:
 
     @contextmanager
     def scratch_folder(self) -> Iterator[Path]:
-        """It goes when the block ends or, if the process is killed, at the next command."""
+        """Yields a temporary folder. After a kill, the next command removes it."""
         folder = self._scratch / uuid.uuid4().hex
         self._scratch.mkdir(parents=True, exist_ok=True)
         in_use = FileLock(folder.with_suffix(".lock"))

@@ -1,4 +1,4 @@
-"""Users' text files, as editors really save them."""
+"""Reads users' text files."""
 
 import json
 import os
@@ -8,12 +8,12 @@ from components.common.errors import RollforgeError
 
 
 def user_path(path: str | Path) -> Path:
-    """With `~` expanded. Unlike `Path.expanduser`, it leaves an unknown user's name as it is."""
+    """Expands `~`. Unlike `Path.expanduser`, it leaves an unknown user's name as it is."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def read_text(path: Path, max_bytes: int) -> str:
-    """UTF-8, UTF-16 or UTF-32 text, without its byte-order mark."""
+    """Reads UTF-8, UTF-16 or UTF-32 text, with or without a byte-order mark."""
     try:
         with path.open("rb") as file:
             data = file.read(max_bytes + 1)

@@ -1,4 +1,4 @@
-"""Whether judges agree, and whether a policy is learning to please one instead of to succeed."""
+"""Measures whether judges agree, and warns of reward hacking."""
 
 import math
 from itertools import combinations
@@ -8,22 +8,22 @@ import polars as pl
 from scipy import stats
 
 _LEVEL = 0.01
-_FEWEST = 5
+_MIN_SAMPLES = 5
 
 
 def agreement(scores: pl.DataFrame) -> list[dict[str, Any]]:
-    """For each pair of columns, over the rows that both scored: Spearman's rank correlation."""
+    """Computes Spearman's correlation for each pair of judges, over the rows that both scored."""
     pairs = []
     for a, b in combinations(scores.columns, 2):
         both = scores.select(a, b).drop_nulls()
         rho = both.select(pl.corr(a, b, method="spearman")).item() if len(both) > 1 else None
-        defined = rho is not None and math.isfinite(rho)  # Not if one gave all the same score.
+        defined = rho is not None and math.isfinite(rho)  # It is NaN for constant scores.
         pairs.append({"judges": [a, b], "n": len(both), "spearman": rho if defined else None})
     return pairs
 
 
 def independent(scores: pl.DataFrame) -> pl.DataFrame:
-    """The columns that are opinions of their own: not a mean of the others, nor a copy."""
+    """Selects the score columns that are neither a mean of other columns nor a copy of one."""
     parts = [name for name in scores.columns if name not in ("reward", "success")]
     names = parts or [name for name in scores.columns if name == "reward"]
     outcome = [name for name in ("success",) if name in scores.columns and "outcome" not in names]
@@ -31,7 +31,7 @@ def independent(scores: pl.DataFrame) -> pl.DataFrame:
 
 
 def rising_alone(early: pl.DataFrame, late: pl.DataFrame) -> list[str]:
-    """A warning for each judge whose score has risen beyond noise while `success` has not risen."""
+    """Returns a warning for each judge whose score rose significantly while `success` did not."""
     if "success" not in early.columns or "success" not in late.columns:
         return []
     before, after = _means(early, late, "success")
@@ -52,7 +52,7 @@ def _means(early: pl.DataFrame, late: pl.DataFrame, name: str) -> list[Any]:
 
 def _rose(early: pl.Series, late: pl.Series, level: float) -> bool:
     a, b = early.drop_nulls().to_numpy(), late.drop_nulls().to_numpy()
-    if min(len(a), len(b)) < _FEWEST or b.mean() <= a.mean() + 1e-9:
+    if min(len(a), len(b)) < _MIN_SAMPLES or b.mean() <= a.mean() + 1e-9:
         return False
     moments = [value for x in (b, a) for value in (x.mean(), x.std(ddof=1) + 1e-12, len(x))]
     test = stats.ttest_ind_from_stats(*moments, equal_var=False, alternative="greater")

@@ -1,4 +1,4 @@
-"""Running a judge over episodes, and counting its failures."""
+"""Runs a judge over episodes, and counts its failures."""
 
 import math
 from collections.abc import Sequence
@@ -12,12 +12,12 @@ from components.types import Episode, Failure, Group, Judge, JudgeContext
 def verdicts(
     judge: Judge, groups: Sequence[Group], context: JudgeContext
 ) -> list[tuple[dict[str, float | None], dict[str, str]]]:
-    """Each episode's scores, and the reasons of its failures. A NaN is a failure."""
+    """Returns each episode's scores and the reasons for its failures. A NaN is a failure."""
     results = []
-    heard = (
+    by_group = (
         context.spread(context, groups) if context.spread else judge.score_groups(groups, context)
     )
-    for group, scored in zip(groups, heard, strict=True):
+    for group, scored in zip(groups, by_group, strict=True):
         if len(scored) != len(group):
             raise RollforgeError(f"the judge gave {len(scored)} scores for {len(group)} episodes")
         for given in scored:

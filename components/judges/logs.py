@@ -1,4 +1,4 @@
-"""Judging a table of logs, in bounded memory."""
+"""Judges a table of logs in bounded memory."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -13,10 +13,10 @@ from components.logs.table import FIELDS, batches, to_json, trajectories
 from components.logs.trajectory import Trajectory
 from components.types import Judge, JudgeContext
 
-Member = tuple[int, Trajectory]  # With its row.
+Member = tuple[int, Trajectory]  # A log, with its row number in the table.
 
-_AT_ONCE = 128  # Groups. An outage is noticed after one such batch.
-_PART_BYTES = 200_000_000  # Of compressed logs that are held while they are sorted into groups.
+_BATCH_GROUPS = 128  # Failures are checked after each batch of this many groups.
+_PART_BYTES = 200_000_000  # This many compressed bytes of logs are grouped in memory at once.
 _SCHEMA: dict[str, Any] = {
     "row": pl.UInt32,
     "score": pl.Float64,
@@ -26,7 +26,7 @@ _SCHEMA: dict[str, Any] = {
 
 
 def judge_logs(judge: Judge | None, logs: Path, context: JudgeContext) -> pl.DataFrame:
-    """For each row: the `score` that filters and training go by, all `scores`, and any `failure`.
+    """Returns for each row the `score` that filters and training use, `scores` and `failure`.
 
     With no judge, the score is the one that the log holds, if any.
     """
@@ -42,10 +42,10 @@ def judge_logs(judge: Judge | None, logs: Path, context: JudgeContext) -> pl.Dat
         for key, row, trajectory in zip(keys, table["row"], trajectories(table), strict=True):
             groups[key].append((row, trajectory))
         waiting, rows = iter(groups.values()), []
-        while some := list(islice(waiting, _AT_ONCE)):
+        while some := list(islice(waiting, _BATCH_GROUPS)):
             context.interrupt.check()
             rows += _judged(judge, some, context)
-            context.check(judge.max_failure_share, at_least=_AT_ONCE)
+            context.check(judge.max_failure_share, at_least=_BATCH_GROUPS)
         parts.append(pl.DataFrame(rows, schema=_SCHEMA, orient="row"))
     context.check(judge.max_failure_share)
     return pl.concat(parts).sort("row").drop("row")
@@ -54,7 +54,7 @@ def judge_logs(judge: Judge | None, logs: Path, context: JudgeContext) -> pl.Dat
 def _judged(
     judge: Judge, groups: list[list[Member]], context: JudgeContext
 ) -> list[tuple[Any, ...]]:
-    """The log's own scores stay, but for those that this judge gives anew."""
+    """Scores the groups. A log keeps its own scores, except those that this judge replaces."""
     episodes = [
         [log.episode(group, index) for index, (_, log) in enumerate(members)]
         for group, members in enumerate(groups)
@@ -72,7 +72,7 @@ def _judged(
 
 
 def score_columns(judged: pl.DataFrame) -> pl.DataFrame:
-    """A column for each named score."""
+    """Expands the JSON in `scores` into a column for each named score."""
     stored = judged["scores"].drop_nulls()
     if stored.is_empty():
         return pl.DataFrame()
@@ -80,7 +80,7 @@ def score_columns(judged: pl.DataFrame) -> pl.DataFrame:
 
 
 def _tables(logs: Path, whole_tasks: bool) -> Iterator[pl.DataFrame]:
-    """Every row once. With `whole_tasks`, no task is split between two tables."""
+    """Yields the logs in parts. With `whole_tasks`, all logs of a task are in the same part."""
     if whole_tasks:
         count = 1 + logs.stat().st_size // _PART_BYTES
         table = pl.scan_parquet(logs).with_row_index("row")

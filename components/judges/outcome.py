@@ -1,4 +1,4 @@
-"""Was the task done? By the env's own verdict, the reward in a log, or keywords."""
+"""Scores whether the task was done, by the env's result, a log's reward, or keywords."""
 
 from typing import Self
 
@@ -10,9 +10,9 @@ from components.types import Episode, Group, Judge, Scores
 
 
 class OutcomeJudge(Judge):
-    range: tuple[float, float] | None = None  # Of the rewards, which are then mapped to [-1, 1].
-    keywords: tuple[Phrase, ...] = ()  # With these, the answer decides: it must hold each,
-    forbidden: tuple[Phrase, ...] = ()  # and none of these.
+    range: tuple[float, float] | None = None  # Rewards in this range are mapped to [-1, 1].
+    keywords: tuple[Phrase, ...] = ()  # If set, success means that the answer has all of these.
+    forbidden: tuple[Phrase, ...] = ()  # If set, success means that it has none of these.
 
     @model_validator(mode="after")
     def _check(self) -> Self:

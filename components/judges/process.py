@@ -1,4 +1,4 @@
-"""How an episode went about its task. It pays for padding, so use it only beside an outcome."""
+"""Scores how an agent worked. Padding can game it, so use it only together with an outcome."""
 
 from statistics import fmean
 from typing import Annotated
@@ -12,7 +12,7 @@ Points = Annotated[float, Field(ge=-1, le=1)]
 
 
 class ProcessJudge(Judge):
-    """The mean of a term each for calls, reasoning, steps and the answer."""
+    """Averages one term each for tool calls, reasoning, the number of steps and the answer."""
 
     reasoning_characters: NonNegativeInt = 20
     reasoned: Points = 0.5
@@ -33,7 +33,7 @@ class ProcessJudge(Judge):
         return False
 
     def span(self) -> float:
-        """The most by which two episodes' scores can differ."""
+        """Returns the largest possible difference between two episodes' scores."""
         terms = [
             (self.reasoned, self.unreasoned),
             (self.few, self.some, self.many),
@@ -55,7 +55,7 @@ class ProcessJudge(Judge):
             self.few if len(steps) <= self.few_steps else length,
             self.full_answer if len(answer or "") >= self.answer_characters else self.short_answer,
         ]
-        # Only where the log says how a call went. Its text cannot tell.
+        # Tool calls count only if the log has `is_error`. A result's text is no evidence.
         if worked := [not m["is_error"] for m in messages if "is_error" in m]:
             terms.append(2 * fmean(worked) - 1)
         return fmean(terms)

@@ -12,7 +12,7 @@ from components.common.together import together
 from components.io.bad_records import Unreadable
 from components.io.files import json_digest
 from components.io.records import number
-from components.judges.material import as_material, remembered
+from components.judges.llm_helpers import cached_verdict, episode_as_json
 from components.sampling.endpoint import Endpoint, EndpointError, EndpointSettings
 from components.types import Failure, Group, Judge, JudgeContext, Scores
 
@@ -32,12 +32,12 @@ Grades = list[float] | Failure
 class RubricJudge(Judge):
     criteria: str = Field(min_length=1)
     endpoint: EndpointSettings
-    scale: tuple[float, float] = (0, 10)  # Mapped to [-1, 1].
+    scale: tuple[float, float] = (0, 10)  # Grades on this scale are mapped to [-1, 1].
     side_by_side: bool = False
     group_limit: int = Field(8, ge=2)  # Larger groups are shown in parts.
     episode_characters: PositiveInt = 24_000  # A longer episode is shown without its middle.
     max_tokens: PositiveInt = 1024
-    asks_again: NonNegativeInt = 1  # After a reply that cannot be read.
+    asks_again: NonNegativeInt = 1  # The judge is asked again after an unreadable reply.
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -54,39 +54,39 @@ class RubricJudge(Judge):
     def score_groups(
         self, groups: Sequence[Group], context: JudgeContext
     ) -> list[Sequence[Scores]]:
-        texts = [[as_material(e, self.episode_characters) for e in group] for group in groups]
-        panels = [self._panels(group) for group in texts]
-        distinct = list(dict.fromkeys(panel for group in panels for panel in group))
+        texts = [[episode_as_json(e, self.episode_characters) for e in group] for group in groups]
+        batches = [self._batches(group) for group in texts]
+        distinct = list(dict.fromkeys(batch for group in batches for batch in group))
         grades = dict(
             zip(distinct, context.interrupt.run(self._ask(distinct, context)), strict=True)
         )
         results: list[Sequence[Scores]] = []
-        for group, shown in zip(texts, panels, strict=True):
+        for group, shown in zip(texts, batches, strict=True):
             by_text: dict[str, float | Failure] = {}
-            for panel in shown:
-                for at, text in enumerate(panel):
-                    given = grades[panel]
+            for batch in shown:
+                for at, text in enumerate(batch):
+                    given = grades[batch]
                     by_text[text] = given if isinstance(given, Failure) else self._scaled(given[at])
             results.append([{"reward": by_text[text]} for text in group])
         return results
 
-    def _panels(self, texts: list[str]) -> list[tuple[str, ...]]:
-        """Equal episodes are graded once. Judges favour some positions, so the order is drawn."""
+    def _batches(self, texts: list[str]) -> list[tuple[str, ...]]:
+        """Batches the distinct episodes, shuffled to counter the judge's position bias."""
         distinct = sorted(set(texts))
         random.Random(json_digest(distinct)).shuffle(distinct)
         count = -(-len(distinct) // (self.group_limit if self.side_by_side else 1))
         return [tuple(distinct[at::count]) for at in range(count)]
 
-    async def _ask(self, panels: list[tuple[str, ...]], context: JudgeContext) -> list[Grades]:
+    async def _ask(self, batches: list[tuple[str, ...]], context: JudgeContext) -> list[Grades]:
         async with Endpoint(self.endpoint) as endpoint:
-            return await together(self._grade(endpoint, panel, context.cache) for panel in panels)
+            return await together(self._grade(endpoint, batch, context.cache) for batch in batches)
 
     async def _grade(
-        self, endpoint: Endpoint, panel: tuple[str, ...], cache: Path | None
+        self, endpoint: Endpoint, batch: tuple[str, ...], cache: Path | None
     ) -> Grades:
-        """A failure is not cached as a verdict."""
-        messages = self._request(panel)
-        known, keep = remembered(cache, [self.endpoint.identity(), messages, self.max_tokens])
+        """Grades the episodes of one batch. Grades are cached, and failures are not."""
+        messages = self._request(batch)
+        known, keep = cached_verdict(cache, [self.endpoint.identity(), messages, self.max_tokens])
         if "grades" in known:
             return list(known["grades"])
         for _ in range(1 + self.asks_again):
@@ -98,7 +98,7 @@ class RubricJudge(Judge):
                 return Failure(f"{self.endpoint.url}: {error}")
             reply = str(choice["message"].get("content") or "")
             try:
-                grades = self._grades(reply, len(panel))
+                grades = self._grades(reply, len(batch))
             except Unreadable as fault:
                 failure = Failure(f"{fault}: {reply[-200:]!r}")
                 again = f"That cannot be used: {fault}. Reply with the JSON object alone."
@@ -109,22 +109,22 @@ class RubricJudge(Judge):
             return grades
         return failure
 
-    def _request(self, panel: tuple[str, ...]) -> list[dict[str, Any]]:
-        one = len(panel) == 1
+    def _request(self, batch: tuple[str, ...]) -> list[dict[str, Any]]:
+        one = len(batch) == 1
         instructions = _INSTRUCTIONS.format(
             criteria=self.criteria,
-            count="one episode" if one else f"{len(panel)} attempts at one task",
+            count="one episode" if one else f"{len(batch)} attempts at one task",
             compare="" if one else "Compare them, and let the gaps between scores show it.\n",
-            numbers="one number" if one else f"{len(panel)} numbers, in order,",
+            numbers="one number" if one else f"{len(batch)} numbers, in order,",
             low=self.scale[0],
             high=self.scale[1],
-            example=", ".join(["<number>"] * len(panel)),
+            example=", ".join(["<number>"] * len(batch)),
         )
-        shown = "\n\n".join(f"Episode {at}:\n{text}" for at, text in enumerate(panel, start=1))
+        shown = "\n\n".join(f"Episode {at}:\n{text}" for at, text in enumerate(batch, start=1))
         return [{"role": "system", "content": instructions}, {"role": "user", "content": shown}]
 
     def _grades(self, reply: str, count: int) -> list[float]:
-        """From the last verdict in the reply: an earlier one may be a quote from the episode."""
+        """Parses the reply's last verdict, since an earlier one may quote the episode."""
         if not (found := _VERDICT.findall(reply)):
             raise Unreadable("the reply holds no scores")
         grades = [

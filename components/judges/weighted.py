@@ -1,4 +1,4 @@
-"""A weighted mean of other judges."""
+"""Scores an episode with a weighted mean of other judges."""
 
 from collections.abc import Sequence
 from functools import cached_property, partial
@@ -15,7 +15,7 @@ JudgeSection = Annotated[Section, AfterValidator(partial(checked, Judge))]
 
 
 class WeightedJudge(Judge):
-    """A judge of weight 0 is only reported. If any other has no score, neither has the mean."""
+    """A judge of weight 0 is only reported. If any other judge gives no score, the mean is null."""
 
     judges: dict[str, JudgeSection] = Field(min_length=1)
     weights: dict[str, NonNegativeFloat]
@@ -31,7 +31,7 @@ class WeightedJudge(Judge):
         parts = [(judge, self.weights[name]) for name, judge in self._parts.items()]
         outcome = sum(weight for judge, weight in parts if isinstance(judge, OutcomeJudge))
         process = sum(weight * j.span() for j, weight in parts if isinstance(j, ProcessJudge))
-        if 0 < outcome <= process:  # Where outcomes are 0 and 1, success is worth `outcome`.
+        if 0 < outcome <= process:  # With outcomes of 0 and 1, a success adds `outcome`.
             raise ValueError(
                 "with these weights a padded failure could beat a success; lower the process "
                 "judge's weight, or raise the outcome's"

@@ -1,4 +1,4 @@
-"""Agents' logs: reading every format into one, recording, and exporting."""
+"""Records, reads and exports agents' logs. `formats/` has a file for each log format."""
 
 from components.logs.recorder import record
 

@@ -1,4 +1,4 @@
-"""Curated logs: those kept, as OpenAI chat JSON Lines and as Parquet, and those dropped."""
+"""Writes curated logs: the kept ones as JSON Lines and Parquet, and the dropped ones as Parquet."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,7 +12,7 @@ KEPT_JSONL, KEPT, DROPPED = "kept.jsonl", "kept.parquet", "dropped.parquet"
 
 
 def with_verdicts(logs: Path, scores: Path, verdicts: Path) -> Iterator[pl.DataFrame]:
-    """The three tables have the same rows in the same order."""
+    """Joins logs to their scores and drop reasons. All three files have the same row order."""
     reasons, start = pl.read_parquet(verdicts, columns=["reason"]), 0
     judged = pl.read_parquet(scores, columns=["score", "scores", "failure"])
     for batch in batches(logs, [*(name for name in FIELDS if name != "scores"), "source"]):
@@ -35,7 +35,7 @@ def export(table: Iterator[pl.DataFrame], folder: Path) -> None:
 
 
 def _json_line() -> pl.Expr:
-    """The nested columns are JSON already, and so are joined as they are."""
+    """Builds each row's JSON line. The nested columns already hold JSON, so they are not parsed."""
 
     def member(name: str) -> pl.Expr:
         if name in NESTED:

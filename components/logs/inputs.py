@@ -1,4 +1,4 @@
-"""The files that `input=` names, and the trajectories in them."""
+"""Finds the files that `input=` names, and reads the trajectories in them."""
 
 import glob
 import logging
@@ -21,7 +21,7 @@ _SUFFIXES = (".json", ".jsonl", ".ndjson", ".parquet", ".gz", ".weave")
 def find_files(
     given: str | Sequence[str], home: Path | None = None, suffixes: Sequence[str] = _SUFFIXES
 ) -> list[Path]:
-    """Each is a file, a folder or a glob. Searching a folder passes over our own `home`."""
+    """Expands files, folders and globs. The search of a folder skips Rollforge's own `home`."""
     found: dict[Path, Path] = {}
     for name in [given] if isinstance(given, str) else given:
         path = user_path(name)
@@ -54,7 +54,7 @@ def _within(path: Path, home: Path | None, suffixes: Sequence[str]) -> list[Path
 def read_file(
     path: Path, decode: Decode | None = None
 ) -> Iterator[tuple[str, list[Trajectory]] | BadRecord]:
-    """Each record's place, and its trajectories."""
+    """Yields each record's file:line with its trajectories, or a `BadRecord`."""
     if weave.matches_file(path):
         return weave.read_file(path)
     return read_records(path, lambda record, place: (place, read_record(record, decode)))
@@ -66,12 +66,12 @@ def tokenizer_file(name: str) -> Path | None:
 
 
 def load_decoder(name: str) -> Decode:
-    """Of a Hub model, a model's folder or a `tokenizer.json`."""
+    """Returns a function that decodes ids, given a Hub model, a folder or a `tokenizer.json`."""
     from tokenizers import Tokenizer
 
     path = tokenizer_file(name)
     try:
         found = Tokenizer.from_file(str(path)) if path else Tokenizer.from_pretrained(name)
-    except Exception as error:  # It raises plain exceptions.
+    except Exception as error:  # The tokenizers library raises plain exceptions.
         raise RollforgeError(f"read.tokenizer={name}: {str(error).splitlines()[0]}") from error
     return lambda ids: str(found.decode(ids, skip_special_tokens=False))

@@ -1,4 +1,4 @@
-"""A JSON Lines file that trajectories are added to as they finish."""
+"""Appends trajectories to a JSON Lines file as they finish."""
 
 import os
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ from components.logs.trajectory import Trajectory
 
 
 def append(path: Path, trajectory: Trajectory) -> None:
-    """Threads and processes may share a file. A line that a kill cut short spoils no other."""
+    """Appends under a lock, and starts a new line if a killed process left half of one."""
     line = _line(trajectory)
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_name(f".{path.name}.lock")), path.open("a+b") as file:

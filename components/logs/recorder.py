@@ -1,4 +1,4 @@
-"""Logs from a user's own agent, through the `openai` client that it already has."""
+"""Records logs from a user's own agent, by wrapping its `openai` client."""
 
 import inspect
 import json
@@ -26,7 +26,7 @@ Finish = Callable[[Any], None]
 def record(
     client: Any, path: str | Path, task_id: str | None = None, task_type: str | None = None
 ) -> Iterator["Recording"]:
-    """One episode, added to the file at `path` when the block ends, however it ends."""
+    """Records one episode, and appends it to `path` when the block ends, even after an error."""
     recording = Recording(client)
     try:
         yield recording
@@ -46,23 +46,24 @@ def record(
 
 
 class Recording:
-    """Use `client` in place of your own, which is left as it was, and set `reward` if you have one.
+    """Use `client` in place of your own, which is not modified. Set `reward` if you have one.
 
-    Calls that extend one another make one trajectory. A call that rewrites history starts another.
+    Calls that extend the same chat form one trajectory. A call that rewrites the history starts
+    another.
     """
 
     def __init__(self, client: Any) -> None:
-        self.client = self._watched(client.copy())
+        self.client = self._wrap_client(client.copy())
         self.chats: list[Trajectory] = []
         self.facts: dict[str, Any] = {}
         self.unfinished: list[Callable[[], None]] = []
         self._reward: float | None = None
 
-    def _watched(self, client: Any) -> Any:
+    def _wrap_client(self, client: Any) -> Any:
         completions, copy = client.chat.completions, client.copy
-        completions.create = self._recorded(completions.create)
-        completions.parse = self._recorded(completions.parse)
-        client.copy = client.with_options = lambda **options: self._watched(copy(**options))
+        completions.create = self._wrap_create(completions.create)
+        completions.parse = self._wrap_create(completions.parse)
+        client.copy = client.with_options = lambda **options: self._wrap_client(copy(**options))
         return client
 
     @property
@@ -76,7 +77,7 @@ class Recording:
         except Unreadable as fault:
             raise RollforgeError(str(fault)) from None
 
-    def _recorded(self, create: Callable[..., Any]) -> Callable[..., Any]:
+    def _wrap_create(self, create: Callable[..., Any]) -> Callable[..., Any]:
         def call(**request: Any) -> Any:
             began = time.monotonic()
             request["messages"] = list(request["messages"])
@@ -108,15 +109,14 @@ class Recording:
         try:
             reply = response["choices"][0]["message"] | {"role": "assistant"}
             messages, tools = read_messages([*sent["messages"], reply]), read_tools(sent["tools"])
-        except (Unreadable, LookupError) as fault:  # The user's agent must carry on.
+        except (Unreadable, LookupError) as fault:  # Recording must never break the agent.
             self.facts["unrecorded_call"] = str(fault)
             return
         chat = next((c for c in reversed(self.chats) if _extends(messages[:-1], c.messages)), None)
         if chat is None:
             self.chats.append(chat := Trajectory([], metadata={"seconds": 0.0, "total_tokens": 0}))
-        chat.messages += messages[
-            len(chat.messages) :
-        ]  # Ours may hold reasoning that theirs lacks.
+        # Earlier messages stay as recorded, since the agent may have dropped their reasoning.
+        chat.messages += messages[len(chat.messages) :]
         chat.tools += [tool for tool in tools if tool not in chat.tools]
         chat.metadata["model"] = response.get("model")
         chat.metadata["seconds"] += seconds
@@ -128,7 +128,7 @@ def _extends(messages: list[Message], earlier: list[Message]) -> bool:
 
 
 def _plain(value: Any) -> Any:
-    """A copy as plain data: agents pass the client's own objects back as messages."""
+    """Copies a value as plain JSON data. Agents pass the client's own objects back as messages."""
 
     def dump(item: Any) -> Any:
         if hasattr(item, "model_dump"):
@@ -139,15 +139,15 @@ def _plain(value: Any) -> Any:
 
 
 class _Stream:
-    """Passes chunks on, and records the reply once it is whole."""
+    """Wraps a streamed response, and records the reply once it is complete."""
 
     def __init__(self, stream: Any, finish: Finish, unfinished: list[Callable[[], None]]) -> None:
         from openai.lib.streaming.chat import ChatCompletionStreamState
 
         self._stream, self._finish = stream, finish
         self._state: Any = ChatCompletionStreamState()
-        self._whole = False
-        unfinished.append(self._end)  # Its reader may stop at the last chunk that it needs.
+        self._complete = False
+        unfinished.append(self._end)  # The caller may stop reading before the stream ends.
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
@@ -188,10 +188,10 @@ class _Stream:
 
     def _note(self, chunk: Any) -> Any:
         self._state.handle_chunk(chunk)
-        self._whole |= any(choice.finish_reason for choice in chunk.choices)
+        self._complete |= any(choice.finish_reason for choice in chunk.choices)
         return chunk
 
     def _end(self) -> None:
-        if self._whole:
-            self._whole = False
+        if self._complete:
+            self._complete = False
             self._finish(self._state.current_completion_snapshot)

@@ -1,4 +1,4 @@
-"""Logs split by task, so that no attempt at a task that is scored is ever trained on."""
+"""Splits logs by task, so that no attempt at an evaluation task is ever trained on."""
 
 from collections.abc import Callable, Collection, Iterable
 
@@ -8,7 +8,7 @@ from components.common.messages import calls_in, opening, prompt_id
 from components.common.seeds import derive_seed
 from components.logs.trajectory import Trajectory
 
-_SHARE = 0.1  # Of the tasks, for each of the two banks.
+_SHARE = 0.1  # Each of the two evaluation banks gets at most this share of the tasks.
 _FEW = 100  # With fewer tasks, chance could leave the banks without a tool call.
 
 
@@ -19,10 +19,11 @@ def split_logs(
     proxy: int,
     held_out: int,
 ) -> tuple[dict[str, list[Trajectory]], list[str]]:
-    """Two banks of at most so many tasks, one log of each, and the tasks to keep from training.
+    """Returns the proxy and held-out banks, with one log per task, and the tasks to not train on.
 
-    Each has at least one while any is left to train on. The choice depends on no seed, and passes
-    over tasks that the base model has `seen`.
+    `proxy` and `held_out` are the banks' largest sizes. Each bank gets at least one task, as long
+    as one is left for training. The choice depends on no seed, and skips the tasks in `seen`, which
+    the base model was trained on.
     """
     family, with_calls = _families(logs())
     names, known = set(family.values()), {family[task] for task in seen if task in family}
@@ -30,7 +31,7 @@ def split_logs(
     order = sorted(
         names - known, key=lambda n: (few and n not in with_calls, derive_seed("logs", n))
     )
-    # The banks take turns, so that the size of one never moves the other.
+    # The banks take alternate tasks, so that resizing one does not change the other.
     share = max(1, int(_SHARE * len(names)))
     sizes = {"proxy": min(proxy, share), "held_out": min(held_out, share)}
     waiting = {bank: order[at::2][: 2 * size + 8] for at, (bank, size) in enumerate(sizes.items())}
@@ -52,10 +53,10 @@ def split_logs(
 
 
 def _families(logs: Iterable[Trajectory]) -> tuple[dict[str, str], set[str]]:
-    """Each task's family, and the families that make calls.
+    """Groups tasks into families. Returns each task's family, and the families that call tools.
 
-    Tasks that open alike are one family, since an id may name only a ticket or a run. But if that
-    leaves too few to split, the ids know better.
+    Tasks with the same opening prompt form one family, because a task id may only name a ticket or
+    a run. If that leaves fewer than three families, each task id is its own family.
     """
     joined, tasks, calling = DisjointSet(), set(), set()
     for log in logs:

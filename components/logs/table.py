@@ -1,4 +1,4 @@
-"""Trajectories as a Parquet table, which is written and read a batch at a time."""
+"""Stores trajectories in a Parquet table, which is written and read one batch at a time."""
 
 import hashlib
 import json
@@ -25,15 +25,15 @@ from components.logs.trajectory import Trajectory
 LOGS = "logs.parquet"
 UNREADABLE = "unreadable.jsonl"
 
-# Held as strings of JSON: their shape differs from row to row.
+# These columns hold JSON strings, because their shape differs from row to row.
 NESTED = ("messages", "tools", "scores", "rejected", "metadata")
 FIELDS: dict[str, Any] = {
     **dict.fromkeys(("id", "task_id", "task_type"), pl.String),
     "reward": pl.Float64,
     **dict.fromkeys(NESTED, pl.String),
 }
-# What the filters go by.
-_FACTS: dict[str, Any] = {
+# These columns are computed for the filters.
+_FILTER_COLUMNS: dict[str, Any] = {
     "source": pl.String,
     "task": pl.String,
     "prompt_id": pl.String,
@@ -43,9 +43,9 @@ _FACTS: dict[str, Any] = {
     "answer_characters": pl.Int32,
     "tokens": pl.Int32,
     "digest": pl.Binary,
-    "setting": pl.Binary,  # A digest of the system prompt and the tools.
-    "heard": pl.String,  # From the user and the tools.
-    "said": pl.String,
+    "setting": pl.Binary,  # It is a digest of the system prompt and the tools.
+    "heard": pl.String,  # It is the text of the user's and the tools' messages.
+    "said": pl.String,  # It is the text of the assistant's messages.
 }
 _BATCH_CHARACTERS = 8_000_000
 _BYTES_PER_TOKEN = 4
@@ -63,7 +63,7 @@ def parquet_writer(path: Path, schema: dict[str, Any]) -> Iterator[Callable[[pl.
 
 
 def batches(path: Path, columns: Iterable[str]) -> Iterator[pl.DataFrame]:
-    """As they were written, each of a bounded size."""
+    """Yields the table's row groups, each of which has a bounded size."""
     with pq.ParquetFile(path) as file:
         for group in range(file.num_row_groups):
             yield pl.DataFrame(file.read_row_group(group, list(columns)))
@@ -78,11 +78,11 @@ def trajectories(batch: pl.DataFrame) -> Iterator[Trajectory]:
 def write_table(
     records: Iterable[tuple[str, list[Trajectory]] | BadRecord], folder: Path
 ) -> dict[str, Any]:
-    """The counts. What cannot be read goes to a file beside the table."""
+    """Writes the table, and unreadable records to a file beside it. Returns the counts."""
     counts = dict.fromkeys(("records", "read", "unreadable", "tool_calls"), 0)
     first: BadRecord | None = None
     rows: list[tuple[Any, ...]] = []
-    size, schema = 0, FIELDS | _FACTS
+    size, schema = 0, FIELDS | _FILTER_COLUMNS
     with (
         parquet_writer(folder / LOGS, schema) as write,
         (folder / UNREADABLE).open("w", encoding="utf-8") as aside,
@@ -121,8 +121,10 @@ def _row(trajectory: Trajectory, source: str) -> tuple[Any, ...]:
     t, messages = trajectory, trajectory.messages
     nested = [to_json(value) if (value := getattr(t, name)) else None for name in NESTED]
     calls = calls_in(messages)
-    said = [(message["role"], _said(message)) for message in [*messages, *(t.rejected or ())]]
-    # All of it, and not the calls' ids or timings, which differ between copies.
+    said = [
+        (message["role"], _message_text(message)) for message in [*messages, *(t.rejected or ())]
+    ]
+    # The digest leaves out call ids and timings, which differ between copies of a log.
     whole = "\0".join([nested[1] or "", *(f"{role}\0{text}" for role, text in said)]).encode()
     setting = "\0".join([nested[1] or "", *(text for role, text in said if role == "system")])
     return (
@@ -142,9 +144,9 @@ def _row(trajectory: Trajectory, source: str) -> tuple[Any, ...]:
     )
 
 
-def _said(message: Message) -> str:
+def _message_text(message: Message) -> str:
     content = message["content"]
-    text = content if isinstance(content, str) else text_of(message) + _unsaid(content)
+    text = content if isinstance(content, str) else text_of(message) + _non_text_digest(content)
     if "reasoning_content" in message:
         text = f"{message['reasoning_content']}\n{text}"
     for call in message.get("tool_calls", ()):
@@ -152,7 +154,7 @@ def _said(message: Message) -> str:
     return text
 
 
-def _unsaid(parts: list[dict[str, Any]]) -> str:
-    """Enough to tell two pictures apart."""
+def _non_text_digest(parts: list[dict[str, Any]]) -> str:
+    """Returns a digest of the parts that are not text, so that different images are not equal."""
     others = [part for part in parts if part["type"] != "text"]
     return f" {hashlib.sha256(to_json(others).encode()).hexdigest()[:16]}" if others else ""

@@ -1,7 +1,7 @@
-"""Weave traces, and their notation as text.
+"""Defines weave traces, and writes and parses their text notation.
 
-Whatever in a body looks like a marker is written with a backslash before it, so neither a tool's
-output nor a model's text can pass for the framework's.
+A trace is a list of blocks, and lines such as `#startblock` are its markers. Text in a block's body
+that looks like a marker is escaped with a backslash, so neither a tool nor the model can forge one.
 """
 
 import json
@@ -17,11 +17,11 @@ from components.io.json_stream import MAX_CHARACTERS, parse_json
 from components.io.records import number, shown
 
 MAIN = "main"
-# The blocks that the model writes, in a tick's order. The framework writes all others.
+# The model writes these block types, in this order in each tick (one turn of the agent's loop).
 WRITTEN = ("orientation", "action", "expectation", "observation_inference", "evaluation")
-# Tags. An action with none of the last three was sound.
+# These are the tags of blocks. An action with none of the last three ran without a problem.
 BOOTSTRAP, REFUSED, RAISED, NO_TOOL = "bootstrap", "refused", "raised", "no_tool"
-UNWANTED = "unwanted"  # Beside `no_tool`, where a call was required.
+UNWANTED = "unwanted"  # It is added to `no_tool` if the action had to call a tool.
 
 _WORDS = "weave|facts|subagent|startblock|endblock|index|timestamp|time_remaining|bm25_query"
 _MARKER = rf"#(?:q:|tags:|(?:{_WORDS}|rejected)\b)"
@@ -33,7 +33,7 @@ _ANSWER = re.compile(r"(.*) (Yes|No)\. \((\d{1,3}(?:\.\d+)?)%\)\s*", re.DOTALL)
 
 @dataclass(frozen=True, slots=True)
 class Answer:
-    """A `#q:` line. The percentage is that of the answer shown."""
+    """A `#q:` line holds a yes/no question, its answer and that answer's probability in percent."""
 
     question: str
     yes: bool
@@ -63,7 +63,7 @@ class Block:
     bm25_query: str | None = None
     tags: tuple[str, ...] = ()
     answers: tuple[Answer, ...] = ()
-    rejected: tuple[str, ...] = ()  # Candidates that were worse, the worst first.
+    rejected: tuple[str, ...] = ()  # These candidates lost to `body`. The worst is first.
 
     @property
     def failed(self) -> bool:
@@ -73,7 +73,7 @@ class Block:
 @dataclass(slots=True)
 class Trace:
     blocks: list[Block] = field(default_factory=list)
-    facts: dict[str, Any] = field(default_factory=dict)  # Such as `task_id` and `reward`.
+    facts: dict[str, Any] = field(default_factory=dict)  # It holds `task_id`, `reward` and so on.
 
     def text(self) -> str:
         head = f"#weave format_version: {FORMAT_VERSION}\n#facts {json.dumps(self.facts)}\n"
@@ -93,10 +93,10 @@ def is_trace(start: str) -> bool:
 
 
 def read_traces(text: str, name: str) -> Iterator[tuple[str, Trace] | BadRecord]:
-    """Each with its place. A fault costs one trace, since a `#weave` line starts the next."""
+    """Yields each trace with its file:line. After a bad one, reading resumes at `#weave`."""
     first = 1
     for part in re.split(r"(?m)^\ufeff?(?=#weave\b)", text):
-        if part.lstrip().partition("\n")[0].endswith("\r"):  # In any other, a CR is in a body.
+        if part.lstrip().partition("\n")[0].endswith("\r"):  # The file has CRLF line ends.
             part = part.replace("\r\n", "\n")
         if part.strip():
             reader = _Reader(first)
@@ -127,7 +127,7 @@ def _lines(block: Block) -> Iterator[str]:
 
 class _Reader:
     def __init__(self, line: int) -> None:
-        self.line = line  # The one being read.
+        self.line = line  # This is the number of the line being read.
         self._trace, self._subagent = Trace(), MAIN
         self._block: Block | None = None
         self._body: list[str] = []

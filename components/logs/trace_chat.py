@@ -1,7 +1,8 @@
-"""A trace as the chat that a model sees, and is trained on.
+"""Converts a weave trace to the chat that the model sees and is trained on.
 
-The model's blocks and the `#q:` answers are the assistant's messages, and the rest is the user's.
-Headers are left out: their digits would be half of the tokens, and differ in every run.
+The model's blocks and the `#q:` answers become assistant messages, and the rest become user
+messages. Block headers are left out, because their digits would be half of the tokens and differ in
+every run.
 """
 
 import re
@@ -17,22 +18,22 @@ SYSTEM = (
     "You work on a task in ticks. Write the body of each block that is opened. An action is one "
     "Python function that calls the tools. Answer a question with Yes or No."
 )
-# What the common chat templates end a turn with.
+# This matches the start of the special tokens that common chat templates put between turns.
 _TURN_TOKEN = re.compile(r"<(?=[|｜]|/?s>|(?:start|end)_of_turn>|[be]os>)|\[(?=/?INST\])")  # noqa: RUF001
 
 
 def quoted(text: str) -> str:
-    """Text that is not the framework's, as a model is shown it."""
+    """Escapes markers and special tokens in text from a tool or the model."""
     return _TURN_TOKEN.sub(r"\g<0>\\", escape(text))
 
 
 def seen_by(blocks: Sequence[Block], subagent: str) -> list[Block]:
-    """Its own blocks, after the bootstrap."""
+    """Returns the bootstrap (the worked example that opens a trace) and the subagent's blocks."""
     return [b for b in blocks if b.subagent == subagent or _is_bootstrap(b)]
 
 
 def window(blocks: Sequence[Block], fits: Callable[[list[Block]], bool]) -> list[Block] | None:
-    """The bootstrap and as many of the latest ticks as fit. None if not even the last does."""
+    """Returns the bootstrap and the latest ticks that fit, or None if not even one tick does."""
     pinned = [block for block in blocks if _is_bootstrap(block)]
     rest = [block for block in blocks if not _is_bootstrap(block)]
     starts = [at for at, block in enumerate(rest) if block.type == "task_reminder" and at]
@@ -40,7 +41,7 @@ def window(blocks: Sequence[Block], fits: Callable[[list[Block]], bool]) -> list
 
 
 def as_chat(blocks: Sequence[Block], then: str = "", weight: float = 1.0) -> list[Message]:
-    """`then` is what the framework says last. Blocks that failed are not trained on."""
+    """Builds the chat, ending with the user text `then`. Blocks that failed get weight 0."""
     messages: list[Message] = [{"role": "system", "content": SYSTEM}]
     said: list[str] = []
 
@@ -72,18 +73,18 @@ def asking(question: str) -> str:
 
 
 def framed(text: str) -> Message:
-    """Each marker at the start of one of its lines is the framework's own."""
+    """Builds a user message, flagged to say that the markers which start its lines are genuine."""
     return {"role": "user", "content": text, "framed": True}
 
 
 def episodes(trace: Trace, weight: float = 1.0) -> list[Trajectory]:
-    """A log for each agent of the call tree, the main one first."""
+    """Returns a trajectory for the main agent, and then one for each subagent."""
     names = dict.fromkeys(sorted((b.subagent for b in trace.blocks), key=lambda n: n != MAIN))
     return [_log(trace, n, as_chat(seen_by(trace.blocks, n), weight=weight)) for n in names]
 
 
 def pairs(trace: Trace, kinds: Sequence[str] = WRITTEN) -> Iterator[Trajectory]:
-    """Each block that did not fail, against the worst candidate that it was chosen over."""
+    """Yields a preference pair for each block that did not fail, against its worst candidate."""
     for at, block in enumerate(trace.blocks):
         if block.rejected and not block.failed and block.type in kinds:
             before = seen_by(trace.blocks[:at], block.subagent)
@@ -97,7 +98,7 @@ def pairs(trace: Trace, kinds: Sequence[str] = WRITTEN) -> Iterator[Trajectory]:
 
 
 def _log(trace: Trace, subagent: str, messages: list[Message]) -> Trajectory:
-    """A subagent has a reward of its own, or none."""
+    """Builds one agent's trajectory. A subagent does not inherit the main agent's reward."""
     facts = dict(trace.facts)
     rewards = facts.pop("subagent_rewards", None)
     if subagent != MAIN:

@@ -1,4 +1,4 @@
-"""One run of an agent, as a log holds it."""
+"""`Trajectory` is one episode as a log stores it: messages and metadata, but no token ids."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,16 +12,16 @@ class Trajectory:
     messages: list[Message]
     tools: list[ToolSchema] = field(default_factory=list)
     id: str | None = None
-    task_id: str | None = None  # Equal for attempts at one task.
+    task_id: str | None = None  # Attempts at the same task share it.
     task_type: str | None = None
-    reward: float | None = None  # The outcome, as it was logged.
-    scores: dict[str, float | None] = field(default_factory=dict)  # The judges'.
-    rejected: list[Message] | None = None  # Of a preference pair: the whole of the worse chat.
-    metadata: dict[str, Any] = field(default_factory=dict)  # All else that the record held.
+    reward: float | None = None  # This is the outcome that the log recorded.
+    scores: dict[str, float | None] = field(default_factory=dict)  # Judges give these.
+    rejected: list[Message] | None = None  # In a preference pair, this is the whole worse chat.
+    metadata: dict[str, Any] = field(default_factory=dict)  # It holds the record's other keys.
 
     @property
     def task(self) -> str:
-        """Where the log names no task, its opening stands for one."""
+        """Returns the task's id or, if the log has none, a hash of the first user messages."""
         return self.task_id or prompt_id(opening(self.messages))
 
     @property
@@ -29,12 +29,12 @@ class Trajectory:
         return prompt_id(first_prompt(self.messages))
 
     def record(self) -> dict[str, Any]:
-        """In OpenAI's chat format, with our other fields beside `messages`."""
+        """Returns a record in OpenAI's chat format, with the other fields beside `messages`."""
         values = {name: getattr(self, name) for name in self.__slots__}
         return {name: value for name, value in values.items() if value not in (None, [], {})}
 
     def episode(self, group: int = 0, index: int = 0) -> Episode:
-        """As judges take it. It has no token ids."""
+        """Converts the log to an `Episode` without token ids, for judges to score."""
         ends = [
             at + 1 for at, message in enumerate(self.messages) if message["role"] == "assistant"
         ]

@@ -1,4 +1,4 @@
-"""One HTML file about a run, which needs no network and no server."""
+"""Builds a run's report: one HTML file that needs no network and no server."""
 
 from components.report.page import Report, figure, shown_episode
 

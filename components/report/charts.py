@@ -1,4 +1,4 @@
-"""The geometry of the report's charts. The template draws them, so that it escapes all text."""
+"""Computes the coordinates of the report's charts. The template draws them and escapes all text."""
 
 import math
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ _MOST_POINTS = 300
 
 
 def curve(name: str, points: Sequence[tuple[int, float]]) -> dict[str, Any] | None:
-    """A long one is thinned to the means of equal stretches."""
+    """Lays out a line chart. A long curve is downsampled by averaging consecutive points."""
     if not (finite := sorted(point for point in points if math.isfinite(point[1]))):
         return None
     size = math.ceil(len(finite) / _MOST_POINTS)
@@ -31,22 +31,18 @@ def curve(name: str, points: Sequence[tuple[int, float]]) -> dict[str, Any] | No
 
 
 def intervals(scores: dict[str, Any]) -> list[dict[str, Any]]:
-    """On one axis, which holds 0 to 1. Places are in percent of it."""
+    """Places each score's interval and mean, in percent, on one axis that includes 0 and 1."""
     ends = [end for score in scores.values() for end in score["ci95"]]
     low, high = min([0, *ends]), max([1, *ends])
-    return [
-        {"name": name, "score": score}
-        | {
-            "places": [
-                round(100 * _share(x, low, high), 1) for x in (*score["ci95"], score["mean"])
-            ]
-        }
-        for name, score in scores.items()
-    ]
+
+    def places(score: dict[str, Any]) -> list[float]:
+        return [round(100 * _share(x, low, high), 1) for x in (*score["ci95"], score["mean"])]
+
+    return [{"name": name, "score": s, "places": places(s)} for name, s in scores.items()]
 
 
 def bars(amounts: dict[str, float]) -> list[tuple[str, float, float]]:
-    """Each with its length, in percent of the longest."""
+    """Returns each bar's name, amount and length in percent of the longest bar."""
     longest = max(amounts.values(), default=0) or 1
     return [(name, amount, round(100 * amount / longest, 1)) for name, amount in amounts.items()]
 

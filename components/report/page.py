@@ -1,4 +1,4 @@
-"""What the report shows, and its rendering. Text from logs and models is only ever data."""
+"""Chooses what the report shows, and renders it. Text from logs and models is always escaped."""
 
 import base64
 import hashlib
@@ -16,9 +16,9 @@ from components.report import charts
 from components.types import Artifact, Episode
 
 _HERE = Path(__file__).parent
-_CHARACTERS = 4000  # Of one message.
+_CHARACTERS = 4000  # A longer message is cut off.
 _TURNS = 60
-# These come first, and the rest are folded away.
+# Curves with these prefixes are shown first, and the others are collapsed.
 _MAIN = (
     "proxy/",
     "rollout/solve_rate",
@@ -75,7 +75,7 @@ class Report:
 def shown_episode(
     title: str, episode: Episode, advantages: Sequence[float | None] = ()
 ) -> dict[str, Any]:
-    """A turn's state is drawn as a board if it is a grid."""
+    """Converts an episode to the viewer's data. A state that is a grid is drawn as a board."""
     facts: dict[str, Any] = {"problem": episode.problem, "ended": episode.end_reason}
     facts |= {"return": episode.env_return} if episode.has_outcome else {}
     facts |= episode.scores | episode.failures | ({"error": episode.error} if episode.error else {})
@@ -95,11 +95,8 @@ def shown_episode(
 
 def _grid(state: str | None) -> list[str] | None:
     rows = (state or "").split("\n")
-    return (
-        rows
-        if 1 < len(rows) <= 40 and len(set(map(len, rows))) == 1 and len(rows[0]) <= 40
-        else None
-    )
+    is_grid = 1 < len(rows) <= 40 and len(set(map(len, rows))) == 1 and len(rows[0]) <= 40
+    return rows if is_grid else None
 
 
 def _message(message: Message) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Running a model's Python in another process, under bubblewrap."""
+"""Runs Python code that a model wrote in a separate process, isolated by bubblewrap."""
 
 from components.sandbox.folder import Folder
 from components.sandbox.host import Ran, Sandbox

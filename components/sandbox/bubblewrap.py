@@ -1,4 +1,4 @@
-"""The command that starts Python with no network, no environment and one folder."""
+"""Builds the bubblewrap command that runs Python with no network and one working folder."""
 
 import shutil
 import subprocess
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from components.common.errors import RollforgeError
 
-HELPERS = 2  # Its own processes: one outside the sandbox, and one inside.
+HELPERS = 2  # bubblewrap runs two processes of its own, one outside the sandbox and one inside.
 PYTHON = (str(Path(sys.executable).resolve()), "-I", "-S", "-B", "-u", "-X", "utf8")
 
 _SYSTEM = ("/usr", "/bin", "/lib", "/lib64")
@@ -21,13 +21,13 @@ def command(folder: Path, writable: bool) -> list[str]:
 
 
 def find() -> str:
-    """Fails unless it is installed, and works here."""
+    """Returns the path of `bwrap`. Raises if it is missing or cannot start a sandbox here."""
     if (program := shutil.which("bwrap")) is None:
         raise RollforgeError(
             "actions run under bubblewrap, and bwrap is not on the PATH. Install it on Linux "
             f"(apt install bubblewrap, or dnf install bubblewrap), {_OPT_OUT}"
         )
-    if cause := _why_not(program):
+    if cause := _start_error(program):
         raise RollforgeError(
             f"bubblewrap cannot start a sandbox here: {cause}. It needs user namespaces, which "
             f"containers and AppArmor often forbid. Allow them, {_OPT_OUT}"
@@ -36,7 +36,7 @@ def find() -> str:
 
 
 @cache
-def _why_not(program: str) -> str | None:
+def _start_error(program: str) -> str | None:
     ran = subprocess.run(
         [*_isolated(program), *PYTHON, "-c", "import json, socket"],
         env={},
@@ -49,10 +49,10 @@ def _why_not(program: str) -> str | None:
 
 @cache
 def _isolated(program: str) -> tuple[str, ...]:
-    """The system's programs and this Python's own library can be read, and nothing else."""
+    """Returns a command under which only system programs and Python's library are readable."""
     flags = ["--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
     usage = subprocess.run([program, "--help"], capture_output=True, text=True, check=False).stdout
-    if "--disable-userns" in usage:  # From 0.8. In a namespace of its own, code can mount more.
+    if "--disable-userns" in usage:  # Since 0.8, this stops code mounting in its own namespace.
         flags += ["--unshare-user", "--disable-userns"]
     for path in map(Path, _SYSTEM):
         if path.is_symlink():

@@ -1,4 +1,4 @@
-"""The one folder that a model's code can write to. Seen from outside, all in it is hostile."""
+"""The only folder that a model's code can write to. The host treats its contents as untrusted."""
 
 import os
 import shutil
@@ -15,7 +15,7 @@ _SAFE = os.O_NOFOLLOW | os.O_NONBLOCK  # A link may point outside, and a pipe wo
 class Folder:
     def __init__(self) -> None:
         self._private = Path(tempfile.mkdtemp(prefix="rollforge-"))
-        self.path = self._private / "work"  # One level down, so that a chmod opens it to nobody.
+        self.path = self._private / "work"  # The private parent makes a chmod of it harmless.
         self.path.mkdir()
 
     def __enter__(self) -> Self:
@@ -24,7 +24,7 @@ class Folder:
     def __exit__(self, *_: object) -> None:
         try:
             shutil.rmtree(self._private)
-        except (OSError, RecursionError):  # Too deep, or made unreadable.
+        except (OSError, RecursionError):  # The code nested folders deeply or locked them.
             for command in (("chmod", "-R", "u+rwX"), ("rm", "-rf")):
                 subprocess.run([*command, self._private], check=False, capture_output=True)
 

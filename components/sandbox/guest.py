@@ -1,6 +1,7 @@
-"""What runs inside the sandbox: one function, whose tools are calls to the host.
+"""Runs one function inside the sandbox, and forwards its tool calls to the host.
 
-The host trusts nothing that this process says. It is run from its text, with no site packages.
+The host trusts nothing that this process says. This file is run with `python -c`, without site
+packages.
 """
 
 import json
@@ -41,7 +42,7 @@ def main() -> None:
 
         return call
 
-    if job["imports"]:  # Last, so that no file there stands in for the standard library.
+    if job["imports"]:  # The folder goes last, so it cannot shadow the standard library.
         sys.path.append(os.getcwd())  # noqa: PTH109
     scope: dict[str, Any] = {name: tool(name) for name in job["tools"]}
     scope |= {"ToolError": ToolError, "__name__": "block"}

@@ -1,4 +1,4 @@
-"""Starting one function in the sandbox, answering its tool calls, and ending it."""
+"""Starts one function in the sandbox, answers its tool calls, and stops it."""
 
 import json
 import os
@@ -34,17 +34,17 @@ _START_SECONDS = 60
 
 @dataclass
 class Ran:
-    output: str = ""  # What it printed.
-    value: Any = None  # As JSON carries it.
+    output: str = ""  # This is what the code printed.
+    value: Any = None  # This is the return value, after a round trip through JSON.
     error: str | None = None
-    calls: list[str] = field(default_factory=list)  # Those that a tool carried out.
+    calls: list[str] = field(default_factory=list)  # These tools were called successfully.
 
 
 @dataclass(frozen=True)
 class Sandbox:
     folder: Folder
     limits: Limits
-    isolated: bool = True  # False keeps the limits, and nothing else.
+    isolated: bool = True  # If False, the limits apply but bubblewrap is not used.
 
     def run(
         self,
@@ -56,9 +56,9 @@ class Sandbox:
         seconds: float = float("inf"),
         imports: bool = True,
     ) -> Ran:
-        """Call the function `entry` of `code`. Whatever it does becomes a result or an error.
+        """Calls the function `entry` that `code` defines. Its failures are returned, not raised.
 
-        With `imports`, it can import modules from the folder.
+        With `imports`, the code can import modules from the folder.
         """
         helpers = bubblewrap.HELPERS if self.isolated else 0
         prefix = bubblewrap.command(self.folder.path, writable) if self.isolated else []
@@ -112,7 +112,7 @@ class _Call:
         self._asked, self._ended = 0, False
 
     def serve(self, job: dict[str, Any]) -> None:
-        """Until the guest is up, a kill may miss it, so only then is it given any code."""
+        """Sends the code only once the guest is running, because an earlier kill could miss it."""
         if not (wait([self._channel], _START_SECONDS) and self._channel.recv(1)):
             self.stop("its process did not start")
             return
@@ -130,7 +130,7 @@ class _Call:
                 self._receive()
 
     def stop(self, cause: str) -> None:
-        """The first cause stands. The watchdog's thread calls this too."""
+        """Kills the guest and records the first cause. The watchdog's thread also calls this."""
         self._ran.error, self._ended = self._ran.error or f"Stopped: {cause}.", True
         self.kill()
 
@@ -139,7 +139,7 @@ class _Call:
             os.killpg(self._pid, signal.SIGKILL)
 
     def result(self) -> Ran:
-        """The pipe closes once the last of its processes has gone."""
+        """Reads the remaining output. The pipe closes when the guest's last process has exited."""
         while wait([self._pipe], 1) and self._read_output():
             continue
         self._ran.output = self._output[: self._limits.output_bytes].decode(errors="replace")
@@ -191,12 +191,12 @@ class _Call:
             raise
         except ValidationError as error:
             return {"error": f"{name}: argument {explain(error)}"}
-        except Exception as error:  # Whatever the arguments made it do, the run goes on.
+        except Exception as error:  # Bad arguments from the model must not end the run.
             return {"error": f"{name}: {error}"}
         self._ran.calls.append(name)
         return {"value": value}
 
     def _send(self, message: dict[str, Any]) -> None:
         self._channel.settimeout(max(self._deadline - time.monotonic(), 0.01))
-        with suppress(OSError):  # It is gone, or out of time, and `serve` will see which.
+        with suppress(OSError):  # `serve` notices if the guest has exited or timed out.
             self._channel.sendall(json.dumps(message).encode() + b"\n")

@@ -1,4 +1,4 @@
-"""What one piece of a model's code may use, and the thread that holds it to that."""
+"""The resource limits for a model's code, and the thread that enforces them."""
 
 import os
 import threading
@@ -13,19 +13,19 @@ from components.common.settings import Settings
 
 _MB = 2**20
 _POLL_SECONDS = 0.05
-_ENTRY_BYTES = 4096  # What an empty file is counted as.
+_ENTRY_BYTES = 4096  # Even an empty file counts as this many bytes.
 
 
 class Limits(Settings):
     seconds: PositiveFloat = 10
     memory_mb: int = Field(512, ge=64)
-    processes: PositiveInt = 16  # Threads count.
+    processes: PositiveInt = 16  # Threads count as processes.
     output_bytes: PositiveInt = 65_536
     disk_mb: PositiveInt = 64
     tool_calls: PositiveInt = 200
 
     def rlimits(self, helpers: int) -> dict[str, int]:
-        """Each is for one process or one file, and root is not held to the third."""
+        """Returns limits that each cover one process or file. Root is exempt from RLIMIT_NPROC."""
         return {
             "RLIMIT_AS": self.memory_mb * _MB,
             "RLIMIT_FSIZE": self.disk_mb * _MB,
@@ -36,7 +36,7 @@ class Limits(Settings):
 
 
 class Watchdog(threading.Thread):
-    """Checks the totals over a tree of processes. `helpers` of them are bubblewrap's own."""
+    """Enforces the limits on a process tree's totals. `helpers` of its processes are bwrap's."""
 
     def __init__(
         self, pid: int, helpers: int, folder: Path, limits: Limits, stop: Callable[[str], None]
@@ -54,23 +54,23 @@ class Watchdog(threading.Thread):
                     return
 
     def _fault(self) -> str | None:
-        limits, threads, memory, nameless = self._limits, 0, 0, 0
+        limits, threads, memory, unlinked = self._limits, 0, 0, 0
         for process in [self._root, *self._root.children(recursive=True)]:
             with suppress(psutil.Error):
                 threads += process.num_threads()
                 memory += process.memory_info().rss
-            nameless += _nameless_bytes(process.pid)
+            unlinked += _unlinked_bytes(process.pid)
             if threads > limits.processes + self._helpers:
                 return f"it started more than {limits.processes} processes"
         if memory > limits.memory_mb * _MB:
             return f"it used more than {limits.memory_mb} MB of memory"
-        if _holds_more(self._folder, limits.disk_mb * _MB - nameless):
+        if _holds_more(self._folder, limits.disk_mb * _MB - unlinked):
             return f"its files hold more than {limits.disk_mb} MB"
         return None
 
 
-def _nameless_bytes(pid: int) -> int:
-    """Of open files that no folder lists, those in memory among them."""
+def _unlinked_bytes(pid: int) -> int:
+    """Sums the sizes of the process's open files that are deleted or exist only in memory."""
     total = 0
     with suppress(OSError):
         for link in Path(f"/proc/{pid}/fd").iterdir():
@@ -81,7 +81,7 @@ def _nameless_bytes(pid: int) -> int:
 
 
 def _holds_more(folder: Path, room: int) -> bool:
-    """Also true of a folder that cannot be measured."""
+    """Says whether the folder holds more than `room` bytes, or cannot be measured."""
     waiting = [str(folder)]
     while waiting and room >= 0:
         try:

@@ -1,4 +1,4 @@
-"""Reaching Prefect and MLflow: ours on loopback, or those that the user's variables name."""
+"""Helpers for reaching Prefect and MLflow, on loopback or at an address that the user sets."""
 
 import os
 from urllib.parse import urlsplit
@@ -11,19 +11,19 @@ _UNREACHED = httpx.ConnectError, httpx.ConnectTimeout, httpx.InvalidURL
 
 
 def bypass_proxy() -> None:
-    """For this process and its children, on loopback."""
+    """Makes this process and its children reach 127.0.0.1 without an HTTP proxy."""
     bypass = os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")
     if "127.0.0.1" not in bypass:
         os.environ["no_proxy"] = f"{bypass},127.0.0.1".lstrip(",")
 
 
 def given_address(variable: str) -> str:
-    """Empty if it is not set. One that is down would give a traceback, or minutes of retries."""
+    """Returns the variable's URL, or "". Raises at once if its server is down, to avoid retries."""
     if (url := os.environ.get(variable, "")).startswith("http"):
         try:
             httpx.get(f"{without_login(url)}/health", timeout=15)
         except (httpx.TransportError, httpx.InvalidURL) as error:
-            # Any answer will do. Certificates and logins are the real client's business.
+            # Any answer is enough. The real client handles certificates and logins.
             if isinstance(error, _UNREACHED) and "SSL" not in str(error):
                 raise RollforgeError(
                     f"{variable}={without_login(url)}: no server answers ({error}); start it, or "

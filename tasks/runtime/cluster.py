@@ -1,4 +1,4 @@
-"""`runner=ray`: functions run as Prefect tasks on a Ray cluster."""
+"""Runs functions as Prefect tasks on a Ray cluster, for `runner=ray`."""
 
 import contextvars
 import logging
@@ -28,11 +28,11 @@ log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 
-_LOSSES = 3  # Of a shard's worker, after each of which Ray runs the shard again.
+_MAX_RETRIES = 3  # Ray reruns a shard this many times if its worker dies.
 
 
 class Cluster:
-    """It connects when it is first given work, so a cached run starts no Ray."""
+    """Connects to Ray when it first gets work, so that a cached run never starts Ray."""
 
     def __init__(self, settings: RunnerSettings, run_folder: Path, interrupt: Interrupt) -> None:
         self.settings, self._run_folder, self._interrupt = settings, run_folder, interrupt
@@ -40,7 +40,7 @@ class Cluster:
         self._open = ExitStack()
 
     def split(self, items: Sequence[Result]) -> list[Sequence[Result]]:
-        """In order, and by the settings alone: what is alive in the cluster changes no result."""
+        """Splits `items` in order into `runner.workers` shards, however many nodes are alive."""
         count = min(self.settings.workers, len(items))
         return [
             items[at * len(items) // count : (at + 1) * len(items) // count] for at in range(count)
@@ -49,7 +49,7 @@ class Cluster:
     def map(
         self, name: str, shards: Sequence[Callable[[], Result]], section: Section | None = None
     ) -> list[Result]:
-        """`section` names further code that the shards run, which a worker must have as we do."""
+        """Runs the shards. Each worker must have the same version of the code `section` names."""
         if not self.settings.address:
             os.environ.update(LOOPBACK)
         import ray
@@ -62,16 +62,16 @@ class Cluster:
 
         def submit(shard: Callable[[], Result]) -> Any:
             # By default a worker on a GPU exits after each task, and would load its model anew.
-            with remote_options(**needs, max_retries=_LOSSES, max_calls=0):
+            with remote_options(**needs, max_retries=_MAX_RETRIES, max_calls=0):
                 return self._runner.submit(task, {"job": _Job(shard, self._run_folder, modules)})
 
-        futures = [_in_bare_flow(submit, shard) for shard in shards]
+        futures = [_without_flow_arguments(submit, shard) for shard in shards]
         waiting = {future.wrapped_future: future for future in futures}
         try:
             while waiting:
                 self._interrupt.check()
                 for done in ray.wait(list(waiting), timeout=0.1)[0]:
-                    waiting.pop(done).result()  # The first failure ends them all.
+                    waiting.pop(done).result()  # The first failure cancels the other shards.
             return [future.result() for future in futures]
         except ray.exceptions.RayError as error:
             cause = " ".join(str(error).split())[-400:]
@@ -116,7 +116,7 @@ class Cluster:
 
 
 class _Job:
-    """A plain object, which Prefect does not walk through, of a shard and what it may rely on."""
+    """Holds a shard and its requirements. Prefect does not traverse a plain object's attributes."""
 
     def __init__(self, shard: Callable[[], Any], run_folder: Path, modules: list[str]) -> None:
         self.shard, self.run_folder = shard, run_folder
@@ -125,7 +125,7 @@ class _Job:
 
 
 def _work(job: _Job) -> Any:
-    """On a worker."""
+    """Runs a shard on a worker, after checking that the worker has the same files and code."""
     here = f"the Ray worker on {socket.gethostname()}"
     if not job.run_folder.is_dir():
         raise RollforgeError(
@@ -139,25 +139,25 @@ def _work(job: _Job) -> Any:
             raise RollforgeError(f"{here} has another version of {name} than this machine")
     try:
         return job.shard()
-    except Exception as error:  # It is pickled, and its traceback is not.
+    except Exception as error:  # Pickling the error loses its traceback.
         error.add_note(f"On {here}:\n{traceback.format_exc()}")
         raise
 
 
 def _software(modules: list[str]) -> dict[str, str]:
-    """Less a library's build, as in +cpu, which may differ from node to node."""
+    """Returns the versions of code and libraries, without build tags such as +cpu."""
     libraries = {name: found.partition("+")[0] for name, found in library_versions().items()}
     code = {module: code_digest(module) for module in modules}
     return {"rollforge": code_digest("tasks.shards", "tasks.runtime.cluster")} | code | libraries
 
 
-def _on_a_worker() -> None:
-    """The flow that a shard is told it belongs to."""
+def _empty_flow() -> None:
+    """This empty flow replaces the real one in the context that Prefect sends to a worker."""
 
 
-def _in_bare_flow(function: Callable[..., Result], *arguments: Any) -> Result:
-    """Prefect sends a task its flow's and its parent's arguments, and ours hold the model."""
-    bare = {"flow": flow(_on_a_worker), "parameters": {}}
+def _without_flow_arguments(function: Callable[..., Result], *arguments: Any) -> Result:
+    """Calls `function` in a context without the flow's arguments, which Prefect would pickle."""
+    bare = {"flow": flow(_empty_flow), "parameters": {}}
     contexts = [get_settings_context().model_copy(), TagsContext.get().model_copy()]
     contexts += [found.model_copy(update=bare)] if (found := FlowRunContext.get()) else []
 
@@ -171,7 +171,7 @@ def _in_bare_flow(function: Callable[..., Result], *arguments: Any) -> Result:
 
 
 def _check_listening(address: str) -> None:
-    """Ray would try for minutes."""
+    """Fails at once if no Ray head listens there. Ray itself would retry for minutes."""
     if address == "auto":
         return
     parts = urlsplit(f"//{address}")

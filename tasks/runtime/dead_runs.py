@@ -1,4 +1,4 @@
-"""Correcting the records of runs whose process died without a word."""
+"""Closes the records of killed runs, which still say "running" in the home, Prefect and MLflow."""
 
 import time
 from collections import defaultdict
@@ -22,27 +22,28 @@ _REASON = "the process died; run the same command again to carry on"
 _UNFINISHED: Any = {"type": {"any_": ["PENDING", "RUNNING", "SCHEDULED"]}}
 _QUEUE_SECONDS = 1.5
 
-Claim = tuple[str, Callable[[], object]]  # A run's name, and what withdraws the claim.
+# This is the name of a run that a record says is running, and a function that closes that record.
+OpenRecord = tuple[str, Callable[[], object]]
 
 
 def close_dead_runs(home: Path, mlflow: Mlflow, own_name: str) -> None:
-    """A run is dead if it claims to be running and nobody holds its lock, or we do."""
+    """A run is dead if a record says it is running, but no other process holds its lock."""
 
-    def claims() -> dict[str, list[Callable[[], object]]]:
+    def open_records() -> dict[str, list[Callable[[], object]]]:
         found = defaultdict(list)
-        for name, withdraw in (*_in_mlflow(home, mlflow), *_in_prefect(home), *_in_folders(home)):
-            found[name].append(withdraw)
+        for name, close in (*_in_mlflow(home, mlflow), *_in_prefect(home), *_in_folders(home)):
+            found[name].append(close)
         return found
 
-    for name in claims():
+    for name in open_records():
         lock = nullcontext(True) if name == own_name else RunFolder.named(home, name).locked(0)
         with lock as dead:
-            # Looked up again under the lock: the run may have ended in good order meanwhile.
-            for withdraw in claims()[name] if dead else ():
-                withdraw()
+            # Look again under the lock, because the run may have ended normally in the meantime.
+            for close in open_records()[name] if dead else ():
+                close()
 
 
-def _in_folders(home: Path) -> Iterator[Claim]:
+def _in_folders(home: Path) -> Iterator[OpenRecord]:
     for folder in RunFolder.all(home):
         with suppress(RollforgeError):  # One unreadable record must not stop other runs.
             if folder.record()["running"]:
@@ -55,13 +56,13 @@ def _close_folder(folder: RunFolder) -> None:
     folder.end(None if folder.complete else summary, complete=False)
 
 
-def _in_mlflow(home: Path, mlflow: Mlflow) -> Iterator[Claim]:
+def _in_mlflow(home: Path, mlflow: Mlflow) -> Iterator[OpenRecord]:
     for name, run_id in mlflow.running():
         status = "FINISHED" if RunFolder.named(home, name).complete else "KILLED"
         yield name, partial(mlflow.client.set_terminated, run_id, status)
 
 
-def _in_prefect(home: Path) -> Iterator[Claim]:
+def _in_prefect(home: Path) -> Iterator[OpenRecord]:
     tags: Any = {"all_": [home_tag(home)]}
     with get_client(sync_client=True) as client:
         flow_runs = client.read_flow_runs(

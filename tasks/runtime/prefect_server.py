@@ -1,4 +1,4 @@
-"""Prefect's API server, on SQLite under `home`, for as long as one command runs."""
+"""Runs Prefect's API server, on a SQLite file under `home`, for the duration of one command."""
 
 import socket
 import sys
@@ -28,7 +28,7 @@ _SETTINGS = {
 
 @contextmanager
 def prefect_server(home: Path, meanwhile: Callable[[], object] = lambda: None) -> Iterator[str]:
-    """The API's URL: the user's `PREFECT_API_URL`, or that of a server which dies with us."""
+    """Yields `PREFECT_API_URL`, or the URL of a new server. `meanwhile` runs during its start."""
     if url := given_address("PREFECT_API_URL"):
         meanwhile()
         yield url
@@ -46,7 +46,7 @@ def prefect_server(home: Path, meanwhile: Callable[[], object] = lambda: None) -
 
 @contextmanager
 def building_database(database: Path) -> Iterator[None]:
-    """One process migrates at a time. A first migration that was cut short is started afresh."""
+    """Lets one process migrate at a time. Deletes a database whose first migration was cut off."""
     unfinished = database.with_suffix(".unfinished")
     with FileLock(database.with_suffix(".lock")):
         if unfinished.exists() or not database.exists():

@@ -1,4 +1,4 @@
-"""A Ray cluster of one node, on 127.0.0.1, for as long as one run needs it."""
+"""Runs a single-node Ray cluster on 127.0.0.1 for the duration of one run."""
 
 import sys
 import tempfile
@@ -13,7 +13,7 @@ from components.common.processes import start_child
 from components.common.servers import Server
 from components.io.files import read_json, write_json
 
-# Despite its name, this is Ray's one switch for binding loopback. It is read on import.
+# Despite its name, this is Ray's only switch for binding to loopback. Ray reads it on import.
 LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 
 _ADDRESS_FILE = "address.json"
@@ -22,8 +22,8 @@ _OBJECT_BYTES = 2**30  # Only episodes pass through. Ray would reserve a third o
 
 @contextmanager
 def ray_head(cpus: int, log: Path) -> Iterator[str]:
-    """Its address. It dies with us, and takes its workers along."""
-    # Not under `home`: it holds Unix sockets, whose paths must be short.
+    """Yields the cluster's address. The head and its workers die with this process."""
+    # The folder is not under `home`, because it holds Unix sockets, whose paths must be short.
     with tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True) as folder:
         env = LOOPBACK | {"RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1"}  # SIGTERM is not a crash.
         start = partial(start_child, __name__, str(cpus), env=env, cwd=folder)

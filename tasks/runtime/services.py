@@ -1,4 +1,4 @@
-"""What must be up around a flow: the run's lock, Prefect and MLflow."""
+"""Sets up what a flow needs while it runs: the run's lock, Prefect and MLflow."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
@@ -68,7 +68,7 @@ def _locked(home: Path, name: str) -> Iterator[None]:
 
 
 def look_at(folder: RunFolder) -> RunFolder:
-    """Correct a dead run's records now, since a command may refuse it before it starts any flow."""
+    """Closes the run's records if it was killed. Commands call this before they read its status."""
     if folder.record()["running"]:
         with folder.locked(wait=0) as dead:
             pass
@@ -79,7 +79,7 @@ def look_at(folder: RunFolder) -> RunFolder:
 
 
 def wait_until_recorded(task_run_id: UUID) -> None:
-    """Task states reach Prefect's database through a queue, which a stopped server loses."""
+    """Waits for a task's final state to be saved. A server that stops loses its queued states."""
     poll = Retrying(**UNTIL_TRUE, stop=stop_after_delay(15))
     with get_client(sync_client=True) as client, suppress(RetryError):
         poll(_has_ended, client, task_run_id)

@@ -1,4 +1,4 @@
-"""MLflow: a run's config, curves and artifacts. It records, and never decides what to resume."""
+"""Logs a run's config, curves and artifacts to MLflow. Resuming a run never depends on MLflow."""
 
 import json
 import logging
@@ -20,11 +20,11 @@ from tasks.runtime.prefect_server import building_database
 log = logging.getLogger(__name__)
 
 _EXPERIMENT = "rollforge"
-_UI = "http://127.0.0.1:5000"  # That of `make ui`.
+_UI = "http://127.0.0.1:5000"  # `make ui` serves MLflow here.
 
 
 def home_tag(home: Path) -> str:
-    """Tells this home's runs from others' on a shared server, even from those of the same path."""
+    """Returns a tag that identifies this home's runs on a shared server, even if paths match."""
     with FileLock(home / "locks" / ".id"):
         if not (path := home / "id.json").exists():
             write_json(path, {"id": uuid.uuid4().hex})
@@ -32,7 +32,7 @@ def home_tag(home: Path) -> str:
 
 
 class Mlflow:
-    """The experiment that holds a home's runs."""
+    """Opens the MLflow experiment that holds a home's runs."""
 
     def __init__(self, home: Path) -> None:
         from mlflow import MlflowClient
@@ -56,7 +56,7 @@ class Mlflow:
                 self._experiment = self.client.create_experiment(_EXPERIMENT, location)
 
     def open(self, record_id: str, name: str, config: dict[str, Any]) -> "Tracker":
-        """The MLflow run of a run record. A rerun finds it by its tag, even after a kill."""
+        """Finds or creates the MLflow run for a run record, by a tag that survives a kill."""
         from mlflow.entities import Param
 
         if found := self._search(f"tags.`rollforge.id` = '{record_id}'"):
@@ -72,7 +72,7 @@ class Mlflow:
         return Tracker(self.client, run_id)
 
     def running(self) -> Iterator[tuple[str, str]]:
-        """The name and the id of each run of this home that claims to be running."""
+        """Yields the name and the id of each run of this home whose status is RUNNING."""
         query = f"tags.`rollforge.home` = '{self._home}' and attributes.status = 'RUNNING'"
         for run in self._search(query):
             yield run.data.tags["rollforge.run"], run.info.run_id
@@ -110,7 +110,7 @@ class Tracker:
         self._logged |= {(metric.key, metric.step): metric.value for metric in new}
 
     def log_results(self, results: dict[str, float]) -> None:
-        """One point each, and one more if a rerun has measured another value."""
+        """Logs each final result once, and again only if a rerun measured a different value."""
         latest = self.client.get_run(self.run_id).data.metrics
         self.log_metrics(
             (sum(logged == name for logged, _ in self._logged), {name: value})
@@ -119,12 +119,12 @@ class Tracker:
         )
 
     def log_artifact(self, artifact: Artifact, path: Path) -> None:
-        """Its digest, parents and place. The files stay in the store."""
+        """Logs the artifact's digest, parents and path. Its files stay in the store."""
         record = artifact.model_dump() | {"parents": artifact.sources, "path": str(path)}
         self.client.log_dict(self.run_id, record, f"lineage/{artifact.kind}-{artifact.digest}.json")
 
     def curves(self) -> dict[str, list[tuple[int, float]]]:
-        """Results, which start at point 0, are not curves."""
+        """Returns the logged curves. Final results, which start at step 0, are left out."""
         found: dict[str, list[tuple[int, float]]] = {}
         for (name, step), value in self._logged.items():
             if (name, 0) not in self._logged:
@@ -132,7 +132,7 @@ class Tracker:
         return found
 
     def log_file(self, path: Path) -> str:
-        """Where MLflow's UI shows it."""
+        """Uploads the file, and returns its URL in MLflow's UI."""
         self.client.log_artifact(self.run_id, str(path))
         uri = self.client.tracking_uri
         experiment = self.client.get_run(self.run_id).info.experiment_id
@@ -141,7 +141,7 @@ class Tracker:
         return f"{without_login(ui)}/#/{page}"
 
     def name_metric(self, name: str) -> None:
-        """What the first of its scores measures, since they have the same names in every env."""
+        """Tags the run with what its first score measures, since score keys are generic."""
         if "rollforge.metric" not in self.client.get_run(self.run_id).data.tags:
             self.client.set_tag(self.run_id, "rollforge.metric", name)
 

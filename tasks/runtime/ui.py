@@ -1,4 +1,4 @@
-"""The UIs of Prefect and MLflow, on the data under `home`, unless the user has servers."""
+"""Serves the UIs of Prefect and MLflow for the data under `home`, unless the user has servers."""
 
 import socket
 import sys
@@ -17,7 +17,7 @@ from tasks.runtime.services import mlflow_of
 
 @contextmanager
 def user_interfaces(home: Path, prefect_port: int, mlflow_port: int) -> Iterator[dict[str, str]]:
-    """Prefect's API, and where to open each UI."""
+    """Yields the URLs of both UIs and of Prefect's API."""
     with ExitStack() as stack:
         bypass_proxy()
         uri = given_address("MLFLOW_TRACKING_URI")

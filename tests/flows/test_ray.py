@@ -164,7 +164,7 @@ def test_a_workers_trouble_is_told_plainly(home, tmp_path, monkeypatch):
             (tmp_path / "drifting.py").write_text("def reward(): return 2")
             with pytest.raises(RollforgeError, match="another version of drifting"):
                 shared.map("sum", [os.getpid], {"_target_": "drifting.reward"})
-            monkeypatch.setattr(cluster, "_LOSSES", 0)
+            monkeypatch.setattr(cluster, "_MAX_RETRIES", 0)
             with pytest.raises(RollforgeError, match="could not finish a doomed shard"):
                 shared.map("doomed", [partial(os._exit, 1)])
         finally:

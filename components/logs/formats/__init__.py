@@ -56,17 +56,18 @@ def read_record(record: Record, decode: atropos.Decode | None = None) -> list[Tr
 
 
 def _with_common_fields(trajectory: Trajectory, record: Record) -> Trajectory:
-    """What is left of `record` becomes metadata."""
+    """Fills in the fields that all formats share. The rest of `record` becomes metadata."""
 
     def take(*keys: str) -> str | None:
         key = next((key for key in keys if isinstance(record.get(key), str | int | float)), None)
         value = "" if key is None else record.pop(key)
-        whole = isinstance(value, float) and value.is_integer()  # As pandas writes ids.
+        whole = isinstance(value, float) and value.is_integer()  # pandas writes id 7 as 7.0.
         return str(int(value) if whole else value).strip() or None
 
     key = "tools" if record.get("tools") else "functions"
     listed = record.get(key)
-    if not (isinstance(listed, list) and listed and isinstance(listed[0], str)):  # Names alone.
+    only_names = isinstance(listed, list) and listed and isinstance(listed[0], str)
+    if not only_names:
         trajectory.tools = read_tools(record.pop(key, None))
     trajectory.id, trajectory.task_type = take("id", "trajectory_id"), take("task_type")
     trajectory.task_id = take("task_id") or trajectory.task_id
@@ -78,13 +79,13 @@ def _with_common_fields(trajectory: Trajectory, record: Record) -> Trajectory:
         except Unreadable:
             if name == "reward":
                 raise
-            record[f"scores.{name}"] = value  # Such as a judge's comment.
+            record[f"scores.{name}"] = value  # It may be a judge's comment.
     trajectory.metadata = _pop_object(record, "metadata") | record
     return trajectory
 
 
 def _pop_object(record: Record, key: str) -> Record:
-    """Taken out of `record`, unless it is something else."""
+    """Pops and returns `record[key]` if it is an object. Otherwise returns an empty one."""
     value = record.get(key)
     if isinstance(value, str) and value.startswith("{"):
         try:

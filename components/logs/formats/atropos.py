@@ -1,4 +1,4 @@
-"""Atropos groups: parallel lists of ids, masks, scores and, perhaps, messages."""
+"""Reads Atropos groups: parallel lists of token ids, masks, scores and sometimes messages."""
 
 import re
 from collections.abc import Callable
@@ -10,14 +10,14 @@ from components.io.bad_records import Unreadable
 from components.io.chat_messages import read_messages, role_of
 from components.io.files import json_digest
 from components.io.records import Record, number, shown
-from components.logs.formats.sharegpt import with_tags
+from components.logs.formats.sharegpt import parse_tags
 from components.logs.trajectory import Trajectory
 
 Decode = Callable[[list[int]], str]
 
 KEYS = "tokens and scores"
 
-# How Llama 3, ChatML and Gemma open a turn, and end one.
+# These match the start and the end of a turn in the Llama 3, ChatML and Gemma templates.
 _OPENER = re.compile(
     r"<\|start_header_id\|>(\w+)<\|end_header_id\|>\n*|<\|im_start\|>(\w+)\n|<start_of_turn>(\w+)\n"
 )
@@ -34,7 +34,7 @@ def matches(record: Record) -> bool:
 
 
 def read(record: Record, decode: Decode | None) -> list[Trajectory]:
-    """The ids are kept, and never trained on: they belong to the tokenizer that made them."""
+    """Keeps the token ids only as metadata, because they belong to another model's tokenizer."""
     scores = record["scores"]
     if not isinstance(scores, list) or not scores:
         raise Unreadable(f"scores is {shown(scores)}, which is not a list of numbers")
@@ -52,7 +52,7 @@ def read(record: Record, decode: Decode | None) -> list[Trajectory]:
         }
         messages = _messages(own.pop("messages", None), own, decode)
         members.append(Trajectory(messages, reward=number(score, "a score"), metadata=own))
-    if len({member.task for member in members}) > 1:  # A group is one task, whatever it says.
+    if len({member.task for member in members}) > 1:  # A group is one task, even if prompts vary.
         for member in members:
             member.task_id = json_digest(members[0].messages)[:16]
     return members
@@ -62,7 +62,7 @@ def _messages(given: Any, own: Record, decode: Decode | None) -> list[Message]:
     if isinstance(given, list):
         return read_messages(given)
     if isinstance(given, str) and _OPENER.search(given):
-        return _unrendered(given)
+        return _parse_template(given)
     if decode is None:
         raise Unreadable(
             "it has no messages that can be read; name its tokenizer in read.tokenizer"
@@ -70,7 +70,7 @@ def _messages(given: Any, own: Record, decode: Decode | None) -> list[Message]:
     try:
         pairs = [(int(a), int(b) != -100) for a, b in zip(own["tokens"], own["masks"], strict=True)]
         if _OPENER.search(text := decode([token for token, _ in pairs])):
-            return _unrendered(text)
+            return _parse_template(text)
         return [
             {"role": "assistant" if trained else "user", "content": decode([t for t, _ in run])}
             for trained, run in groupby(pairs, key=lambda pair: pair[1])
@@ -79,11 +79,11 @@ def _messages(given: Any, own: Record, decode: Decode | None) -> list[Message]:
         raise Unreadable("tokens and masks are not lists of ids of one length") from error
 
 
-def _unrendered(text: str) -> list[Message]:
+def _parse_template(text: str) -> list[Message]:
     openers = list(_OPENER.finditer(text))
     messages: list[Message] = []
     for opener, end in zip(openers, [*(o.start() for o in openers[1:]), len(text)], strict=True):
         content, *closed = _CLOSER.split(text[opener.end() : end], maxsplit=1)
-        if content or closed:  # Not a header that waits for a reply.
-            messages += with_tags(role_of(opener[opener.lastindex or 0]), content, {})
+        if content or closed:  # Skip the generation prompt at the end.
+            messages += parse_tags(role_of(opener[opener.lastindex or 0]), content, {})
     return messages

@@ -1,4 +1,4 @@
-"""A chat: OpenAI or Anthropic `messages` (or `traj`), or ShareGPT `conversations`."""
+"""Reads chats: OpenAI or Anthropic `messages` (or `traj`), and ShareGPT `conversations`."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from components.io.bad_records import Unreadable
 from components.io.chat_messages import read_message, read_messages
 from components.io.json_stream import parse_json
 from components.io.records import Record, objects, string
-from components.logs.formats.sharegpt import read_conversations, untagged
+from components.logs.formats.sharegpt import parse_chat_tags, read_conversations
 from components.logs.trajectory import Trajectory
 
 CHAT_KEYS = ("messages", "traj", "conversations")
@@ -31,7 +31,7 @@ def pop_system(record: Record) -> list[Message]:
 
 
 def read_chat(given: Any, name: str, role: str | None = None) -> list[Message]:
-    """With a `role`, a plain string is one message."""
+    """Reads a list of messages. If `role` is given, a plain string is one message of that role."""
     if isinstance(given, str) and given.lstrip().startswith("["):
         try:
             parsed = parse_json(given)
@@ -45,11 +45,11 @@ def read_chat(given: Any, name: str, role: str | None = None) -> list[Message]:
         return [{"role": role, "content": string(given, name)}]
     given = [given] if role and isinstance(given, dict) else given
     tagged = isinstance(given, list) and any(isinstance(m, dict) and "from" in m for m in given)
-    return read_conversations(given) if tagged else untagged(read_messages(given, name))
+    return read_conversations(given) if tagged else parse_chat_tags(read_messages(given, name))
 
 
 def _response(record: Record, request: list[Message]) -> list[Message]:
-    """Where a log holds a request and its `response`, the reply is there and not in `messages`."""
+    """Returns the reply under `response`, for a log whose `messages` hold only the request."""
     reply = record.get("response")
     if not request or request[-1]["role"] == "assistant":
         return []

@@ -1,4 +1,4 @@
-"""ShareGPT and Hermes conversations, whose calls and results are tags in the text."""
+"""Reads ShareGPT and Hermes conversations, in which tool calls and results are tags in the text."""
 
 import re
 from contextlib import suppress
@@ -24,14 +24,14 @@ def read_conversations(given: Any) -> list[Message]:
             call = {"role": "assistant", "tool_calls": _calls(as_text(value))}
             messages.append(read_message(rest | call))
         elif (role := role_of(speaker)) == "tool":
-            messages += with_tags(role, as_text(value), rest)
+            messages += parse_tags(role, as_text(value), rest)
         else:
-            messages += with_tags(role, "" if value is None else string(value, "value"), rest)
+            messages += parse_tags(role, "" if value is None else string(value, "value"), rest)
     return messages
 
 
-def untagged(messages: list[Message]) -> list[Message]:
-    """A chat with `role` and `content` may hold its calls as tags too, if it has no others."""
+def parse_chat_tags(messages: list[Message]) -> list[Message]:
+    """Parses `<tool_call>` tags in an OpenAI-style chat, unless it has structured tool calls."""
     texts = [m["content"] for m in replies_in(messages) if isinstance(m["content"], str)]
     if not any("<tool_call>" in text for text in texts) or calls_in(messages):
         return messages
@@ -39,12 +39,12 @@ def untagged(messages: list[Message]) -> list[Message]:
     for message in messages:
         rest = {key: value for key, value in message.items() if key not in ("role", "content")}
         plain = isinstance(message["content"], str)
-        found += with_tags(message["role"], message["content"], rest) if plain else [message]
+        found += parse_tags(message["role"], message["content"], rest) if plain else [message]
     return found
 
 
-def with_tags(role: str, text: str, rest: Record) -> list[Message]:
-    """Only the assistant makes calls: in a system prompt the tags are instructions."""
+def parse_tags(role: str, text: str, rest: Record) -> list[Message]:
+    """Parses the tags in one message. Tags in a system prompt are instructions, and stay text."""
     if role == "assistant":
         content, bodies = _split(text, "tool_call")
         if calls := [call for body in bodies for call in _calls(body)]:
@@ -58,7 +58,7 @@ def with_tags(role: str, text: str, rest: Record) -> list[Message]:
 
 
 def _split(text: str, tag: str) -> tuple[str, list[str]]:
-    """The text outside the tags, and the text inside each. Thinking may mention a tag."""
+    """Returns the text outside the tags and the text inside each. Tags in `<think>` are ignored."""
     thought, closer, text = text.partition("</think>") if "</think>" in text else ("", "", text)
     first, *opened = text.split(f"<{tag}>")
     outside, bodies = [thought + closer + first], []
@@ -73,7 +73,7 @@ def _split(text: str, tag: str) -> tuple[str, list[str]]:
 
 
 def _calls(body: str) -> list[Call]:
-    """One that is not JSON is still a call, with arguments that the validity filter will find."""
+    """Parses the calls in one tag. Invalid JSON is kept, for `filter.valid_calls` to catch."""
     with suppress(Unreadable):
         parsed = parse_json(body)
         calls = parsed if isinstance(parsed, list) else [parsed]

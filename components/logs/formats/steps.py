@@ -1,4 +1,4 @@
-"""Step records: a prompt, `thinking_steps` with their calls, and a final response."""
+"""Reads step records: a prompt, `thinking_steps` with their tool calls, and a final response."""
 
 from typing import Any
 
@@ -23,19 +23,21 @@ def read(record: Record, _decode: object) -> Trajectory:
         messages.append({"role": "user", "content": prompt or string(record["task"], "task")})
     steps = objects(record.pop("thinking_steps", None), "thinking_steps")
     steps = sorted(steps, key=lambda step: number(step.get("step_index"), "step_index") or 0)
-    thoughts: list[str] = []  # Those that no action has followed yet.
+    thoughts: list[str] = []  # These thoughts wait for the next action.
     for at, step in enumerate(map(dict, steps), start=1):
         thoughts += filter(None, [_text(step, "thought")])
         calls, seen = objects(step.get("tool_calls"), "tool_calls"), step.get("observation")
         if calls or seen:
             ends = at == len(steps) and not record.get("final_response")
-            messages += _acted("\n\n".join(thoughts), calls, as_text(seen) if seen else "", ends)
+            messages += _step_messages(
+                "\n\n".join(thoughts), calls, as_text(seen) if seen else "", ends
+            )
             thoughts = []
 
     answer = _text(record, "final_response")
     last = messages[-1] if messages and steps else {}
     if answer and not thoughts and last.get("role") == "tool" and answer == last["content"]:
-        record["final_response"], answer = answer, ""  # The step limit came, and no answer.
+        record["final_response"], answer = answer, ""  # The run hit its step limit unanswered.
     thought = "\n\n".join(text for text in thoughts if text.strip() != answer.strip())
     if answer:
         reasoning = {"reasoning_content": thought} if thought else {}
@@ -54,7 +56,9 @@ def read(record: Record, _decode: object) -> Trajectory:
     )
 
 
-def _acted(thought: str, calls: list[Record], observation: str, ends: bool) -> list[Message]:
+def _step_messages(
+    thought: str, calls: list[Record], observation: str, ends: bool
+) -> list[Message]:
     made = [make_call(c.get("id") or "", c.get("name", ""), c.get("arguments")) for c in calls]
     reply = read_message({"role": "assistant", "content": thought, "tool_calls": made})
     results = []
@@ -73,7 +77,7 @@ def _acted(thought: str, calls: list[Record], observation: str, ends: bool) -> l
     if not calls:
         return [reply, {"role": "user", "content": observation}]
     if observation and observation not in (result["content"] for result in results):
-        reply["observation"] = observation  # Kept, but the model is shown the results.
+        reply["observation"] = observation  # It is stored, but not shown to the model.
     return [reply, *results]
 
 

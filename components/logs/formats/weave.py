@@ -1,4 +1,4 @@
-"""A text file of weave traces. `logs/trace.py` defines their notation."""
+"""Reads text files of weave traces. `logs/trace.py` defines their notation."""
 
 import json
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""A vLLM server of the run's own, which never outlives it."""
+"""Starts a vLLM server for one run. The server never outlives the run."""
 
 import os
 import secrets
@@ -14,8 +14,8 @@ from components.common.processes import start_program
 from components.common.servers import Server, is_healthy
 from components.sampling.settings import SamplerSettings
 
-_LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)  # All that --max-lora-rank takes.
-_ENVIRONMENT = {  # What the user has set wins.
+_LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)  # --max-lora-rank accepts only these.
+_ENVIRONMENT = {  # The user's own values override these.
     "VLLM_NO_USAGE_STATS": "1",
     "VLLM_HOST_IP": "127.0.0.1",
     "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
@@ -25,10 +25,10 @@ _ENVIRONMENT = {  # What the user has set wins.
 
 
 def find_python(settings: SamplerSettings) -> str:
-    """A relative path is looked for in the working folder, and then beside this checkout."""
+    """Finds vLLM's Python. A relative path is tried in the working folder, then in the checkout."""
     for root in ("", Path(__file__).parents[3]):
         if found := shutil.which(str(Path(root, settings.python).expanduser())):
-            return str(Path(found).absolute())  # Not resolved: the link is what selects a venv.
+            return str(Path(found).absolute())  # Resolving the link would leave the venv.
     raise RollforgeError(
         f"sampler.python={settings.python}: no such program. Run `make setup-vllm`, give "
         "sampler.urls, or choose sampler=transformers"
@@ -42,7 +42,7 @@ def server_flags(
         *("--dtype", dtype),
         *("--max-model-len", str(context)),
         *("--generation-config", "vllm"),
-        *("--logprobs-mode", "processed_logprobs"),  # After the temperature and the choices.
+        *("--logprobs-mode", "processed_logprobs"),  # They include temperature and masking.
         *("--max-logprobs", "-1"),
         *("--load-format", "safetensors"),
         "--disable-uvicorn-access-log",
@@ -58,7 +58,7 @@ def server_flags(
 
 
 def visible_gpu(index: int) -> str:
-    """The name of torch's device `index`, for another process's CUDA_VISIBLE_DEVICES."""
+    """Translates torch's device `index` to a value for another process's CUDA_VISIBLE_DEVICES."""
     if "CUDA_VISIBLE_DEVICES" not in os.environ:
         return str(index)
     names = [name for name in os.environ["CUDA_VISIBLE_DEVICES"].split(",") if name]
@@ -86,7 +86,7 @@ class VllmServer:
             *("--model", str(model), "--served-model-name", "base", *flags, *settings.arguments),
         ]
         defaults = {name: os.environ.get(name, value) for name, value in _ENVIRONMENT.items()}
-        path = os.pathsep.join([str(Path(python).parent), *os.get_exec_path()])  # For its ninja.
+        path = os.pathsep.join([str(Path(python).parent), *os.get_exec_path()])  # vLLM runs ninja.
         self._environment = defaults | environment | {"VLLM_API_KEY": self.key, "PATH": path}
         self._server: Server | None = None
         self._ready = False

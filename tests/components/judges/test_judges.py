@@ -172,7 +172,7 @@ def test_a_rubric_judge_asks_again_after_an_unreadable_reply(endpoint):
 
 
 def test_an_outage_stops_judging_logs_early(endpoint, tmp_path, monkeypatch):
-    monkeypatch.setattr(judging, "_AT_ONCE", 8)
+    monkeypatch.setattr(judging, "_BATCH_GROUPS", 8)
     judge, endpoint.answer = rubric(endpoint), lambda _: refusal(503)
     with pytest.raises(RollforgeError, match="the judge failed on 8 of 8"):
         judging.judge_logs(judge, table_of(tmp_path, answering(*range(40))), JudgeContext())

@@ -1,4 +1,4 @@
-"""What judges that ask a model share: how an episode is shown, and the cache of verdicts."""
+"""Helpers for LLM judges: formatting an episode for the prompt, and caching verdicts."""
 
 import json
 from collections.abc import Callable
@@ -13,8 +13,8 @@ from components.types import Episode
 Verdict = dict[str, Any]
 
 
-def as_material(episode: Episode, characters: int) -> str:
-    """One line of JSON, so that no text in it can pass for the start of another episode."""
+def episode_as_json(episode: Episode, characters: int) -> str:
+    """Formats an episode as one line of JSON, so its text cannot fake the start of another."""
     messages = []
     for message in episode.messages:
         kept = {k: message[k] for k in ("role", "reasoning_content", "is_error") if k in message}
@@ -26,8 +26,8 @@ def as_material(episode: Episode, characters: int) -> str:
     return f"{text[:half]} [{len(text) - 2 * half} characters left out] {text[-half:]}"
 
 
-def remembered(cache: Path | None, asked: Any) -> tuple[Verdict, Callable[[Verdict], None]]:
-    """The verdict on all that was `asked`, or an empty one, and the way to keep a new one."""
+def cached_verdict(cache: Path | None, asked: Any) -> tuple[Verdict, Callable[[Verdict], None]]:
+    """Returns the cached verdict for `asked` (empty if none), and a function that saves one."""
     if cache is None:
         return {}, lambda _: None
     key, known = json_digest(asked), {}
