@@ -10,15 +10,18 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Protocol, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self
 
-from pydantic import BaseModel, Field, PositiveInt
+from pydantic import BaseModel, Field, PositiveInt, model_validator
 
 from components.common.errors import RollforgeError
 from components.common.interrupt import Interrupt, Interrupted
 from components.common.messages import Message, ToolSchema, text_of
 from components.common.seeds import derive_seed
 from components.common.settings import Settings
+
+if TYPE_CHECKING:  # Reading a config must not import torch, which takes seconds.
+    from torch import Tensor
 
 Ids = tuple[int, ...]
 
@@ -381,6 +384,72 @@ class Judge(Settings):
 
 
 # Loss
+
+Aggregation = Literal["token-mean", "seq-mean-token-mean", "seq-mean-token-sum"]
+
+
+@dataclass(frozen=True)
+class TokenBatch:
+    """The input of a loss: flat tensors, with one entry for each token that is trained on.
+
+    It holds the part of a minibatch that fits in one pass. A sequence is one turn of an episode,
+    one window of a log, or one side of a preference pair. Sequences and pairs are never split.
+    """
+
+    logprobs: "Tensor"  # Only this and `entropies` carry gradients.
+    entropies: "Tensor"
+    # Each token's sequence, counted from 0. Pair i has the chosen 2i and the rejected 2i + 1.
+    sequence: "Tensor"
+    advantages: "Tensor"  # These and `old_logprobs` are 0 for logs and pairs.
+    old_logprobs: "Tensor"  # The policy's log-probs before this update: PPO's denominator.
+    sampler_logprobs: "Tensor | None" = None  # Set only if vLLM or older weights sampled.
+    reference: "Tensor | None" = None  # Read it through `reference_logprobs`.
+
+    @property
+    def reference_logprobs(self) -> "Tensor":
+        """The log-probs of the policy that training started from."""
+        if self.reference is None:
+            raise RollforgeError("to read reference_logprobs, a loss must define needs_reference")
+        return self.reference
+
+    def sequence_sum(self, values: "Tensor") -> "Tensor":
+        """Sums `values` in each sequence. `result[tokens.sequence]` spreads the sums back out."""
+        values = values.double()  # A long sum in float32 would lose digits.
+        return values.new_zeros(int(self.sequence[-1]) + 1).index_add(0, self.sequence, values)
+
+    def sequence_mean(self, values: "Tensor") -> "Tensor":
+        return self.sequence_sum(values) / self.sequence.bincount()
+
+
+# A loss for each token, and metrics. The mean of a metric's values is logged as `train/<name>`.
+LossOutput = tuple["Tensor", dict[str, "Tensor"]]
+
+
+class Loss(Settings):
+    """Per-token arrays in; a loss for each token and metrics out. Its fields are its settings.
+
+    The learner averages the tokens' losses over the whole minibatch, so the gradient does not
+    depend on the token budget or on the number of processes. A loss on whole sequences or pairs
+    gives its value to each of their tokens, and every pair then counts equally.
+    """
+
+    learns_from: ClassVar[Literal["rollouts", "logs", "pairs"]] = "rollouts"
+    uses_dropout: ClassVar[bool] = False
+
+    aggregation: Aggregation = "token-mean"  # As in verl, where "seq" is a whole episode.
+
+    @abstractmethod
+    def compute(self, tokens: TokenBatch) -> LossOutput: ...
+
+    def needs_reference(self) -> bool:
+        """Whether `compute` reads `reference_logprobs`, which cost an extra forward pass."""
+        return False
+
+    @model_validator(mode="after")
+    def _check_aggregation(self) -> Self:
+        if self.learns_from != "rollouts" and self.aggregation != "token-mean":
+            raise ValueError(f"aggregation is for losses on rollouts, not on {self.learns_from}")
+        return self
 
 
 # Artifact

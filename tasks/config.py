@@ -31,7 +31,8 @@ from components.io.files import json_digest
 from components.io.text_files import user_path
 from components.judges.weighted import JudgeSection
 from components.learning.guard import EarlyStopSettings, GuardSettings
-from components.learning.settings import LearnerSettings, LossSettings, TrainSettings
+from components.learning.losses.policy_gradient import PolicyGradient
+from components.learning.settings import LearnerSettings, TrainSettings
 from components.models.settings import ModelSettings
 from components.sampling.settings import SamplerSettings
 
@@ -201,7 +202,7 @@ class TrainConfig(RecipeConfig):
     judge: JudgeSection
     advantage: FunctionSection
     filter: FunctionSection
-    loss: LossSettings = LossSettings()
+    loss: PolicyGradient = PolicyGradient()
     learner: LearnerSettings = LearnerSettings()
     early_stop: EarlyStopSettings | None = None
     resume_from: str | None = None

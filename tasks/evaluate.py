@@ -139,7 +139,8 @@ def _values(env: BaseEnv, episodes: list[Episode]) -> list[float]:
 def _log_scorer(run: Run[Any], player: "Player") -> "LogScorer":
     from components.evaluation.held_out_logs import LogScorer
 
-    return LogScorer(player, run.config.train, run.interrupt)
+    settings = run.config.train.example_settings(run.config.train.method == "dpo")
+    return LogScorer(player, settings, run.interrupt)
 
 
 def store_scores(

@@ -23,7 +23,7 @@ from tasks.runtime.stage import stage
 from tasks.tuning_run import TuningRun
 
 if TYPE_CHECKING:
-    from components.learning.dataset import Examples, Scored
+    from components.learning.dataset import ExampleWriter, Scored
 
 log = logging.getLogger(__name__)
 
@@ -162,8 +162,9 @@ def _kept(run: TuningRun, curated: Curated) -> Iterator["Scored"]:
             yield scored
 
 
-def _examples(run: TuningRun) -> "Examples":
-    from components.learning.dataset import Examples
+def _examples(run: TuningRun) -> "ExampleWriter":
+    from components.learning.dataset import ExampleWriter
     from components.models.loading import load_chat
 
-    return Examples(load_chat(run.base_folder, run.config.model), run.config.train)
+    settings = run.config.train.example_settings(run.config.train.method == "dpo")
+    return ExampleWriter(load_chat(run.base_folder, run.config.model), settings)

@@ -1,10 +1,12 @@
 """The typed config of curating logs, and of training on them."""
 
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import (
     Field,
+    NonNegativeFloat,
     NonNegativeInt,
+    PositiveFloat,
     PositiveInt,
     field_validator,
     model_validator,
@@ -17,8 +19,20 @@ from components.envs.weave import WeaveEnv
 from components.filters.logs import LogFilters
 from components.io.bad_records import ReadSettings
 from components.judges.weighted import JudgeSection
-from components.learning.settings import TuneSettings
+from components.learning.settings import LogTrainSettings
 from tasks.config import CommandConfig, EnvSection, RecipeConfig, is_a
+
+
+class TuneSettings(LogTrainSettings):
+    method: Literal["sft", "dpo"]
+    beta: PositiveFloat = 0.1
+    sft_weight: NonNegativeFloat = 0.0
+
+    @model_validator(mode="after")
+    def _check_examples(self) -> Self:
+        if self.weight_by_reward and self.method != "sft":
+            raise ValueError("weight_by_reward needs method=sft")
+        return self
 
 
 class LogsConfig(CommandConfig):

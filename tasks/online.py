@@ -19,7 +19,7 @@ from tasks.train import Taken
 from tasks.training_run import TrainingRun
 
 if TYPE_CHECKING:
-    from components.learning.trainer import Trainer
+    from tasks.trainer import Trainer
 
 
 @contextmanager
@@ -35,9 +35,9 @@ def update(step: Step, rate_scale: float) -> None:
     """An empty batch skips it. A failure is retried by the segment, which restores its parent."""
     config, seed = step.run.config, derive_seed(step.run.config.seed, step.number)
     with step.timed("update"):
-        size, rate = config.train.minibatch_episodes, rate_scale * config.train.rate(step.number)
+        size, rate = config.train.minibatch_episodes, rate_scale * config.train.lr_at(step.number)
         if batches := minibatches(step.episodes, step.turns, config.loss.aggregation, size, seed):
-            step.metrics |= step.trainer.learner.update(batches, rate, step.run.interrupt)
+            step.metrics |= step.trainer.learner.update(batches, rate, seed, step.run.interrupt)
 
 
 def online_step(run: TrainingRun, trainer: "Trainer", rollouts: Source, rate_scale: float) -> Taken:
@@ -51,7 +51,9 @@ def online_step(run: TrainingRun, trainer: "Trainer", rollouts: Source, rate_sca
             judge(step)
             filter(step)
             update(step, rate_scale)
-        trainer.progress.add_step(step.episodes, step.metrics, run.config.guard)
+        trainer.progress.add_step(
+            step.metrics, [e.problem for e in step.episodes], run.config.guard
+        )
         sequences = [turn.prompt_ids + turn.completion.ids for turn in last_turns]
         return Taken(step.metrics, sequences, step.episodes, _verdict(run, trainer))
     finally:

@@ -11,7 +11,7 @@ from components.types import Episode
 from tasks.training_run import TrainingRun
 
 if TYPE_CHECKING:
-    from components.learning.trainer import Trainer
+    from tasks.trainer import Trainer
 
 
 class Step:

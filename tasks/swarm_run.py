@@ -14,8 +14,8 @@ from tasks.train import NoMoreSteps, Taken
 from tasks.training_run import TrainingRun
 
 if TYPE_CHECKING:
-    from components.learning.trainer import Trainer
     from tasks.player import Played, Player
+    from tasks.trainer import Trainer
 
 
 def make_server(config: SwarmConfig) -> SwarmServer:

@@ -16,7 +16,7 @@ from tasks.runtime.stage import stage
 from tasks.training_run import RecipeRun
 
 if TYPE_CHECKING:
-    from components.learning.trainer import Trainer
+    from tasks.trainer import Trainer
 
 
 class NoMoreSteps(Exception):

@@ -18,11 +18,11 @@ from tasks.runtime.fingerprints import code_digest, library_versions, section_di
 from tasks.runtime.run import Run
 
 if TYPE_CHECKING:
-    from components.learning.trainer import Trainer
     from components.models.policy import Policy
     from components.sampling.loaded import Engine
     from components.sampling.vllm.engine import VllmEngine
     from tasks.player import Player
+    from tasks.trainer import Trainer
 
 _ONLINE_CODE = [f"tasks.{m}" for m in ("online", "overlap", "rollout", "shards", "judge", "filter")]
 _CHANGES = {"code": "the code", "libraries": "a library's version", "base": "the base model"}
@@ -165,20 +165,22 @@ class TrainingRun(RecipeRun[TrainConfig]):
         self.rehearsing: TrainConfig | None = None  # The full config, if this is its short form.
 
     def _load(self) -> "Trainer":
+        from components.learning.distributed import DistributedLearner
         from components.learning.learner import Learner
-        from components.learning.learners import Learners
-        from components.learning.rank import Plan
-        from components.learning.trainer import Trainer
+        from components.learning.worker import LearnerPlan
+        from tasks.trainer import Trainer
 
         c, player = self.config, self.load_player(with_server=True)
         arguments = c.train, c.loss, c.rollout.temperature, player.packed, not player.served
-        learner: Learner | Learners
+        learner: Learner | DistributedLearner
         if c.learner.processes == 1:
             learner = Learner(player.policy, *arguments)
         else:
-            plan = Plan(self.base_folder, c.model, c.seed, c.learner, arguments)
+            plan = LearnerPlan(self.base_folder, c.model, c.seed, c.learner, arguments)
             scratch = self._loaded.enter_context(self.store.scratch_folder())
-            learner = Learners(player.policy, plan, scratch, self.folder.path, self.interrupt)
+            learner = DistributedLearner(
+                player.policy, plan, scratch, self.folder.path, self.interrupt
+            )
             self._loaded.callback(learner.close)
         return Trainer(player, learner, holds=self.start.digest)
 

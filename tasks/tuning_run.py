@@ -3,8 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from components.common.seeds import derive_seed
 from components.learning.settings import TrainSettings
@@ -17,7 +16,7 @@ from tasks.train import Taken
 from tasks.training_run import RecipeRun
 
 if TYPE_CHECKING:
-    from components.learning.trainer import Trainer
+    from tasks.trainer import Trainer
 
 _FEWEST_CHECKPOINTS = 3
 
@@ -52,19 +51,15 @@ class TuningRun(RecipeRun[TuneConfig]):
             self.every_steps = min(self.every_steps, -(-self.steps // _FEWEST_CHECKPOINTS))
 
     def _load(self) -> "Trainer":
-        from components.learning.trainer import Trainer
-        from components.learning.tuner import Tuner
-        from components.models.loading import load_base
+        from components.learning.learner import Learner
+        from components.learning.losses.dpo import Dpo
+        from components.learning.losses.sft import Sft
+        from tasks.trainer import Trainer
 
         player, config = self.load_player(with_server=False, scoring=True), self.config
-        tuner = Tuner(
-            player.policy,
-            player.chat.tokenizer,
-            config.train,
-            player.packed,
-            lambda: load_base(self.base_folder, config.model),
-            self._loaded.enter_context(self.store.scratch_folder()),
-        )
+        train = config.train
+        loss = Sft() if train.method == "sft" else Dpo(beta=train.beta, sft_weight=train.sft_weight)
+        tuner = Learner(player.policy, train, loss, 1.0, player.packed)
         return Trainer(player, tuner, holds=self.start.digest)
 
 
@@ -72,22 +67,18 @@ class TuningRun(RecipeRun[TuneConfig]):
 def tuning_steps(
     run: TuningRun, trainer: "Trainer", _until: int
 ) -> Iterator[Callable[[float], Taken]]:
-    from datasets import Dataset
+    from components.learning.dataset import StoredExamples
 
-    from components.learning.dataset import EXAMPLES, batch_rows
-
-    config = run.config
-    dataset: Any = Dataset.from_file(str(run.store.path(run.examples) / EXAMPLES))
+    config, stored = run.config, StoredExamples(run.store.path(run.examples))
 
     def step(rate_scale: float) -> Taken:
         began, number = time.monotonic(), trainer.progress.step + 1
-        rows = batch_rows(len(dataset), config.train.batch_size, config.seed, number)
-        batch, rate = dataset.select(rows), rate_scale * run.schedule.rate(number)
-        seed = derive_seed(config.seed, number)
-        metrics = trainer.learner.update(batch, rate, seed, run.interrupt)
-        trainer.progress.add_tuning_step(chain(*batch["seen"]), metrics)
-        metrics |= {"train/step": number, "train/batch": len(rows)}
+        batch, seen = stored.batch(number, config.train.batch_size, config.seed)
+        lr, seed = rate_scale * run.schedule.lr_at(number), derive_seed(config.seed, number)
+        metrics = trainer.learner.update([batch], lr, seed, run.interrupt)
+        trainer.progress.add_step(metrics, seen, config.guard)
+        metrics |= {"train/step": number, "train/batch": len(batch)}
         metrics["seconds/step"] = time.monotonic() - began
-        return Taken(metrics, [tuple(ids) for ids in batch["ids"]])
+        return Taken(metrics, [example.ids for example in batch])
 
     yield step

@@ -7,9 +7,8 @@ from pydantic import model_validator
 from components.agents.weave.sleep import SleepSettings
 from components.common.settings import merged
 from components.envs.weave import WeaveEnv
-from components.learning.settings import TuneSettings
 from tasks.config import is_a, parse
-from tasks.logs_config import TuneConfig
+from tasks.logs_config import TuneConfig, TuneSettings
 
 _OF_MEMORY = ("checkpoint_activations", "offload_optimizer", "token_budget", "max_tokens")
 

@@ -12,7 +12,8 @@ from components.agents.play import play_batch
 from components.common.interrupt import Interrupt
 from components.common.targets import build
 from components.learning.learner import Learner
-from components.learning.settings import LossSettings, TrainSettings
+from components.learning.losses.policy_gradient import PolicyGradient
+from components.learning.settings import TrainSettings
 from components.models.loading import load_tokenizer
 from components.models.policy import Policy
 from components.models.scratch import byte_tokenizer
@@ -96,7 +97,21 @@ def play(model, env, problems, episodes=1, temperature=1.0, seed=0, **agent):
 
 def make_learner(policy, temperature=1.0, packed=True, budget=1024, **loss):
     train = TrainSettings(token_budget=budget)
-    return Learner(policy, train, LossSettings(**loss), temperature, packed)
+    return Learner(policy, train, PolicyGradient(**loss), temperature, packed)
+
+
+def gradients_of(learner, examples):
+    """Returns a step's metrics and each weight's unclipped gradient. The weights do not move."""
+    found = {}
+
+    def keep(*_):
+        for name, weight in learner.weights.items():
+            found[name] = torch.zeros_like(weight) if weight.grad is None else weight.grad.clone()
+
+    with learner.optimizer.register_step_pre_hook(keep):
+        metrics = learner.update([examples], 0.0, 0, Interrupt())
+    clipped_by = max(1.0, metrics["train/grad_norm"] + 1e-6)  # With the default max_grad_norm.
+    return metrics, {name: clipped_by * gradient for name, gradient in found.items()}
 
 
 def plain_distribution(model, context, temperature=1.0, allowed=None):

@@ -10,10 +10,10 @@ from components.common.interrupt import Interrupt
 from components.common.messages import Message, ToolSchema, arguments_of
 from components.common.seeds import EVALUATION_SEED
 from components.common.together import together
-from components.learning.dataset import Examples
+from components.learning.dataset import ExampleWriter
 from components.learning.packing import fold
 from components.learning.scoring import score_targets
-from components.learning.settings import TuneSettings
+from components.learning.settings import ExampleSettings
 from components.learning.windows import Window, encode
 from components.logs.trajectory import Trajectory
 from components.sampling.loaded import LoadedModel
@@ -24,18 +24,18 @@ _SLACK_TOKENS = 32  # A prediction may be this much longer than the logged reply
 
 @dataclass
 class LogScorer:
-    player: LoadedModel
-    settings: TuneSettings
+    model: LoadedModel
+    settings: ExampleSettings
     interrupt: Interrupt
 
     def __post_init__(self) -> None:
-        self._examples = Examples(self.player.chat, self.settings)
+        self._examples = ExampleWriter(self.model.chat, self.settings)
 
     def outcomes(self, bank: Sequence[Problem]) -> list[float]:
         """Each episode's loss or, for DPO, whether the chosen side of each pair has the lower."""
         values = []
         for log in map(_trajectory, bank):
-            if self.settings.method == "sft":
+            if not self.settings.pairs:
                 values.append(self._loss(self._examples.windows(log.messages, log.tools)))
             else:
                 chosen, rejected = (self._loss([side]) for side in self._examples.sides(log) or ())
@@ -44,12 +44,12 @@ class LogScorer:
 
     def next_calls(self, bank: Sequence[Problem], most: int) -> dict[str, list[float]]:
         """For replies that made calls: given the chat so far, does the model, greedily, too?"""
-        chat = self.player.chat
+        chat = self.model.chat
         cases = [case for log in map(_trajectory, bank) for case in self._cases(log)]
         cases = cases[:: -(-len(cases) // most) or 1]
 
         async def predict() -> list[Completion]:
-            async with self.player.engine.serve({}) as sampler:
+            async with self.model.engine.serve({}) as sampler:
                 requests = (
                     Request(ids, EVALUATION_SEED, 0.0, room, chat.stop_ids)
                     for ids, room, *_ in cases
@@ -67,7 +67,7 @@ class LogScorer:
 
     def _cases(self, log: Trajectory) -> Iterator[tuple[Ids, int, list[ToolSchema], Message]]:
         limit = self._examples.limit
-        for sequence in encode(self.player.chat, log.messages, log.tools):
+        for sequence in encode(self.model.chat, log.messages, log.tools):
             for start, end, message in sequence.replies:
                 if message.get("tool_calls") and any(sequence.whole.weights[start:end]):
                     room = min(end - start + _SLACK_TOKENS, limit // 3)
@@ -80,7 +80,7 @@ class LogScorer:
         for window in windows:
             self.interrupt.check()
             for pack in fold([window.example()], 0):
-                logprobs += score_targets(self.player.policy, pack, 1.0)[0].tolist()
+                logprobs += score_targets(self.model.policy, pack, 1.0)[0].tolist()
         return -sum(logprobs) / len(logprobs)
 
 

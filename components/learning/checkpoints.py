@@ -1,4 +1,4 @@
-"""Trainable weights and optimizer state, as safetensors. Nothing is pickled."""
+"""Saves and loads the trainable weights and the optimizer's state, as safetensors."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,34 +14,6 @@ from components.learning.memory import OffloadedAdamW
 Weights = dict[str, torch.nn.Parameter]
 
 
-class Checkpointed:
-    """Whatever holds the trainable weights and their optimizer."""
-
-    weights: Weights
-    optimizer: torch.optim.Optimizer
-
-    def save(self, folder: Path) -> None:
-        save_weights(folder, self.weights)
-        _write(self._moments(), folder / "optimizer.safetensors")
-
-    def restore(self, folder: Path) -> None:
-        """The moments come from the checkpoint; the optimizer's settings stay as they are."""
-        load_weights(folder, self.weights)
-        self.optimizer.state.clear()
-        for key, value in load_file(folder / "optimizer.safetensors").items():
-            name, _, part = key.rpartition("/")
-            weight = self.weights[name]
-            device = "cpu" if isinstance(self.optimizer, OffloadedAdamW) else weight.device
-            self.optimizer.state[weight][part] = _like(weight, value.to(device, copy=True))
-
-    def _moments(self) -> dict[str, Tensor]:
-        return {
-            f"{name}/{part}": value
-            for name, weight in self.weights.items()
-            for part, value in self.optimizer.state.get(weight, {}).items()
-        }
-
-
 def save_weights(folder: Path, weights: Weights) -> None:
     _write(weights, folder / "weights.safetensors")
 
@@ -52,16 +24,35 @@ def load_weights(folder: Path, weights: Weights) -> None:
     if {n: t.shape for n, t in saved.items()} != {n: w.shape for n, w in weights.items()}:
         raise RollforgeError(f"{folder}: this checkpoint belongs to another model or model.lora")
     for name, weight in weights.items():
-        weight.copy_(_like(weight, saved[name]))
+        weight.copy_(_sharded_like(weight, saved[name]))
 
 
-def whole(tensor: Tensor) -> Tensor:
-    """Of a tensor that FSDP has sharded, every process must ask for it at once."""
+def save_optimizer(folder: Path, weights: Weights, optimizer: torch.optim.Optimizer) -> None:
+    state = {
+        f"{name}/{part}": value
+        for name, weight in weights.items()
+        for part, value in optimizer.state.get(weight, {}).items()
+    }
+    _write(state, folder / "optimizer.safetensors")
+
+
+def load_optimizer(folder: Path, weights: Weights, optimizer: torch.optim.Optimizer) -> None:
+    """Loads the moments and step counts. Settings such as the weight decay stay as they are."""
+    optimizer.state.clear()
+    for key, value in load_file(folder / "optimizer.safetensors").items():
+        name, _, part = key.rpartition("/")
+        weight = weights[name]
+        device = "cpu" if isinstance(optimizer, OffloadedAdamW) else weight.device
+        optimizer.state[weight][part] = _sharded_like(weight, value.to(device, copy=True))
+
+
+def unsharded(tensor: Tensor) -> Tensor:
+    """Gathers a tensor that FSDP has sharded. Every process must call this at the same point."""
     return tensor.full_tensor() if isinstance(tensor, DTensor) else tensor
 
 
-def _like(weight: Tensor, value: Tensor) -> Tensor:
-    """This process's shard of `value`, if `weight` is sharded."""
+def _sharded_like(weight: Tensor, value: Tensor) -> Tensor:
+    """Returns this process's shard of `value` if `weight` is sharded, and otherwise all of it."""
     if not isinstance(weight, DTensor) or value.shape != weight.shape:
         return value
     return distribute_tensor(value, weight.device_mesh, weight.placements, src_data_rank=None)
@@ -70,7 +61,7 @@ def _like(weight: Tensor, value: Tensor) -> Tensor:
 def _write(tensors: Mapping[str, Tensor], file: Path) -> None:
     """Shards are merged here, so a checkpoint does not depend on how many processes wrote it."""
     writes = not distributed.is_initialized() or distributed.get_rank() == 0
-    gathered = ((name, whole(tensor.detach())) for name, tensor in tensors.items())
+    gathered = ((name, unsharded(tensor.detach())) for name, tensor in tensors.items())
     on_cpu = {name: tensor.cpu().contiguous() for name, tensor in gathered if writes}
     if writes:
         save_file(on_cpu, file)

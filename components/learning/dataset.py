@@ -14,7 +14,8 @@ import pyarrow as pa
 from components.common.messages import Message, ToolSchema, text_of, thought_of
 from components.common.seeds import derive_seed
 from components.io.files import FORMAT_VERSION
-from components.learning.settings import TuneSettings
+from components.learning.examples import Example
+from components.learning.settings import ExampleSettings
 from components.learning.windows import Encoded, Window, encode
 from components.logs.trajectory import Trajectory
 from components.models.chat import Chat, TemplateRefused
@@ -42,10 +43,10 @@ def pairs(logs: Iterable[Scored], min_margin: float) -> Iterator[Trajectory]:
                 yield replace(better, rejected=worse.messages)
 
 
-class Examples:
+class ExampleWriter:
     """Counts whatever it leaves out or cuts."""
 
-    def __init__(self, chat: Chat, settings: TuneSettings) -> None:
+    def __init__(self, chat: Chat, settings: ExampleSettings) -> None:
         self._chat, self._settings = chat, settings
         self.limit = min(settings.max_tokens, chat.max_length or settings.max_tokens)
         self.counts: Counter[str] = Counter()
@@ -53,10 +54,10 @@ class Examples:
 
     def write(self, logs: Callable[[], Iterable[Scored]], folder: Path) -> None:
         """As an Arrow stream, which `datasets` maps into memory."""
-        sft = self._settings.method == "sft"
-        rows = self._sft(logs) if sft else self._dpo(logs())
+        paired = self._settings.pairs
+        rows = self._pair_rows(logs()) if paired else self._window_rows(logs)
         fields = {"seen": pa.list_(pa.string()), **_SIDE}
-        fields |= {} if sft else {f"rejected_{name}": kind for name, kind in _SIDE.items()}
+        fields |= {f"rejected_{name}": kind for name, kind in _SIDE.items() if paired}
         schema = pa.schema(fields, metadata={"format_version": str(FORMAT_VERSION)})
         with pa.ipc.new_stream(folder / EXAMPLES, schema) as writer:
             while batch := list(islice(rows, 256)):
@@ -103,7 +104,7 @@ class Examples:
             self.refusal = self.refusal or str(error)
             return None
 
-    def _sft(self, logs: Callable[[], Iterable[Scored]]) -> Iterator[Row]:
+    def _window_rows(self, logs: Callable[[], Iterable[Scored]]) -> Iterator[Row]:
         mean = 0.0
         if self._settings.weight_by_reward:
             mean = fmean([_merit(score) for _, score in logs() if score is not None] or [0.0])
@@ -115,7 +116,7 @@ class Examples:
                 weights = [weight * own for own in window.weights]
                 yield {"seen": _seen(trajectory), "ids": window.ids, "weights": weights}
 
-    def _dpo(self, logs: Iterable[Scored]) -> Iterator[Row]:
+    def _pair_rows(self, logs: Iterable[Scored]) -> Iterator[Row]:
         for pair in pairs(logs, self._settings.min_margin):
             self.counts["pairs"] += 1
             if sides := self.sides(pair):
@@ -123,6 +124,36 @@ class Examples:
                 yield {"seen": _seen(pair), **chosen} | {
                     f"rejected_{k}": v for k, v in rejected.items()
                 }
+
+
+class StoredExamples:
+    """Reads the examples that `ExampleWriter` wrote. The file is memory-mapped, not loaded."""
+
+    def __init__(self, folder: Path) -> None:
+        self._table = pa.ipc.open_stream(pa.memory_map(str(folder / EXAMPLES))).read_all()
+
+    def __len__(self) -> int:
+        return len(self._table)
+
+    def batch(self, step: int, batch_size: int, seed: int) -> tuple[list[Example], list[str]]:
+        """Returns the minibatch of `step`, counted from 1, and the ids of the tasks in it."""
+        numbers = batch_rows(len(self), batch_size, seed, step)
+        rows = [self._table.slice(number, 1).to_pylist()[0] for number in numbers]
+        examples = [Window(row["ids"], row["weights"]).example() for row in rows]
+        if "rejected_ids" in self._table.column_names:
+            rejected = [Window(r["rejected_ids"], r["rejected_weights"]).example() for r in rows]
+            examples = [_pair(*sides, len(rows)) for sides in zip(examples, rejected, strict=True)]
+        else:  # As in TRL, the loss is a mean over the trained tokens of the whole minibatch.
+            tokens = sum(len(example.positions) for example in examples)
+            examples = [replace(e, weights=[w / tokens for w in e.weights]) for e in examples]
+        return examples, [task for row in rows for task in row["seen"]]
+
+
+def _pair(chosen: Example, rejected: Example, pairs: int) -> Example:
+    """Joins two sides. Each of the minibatch's `pairs` counts equally, whatever its length."""
+    weight = 1 / (pairs * (len(chosen.positions) + len(rejected.positions)))
+    rejected = replace(rejected, weights=[weight] * len(rejected.positions))
+    return replace(chosen, weights=[weight] * len(chosen.positions), rejected=rejected)
 
 
 def _parting(chosen: list[Message], rejected: list[Message]) -> int | None:

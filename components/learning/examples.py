@@ -1,4 +1,4 @@
-"""Episodes into the per-token arrays that the learner takes."""
+"""The examples that the learner trains on, and how episodes are turned into them."""
 
 import random
 from collections.abc import Sequence
@@ -6,24 +6,29 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from components.learning.settings import Aggregation
-from components.types import Episode, Ids
+from components.types import Aggregation, Episode, Ids
 
 
 @dataclass(frozen=True, slots=True)
 class Example:
-    """A sequence as it was sampled. The other fields have an entry for each token with a loss."""
+    """A token sequence. From `positions` to `allowed`, there is an entry for each trained token."""
 
     ids: Ids
-    positions: Sequence[int]  # Ascending, and never 0.
-    weights: Sequence[float]
+    positions: Sequence[int]  # They ascend, and are never 0, since nothing predicts a first token.
+    weights: Sequence[float]  # A minibatch's loss is the sum of weight times token loss.
     advantages: Sequence[float]
-    old_logprobs: Sequence[float]
-    allowed: Sequence[Ids | None]
+    old_logprobs: Sequence[float]  # As the sampler reported them.
+    allowed: Sequence[Ids | None]  # The ids that the sampler could choose from, or None for all.
+    rejected: "Example | None" = None  # In a preference pair, this example is the chosen side.
+
+    @property
+    def context(self) -> Ids:
+        """The ids that the model must read to predict every trained token."""
+        return self.ids[: self.positions[-1]]
 
 
 def token_weights(lengths: Sequence[int], aggregation: Aggregation) -> list[float]:
-    """The weight of one token of each episode, given how many tokens with a loss each has.
+    """Returns the weight of a token in each episode, given each one's number of trained tokens.
 
     With the aggregation inside the weights, the loss is a plain sum, and can be split anywhere.
     """
@@ -44,7 +49,7 @@ def minibatches(
     size: int | None,
     seed: int,
 ) -> list[list[Example]]:
-    """An example for each row of `turns`, in batches of `size` episodes.
+    """Makes an example of each row of `turns`, and returns minibatches of `size` episodes.
 
     Groups are shuffled but stay together, since their episodes share most of their tokens.
     """

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from statistics import fmean
+from typing import Any
 
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 
@@ -42,6 +43,12 @@ class Vitals(BaseModel):
     empty: bool = False  # The filter kept nothing.
     frozen: bool = False
     symptom: str | None = None
+
+    @classmethod
+    def of(cls, metrics: dict[str, float]) -> "Vitals":
+        names = "reward_std", "valid_share", "entropy", "solve_rate"
+        measured: dict[str, Any] = {name: metrics[f"rollout/{name}"] for name in names}
+        return cls(**measured, empty=metrics["filter/kept_share"] == 0)
 
 
 def examine(history: Sequence[Vitals], now: Vitals, settings: GuardSettings) -> Vitals:

@@ -1,160 +1,209 @@
-"""The policy-gradient update. It takes per-token arrays, and knows no algorithm by name."""
+"""The learner, which updates the policy's weights with any `Loss`."""
 
 import copy
-from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
 
 import torch
 from torch import Tensor
 
-from components.common.errors import NonFiniteError
+from components.common.errors import NonFiniteError, RollforgeError
 from components.common.interrupt import Interrupt
-from components.learning.checkpoints import Checkpointed, whole
+from components.common.seeds import derive_seed
+from components.learning import checkpoints
 from components.learning.examples import Example
-from components.learning.losses import clipped_loss, kl_estimate
-from components.learning.memory import checkpoint_activations, make_optimizer
+from components.learning.memory import OffloadedAdamW, checkpoint_activations
 from components.learning.packing import Pack, fold
 from components.learning.scoring import score_targets
-from components.learning.settings import LossSettings, TrainSettings
+from components.learning.settings import TrainSettings
 from components.models.loading import trainable
 from components.models.policy import Policy
+from components.types import Loss, TokenBatch
 
 
-class Learner(Checkpointed):
-    """Build it before changing the weights: the KL is measured from the policy as it is now."""
+@dataclass
+class PassResult:
+    """What one forward and backward pass reports."""
+
+    loss: float
+    nodes: int
+    metrics: dict[str, tuple[float, int]]  # The sum and the count of each metric's values.
+
+
+class Learner:
+    """Holds the optimizer of `policy`, and takes gradient steps on `loss`.
+
+    The reference policy is the base under a LoRA adapter, and otherwise a copy of `policy` as it
+    is now, so build the learner before restoring a checkpoint. `packed` says whether the model can
+    read prefix trees. `own_episodes` is false if vLLM or older weights sampled the rollouts.
+    """
 
     def __init__(
         self,
         policy: Policy,
         train: TrainSettings,
-        loss: LossSettings,
+        loss: Loss,
         temperature: float,
         packed: bool,
         own_episodes: bool = True,
     ) -> None:
-        """Without `own_episodes`, other code or older weights sampled, and the gap is corrected."""
-        self.policy = policy
-        self._train, self._loss, self._temperature = train, loss, temperature
+        self.policy, self._train, self._loss = policy, train, loss
+        self._on_rollouts = loss.learns_from == "rollouts"
+        self._temperature = temperature if self._on_rollouts else 1.0
+        self._off_policy = self._on_rollouts and not own_episodes
         self._budget = train.token_budget if packed else 0
-        self._corrects = not own_episodes
-        self._frozen: Policy | None = None
-        if loss.kl is not None and not policy.has_adapter:
+        self._reference: Policy | None = None
+        if loss.needs_reference() and not policy.has_adapter:
             frozen = copy.deepcopy(policy.model).requires_grad_(False)
-            self._frozen = Policy(frozen, policy.dtype)
+            self._reference = Policy(frozen, policy.dtype)
         if train.checkpoint_activations:
             checkpoint_activations(policy.model)
-        self._distribute()
+        self._wrap_models()
         self.weights = trainable(policy.model)
-        self.optimizer = make_optimizer(self.weights, train)
+        self.optimizer = (OffloadedAdamW if train.offload_optimizer else torch.optim.AdamW)(
+            self.weights.values(), train.lr, weight_decay=train.weight_decay, fused=True
+        )
 
     def update(
-        self, minibatches: Sequence[Sequence[Example]], rate: float, interrupt: Interrupt
+        self, minibatches: Sequence[Sequence[Example]], lr: float, seed: int, interrupt: Interrupt
     ) -> dict[str, float]:
-        """An optimizer step for each minibatch. An interrupt leaves the weights as they were."""
+        """Takes an optimizer step on each minibatch, and returns the metrics of them all.
+
+        `seed` decides the dropout masks. An interrupt leaves the weights as they were.
+        """
+        if (minibatches[0][0].rejected is not None) != (self._loss.learns_from == "pairs"):
+            raise ValueError(f"wrong examples: the loss learns from {self._loss.learns_from}")
         for group in self.optimizer.param_groups:
-            group["lr"] = rate
-        totals: Counter[str] = Counter()
-        gap: dict[str, float] = {}
+            group["lr"] = lr
+        self.optimizer.zero_grad()
         folded = [self._fold(examples) for examples in minibatches]
-        if self._corrects:
+        if self._off_policy:
             self._score_before_update([pack for packs in folded[1:] for pack in packs], interrupt)
-        for number, packs in enumerate(folded):
-            # After the first optimizer step, stopping would leave half an update.
-            sums = self._accumulate(packs, interrupt if number == 0 else Interrupt())
-            if number == 0:  # Later minibatches see weights that have moved on.
-                gap["train/sampler_gap"] = sums["gap"] / sums["targets"]
-            totals.update(sums | {"grad_norm": self._step()})
-        per_token = ["entropy", "clip_share"] + ["kl"] * (self._loss.kl is not None)
-        per_token += ["importance_weight", "importance_capped_share"] * self._corrects
-        return {
-            **gap,
-            **{f"train/{name}": totals[name] / totals["targets"] for name in per_token},
-            **{f"train/{name}": totals[name] / len(minibatches) for name in ("loss", "grad_norm")},
-            "train/lr": rate,
-            "tokens/train_raw": sum(len(e.ids) for examples in minibatches for e in examples),
-            "tokens/train_distinct": totals["tokens"],
+        results: list[PassResult] = []
+        norms: list[float] = []
+        for packs in folded:
+            found = self._accumulate(packs, seed, interrupt)
+            for result in found if norms else ():  # The weights have moved away from the sampler's.
+                result.metrics.pop("sampler_gap", None)
+            results += found
+            norms.append(self._step())
+            interrupt = Interrupt()  # Stopping from here on would leave half an update.
+        sequences = [s for batch in minibatches for e in batch for s in (e, e.rejected) if s]
+        return _means(results) | {
+            "train/loss": sum(result.loss for result in results) / len(minibatches),
+            "train/grad_norm": fmean(norms),
+            "train/lr": lr,
+            "tokens/train_raw": sum(len(sequence.ids) for sequence in sequences),
+            "tokens/train_distinct": sum(result.nodes for result in results),
         }
 
-    def backward(self, examples: Sequence[Example], interrupt: Interrupt) -> dict[str, float]:
-        """Leave the gradient of the batch's loss in the weights, and return sums for logging."""
-        return self._accumulate(self._fold(examples), interrupt)
+    def save(self, folder: Path) -> None:
+        checkpoints.save_weights(folder, self.weights)
+        checkpoints.save_optimizer(folder, self.weights, self.optimizer)
 
-    # A learner of several processes replaces these four, and `_accumulate`.
+    def restore(self, folder: Path) -> None:
+        checkpoints.load_weights(folder, self.weights)
+        checkpoints.load_optimizer(folder, self.weights, self.optimizer)
 
-    def _distribute(self) -> None:
-        """Before the optimizer is made."""
+    # `LearnerWorker` overrides the next five methods, to share the work between processes.
+
+    def _wrap_models(self) -> None:
+        """Runs before the optimizer is built, because FSDP replaces the parameters."""
 
     def _fold(self, examples: Sequence[Example]) -> list[Pack]:
         return list(fold(examples, self._budget))
 
-    def _scores(self, policy: Policy, pack: Pack) -> tuple[Tensor, Tensor]:
+    def _score(self, policy: Policy, pack: Pack) -> Tensor:
         return score_targets(policy, pack, self._temperature)
 
     def _check(self, interrupt: Interrupt) -> None:
         interrupt.check()
 
+    def _accumulate(self, packs: list[Pack], seed: int, interrupt: Interrupt) -> list[PassResult]:
+        """Adds the gradient of each pack to the weights' gradients."""
+        results = []
+        for pack in packs:
+            self._check(interrupt)
+            reference = self._reference_logprobs(pack) if self._loss.needs_reference() else None
+            if self._loss.uses_dropout:  # A pack gets the same masks in whichever process runs it.
+                torch.manual_seed(derive_seed(seed, pack.trees[0].tokens))
+                self.policy.model.train()
+            try:
+                results.append(self._backward(pack, reference))
+            finally:
+                if self._loss.uses_dropout:
+                    self.policy.model.eval()
+        return results
+
+    def _backward(self, pack: Pack, reference: Tensor | None) -> PassResult:
+        examples = pack.examples
+
+        def column(field: str) -> Tensor:
+            values = [value for example in examples for value in getattr(example, field)]
+            return self.policy.tensor(values, torch.float32)
+
+        logprobs, entropies = self._score(self.policy, pack)
+        sampled = old = column("old_logprobs")
+        if pack.start_logprobs is not None:
+            old = self.policy.tensor(pack.start_logprobs, torch.float32)
+        elif self._off_policy:  # No optimizer step has been taken yet.
+            old = logprobs.detach()
+        tokens = TokenBatch(
+            logprobs=logprobs,
+            entropies=entropies,
+            sequence=self.policy.tensor([n for n, e in enumerate(examples) for _ in e.positions]),
+            advantages=column("advantages"),
+            old_logprobs=old,
+            sampler_logprobs=sampled if self._off_policy else None,
+            reference=reference,
+        )
+        output = self._loss.compute(tokens)
+        if not isinstance(output, tuple) or output[0].shape != logprobs.shape:
+            raise RollforgeError(
+                f"{type(self._loss).__name__}.compute must return one loss for each token, and a "
+                "dict of metrics. The learner takes the mean itself"
+            )
+        losses, metrics = output
+        loss = (column("weights") * losses).sum()
+        loss.backward()
+        metrics = {"entropy": entropies, **metrics}
+        if self._on_rollouts:
+            metrics["sampler_gap"] = (logprobs.detach() - sampled).abs()
+        sums = {key: (values.sum().item(), values.numel()) for key, values in metrics.items()}
+        return PassResult(loss.item(), len(pack), sums)
+
     @torch.no_grad()
     def _score_before_update(self, packs: Iterable[Pack], interrupt: Interrupt) -> None:
         for pack in packs:
             self._check(interrupt)
-            pack.start_logprobs = self._scores(self.policy, pack)[0].tolist()
-
-    def _accumulate(self, packs: Sequence[Pack], interrupt: Interrupt) -> dict[str, float]:
-        self.optimizer.zero_grad()
-        sums: Counter[str] = Counter()
-        for pack in packs:
-            self._check(interrupt)
-            sums.update(self._backward(pack))
-        return dict(sums)
-
-    def _backward(self, pack: Pack) -> dict[str, float]:
-        settings = self._loss
-        weights, advantages, sampled = (
-            self.policy.tensor(values, torch.float32)
-            for values in (pack.weights, pack.advantages, pack.old_logprobs)
-        )
-        reference = None if settings.kl is None else self._reference_logprobs(pack)
-        logprobs, entropies = self._scores(self.policy, pack)
-        kl = torch.zeros_like(logprobs) if reference is None else kl_estimate(logprobs, reference)
-        # The ratio is clipped around `start`. What lies between that and the sampler is a weight.
-        start = sampled
-        if pack.start_logprobs is not None:
-            start = self.policy.tensor(pack.start_logprobs, torch.float32)
-        elif self._corrects:
-            start = logprobs.detach()
-        importance = (start - sampled).exp().clamp(max=settings.importance_cap)
-        losses = importance * clipped_loss(logprobs, start, advantages, settings)
-        loss = (weights * (losses - settings.entropy * entropies + (settings.kl or 0) * kl)).sum()
-        loss.backward()
-        ratio = (logprobs.detach() - start).exp()
-        return {
-            "loss": loss.item(),
-            "entropy": entropies.sum().item(),
-            "kl": kl.sum().item(),
-            "gap": (logprobs.detach() - sampled).abs().sum().item(),
-            "importance_weight": importance.sum().item(),
-            "importance_capped_share": int((importance >= settings.importance_cap).sum()),
-            "clip_share": int(
-                ((ratio < 1 - settings.clip_low) | (ratio > 1 + settings.clip_high)).sum()
-            ),
-            "targets": len(pack.nodes),
-            "tokens": len(pack.tree),
-        }
+            pack.start_logprobs = self._score(self.policy, pack)[0].tolist()
 
     @torch.no_grad()
     def _reference_logprobs(self, pack: Pack) -> Tensor:
-        if self._frozen is not None:
-            return self._scores(self._frozen, pack)[0]
+        if self._reference is not None:
+            return self._score(self._reference, pack)[0]
         with self.policy.model.disable_adapter():
-            return self._scores(self.policy, pack)[0]
+            return self._score(self.policy, pack)[0]
 
     def _step(self) -> float:
-        weights = list(self.weights.values())
-        norm = whole(torch.nn.utils.clip_grad_norm_(weights, self._train.max_grad_norm))
+        """Clips the gradient, takes an optimizer step, and returns the norm before clipping."""
+        weights, limit = list(self.weights.values()), self._train.max_grad_norm
+        norm = checkpoints.unsharded(torch.nn.utils.clip_grad_norm_(weights, limit))
         if not norm.isfinite():
             raise NonFiniteError("the gradient is not finite")
         self.optimizer.step()
         self.optimizer.zero_grad()
-        if not whole(torch.nn.utils.get_total_norm(weights)).isfinite():
+        if not checkpoints.unsharded(torch.nn.utils.get_total_norm(weights)).isfinite():
             raise NonFiniteError("the weights are not finite")
         return float(norm)
+
+
+def _means(results: Sequence[PassResult]) -> dict[str, float]:
+    totals: dict[str, tuple[float, int]] = {}
+    for result in results:
+        for name, (total, count) in result.metrics.items():
+            before = totals.get(name, (0.0, 0))
+            totals[name] = before[0] + total, before[1] + count
+    return {f"train/{name}": total / count for name, (total, count) in totals.items() if count}

@@ -9,7 +9,6 @@ from torch.utils.checkpoint import checkpoint
 from transformers.modeling_layers import GradientCheckpointingLayer
 
 from components.common.errors import RollforgeError
-from components.learning.settings import TrainSettings
 
 
 def checkpoint_activations(model: Any) -> None:
@@ -57,10 +56,3 @@ class OffloadedAdamW(torch.optim.AdamW):
         )
         for name, tensor in here.items():
             state[name].copy_(tensor)
-
-
-def make_optimizer(
-    weights: dict[str, torch.nn.Parameter], train: TrainSettings
-) -> torch.optim.Optimizer:
-    kind = OffloadedAdamW if train.offload_optimizer else torch.optim.AdamW
-    return kind(weights.values(), train.lr, weight_decay=train.weight_decay, fused=True)

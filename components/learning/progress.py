@@ -1,23 +1,29 @@
-"""How far training has come: all of a checkpoint that is not a tensor."""
+"""How far training has come. This is the part of a checkpoint that is not a tensor."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pydantic import BaseModel
 
 from components.io.files import read_json, write_json
 from components.learning.guard import GuardSettings, Vitals, examine, healthy_until
 from components.models.card import Probe
-from components.types import Episode
+from components.types import Ids
+
+if TYPE_CHECKING:
+    from components.models.policy import Policy
+
+_PROBE_TOKENS = 512
 
 
 class Progress(BaseModel):
     """There is no RNG state or data position to save: both follow from the seed and the step."""
 
-    history: list[Vitals] = []
-    tuning_steps: int = 0  # Those on logs, which have no vitals.
-    updates: int = 0
-    seen: set[str] = set()
+    history: list[Vitals] = []  # It has an entry for each step on rollouts.
+    tuning_steps: int = 0  # Counts the steps on logs, which have no vitals.
+    updates: int = 0  # Counts the steps that had a gradient.
+    seen: set[str] = set()  # The ids of the problems that were trained on.
     probe: Probe | None = None
 
     @property
@@ -27,24 +33,15 @@ class Progress(BaseModel):
     def healthy_until(self) -> int:
         return healthy_until(self.history) + self.tuning_steps
 
-    def add_tuning_step(self, tasks: Iterable[str], metrics: dict[str, float]) -> None:
-        self.tuning_steps += 1
-        self.updates += metrics["train/grad_norm"] > 0
-        self.seen.update(tasks)
-
     def add_step(
-        self, episodes: Sequence[Episode], metrics: dict[str, float], guard: GuardSettings
+        self, metrics: dict[str, float], seen: Iterable[str], guard: GuardSettings
     ) -> None:
-        vitals = Vitals(
-            reward_std=metrics["rollout/reward_std"],
-            valid_share=metrics["rollout/valid_share"],
-            entropy=metrics["rollout/entropy"],
-            solve_rate=metrics["rollout/solve_rate"],
-            empty=metrics["filter/kept_share"] == 0,
-        )
-        self.history.append(examine(self.history, vitals, guard))
+        if "rollout/solve_rate" in metrics:
+            self.history.append(examine(self.history, Vitals.of(metrics), guard))
+        else:
+            self.tuning_steps += 1
         self.updates += metrics.get("train/grad_norm", 0) > 0
-        self.seen.update(episode.problem for episode in episodes)
+        self.seen.update(seen)
 
     def write(self, folder: Path) -> None:
         write_json(folder / "progress.json", self.model_dump() | {"seen": sorted(self.seen)})
@@ -52,3 +49,10 @@ class Progress(BaseModel):
     @classmethod
     def read(cls, folder: Path) -> "Progress":
         return cls(**read_json(folder / "progress.json"))
+
+
+def measure_probe(policy: "Policy", sequences: Sequence[Ids]) -> Probe:
+    """Records the policy's log-probs on the first and last sequence. An export must match them."""
+    ends = [ids[-_PROBE_TOKENS:] for ids in (sequences[0], sequences[-1])]
+    logprobs = [policy.sequence_logprobs(ids) for ids in ends]
+    return Probe(ids=[list(ids) for ids in ends], logprobs=logprobs, dtype=policy.dtype_name)

@@ -1,4 +1,4 @@
-"""The log-prob and entropy at each target of a pack, without ever holding all the logits."""
+"""Computes log-probs and entropies in chunks, so that the full logits are never in memory."""
 
 from collections import defaultdict
 from typing import Any
@@ -13,16 +13,18 @@ from components.models.policy import Policy
 from components.types import Ids
 
 
-def score_targets(policy: Policy, pack: Pack, temperature: float) -> tuple[Tensor, Tensor]:
-    hidden = policy.forward_tree(pack.tree, 0, len(pack.tree))
+def score_targets(policy: Policy, pack: Pack, temperature: float) -> Tensor:
+    """Returns two rows: the log-prob of each target of the pack, and the entropy at each."""
+    hidden = torch.cat([policy.forward_tree(tree, 0, len(tree)) for tree in pack.trees])
 
     def head(rows: Tensor, allowed: Ids | None, row: Tensor, column: Tensor) -> Tensor:
         return _Scores.apply(policy.logits(rows, temperature, allowed), row, column)
 
     by_allowed: dict[Ids | None, list[int]] = defaultdict(list)
-    for target, allowed in enumerate(pack.allowed):
+    for target, allowed in enumerate(ids for e in pack.examples for ids in e.allowed):
         by_allowed[allowed].append(target)
-    all_nodes, all_tokens = np.array(pack.nodes), np.array(pack.tokens)
+    all_nodes = np.array(pack.nodes)
+    all_tokens = np.array([e.ids[at] for e in pack.examples for at in e.positions])
     parts, order = [], []
     for allowed, members in by_allowed.items():
         targets = np.array(members)
@@ -38,8 +40,7 @@ def score_targets(policy: Policy, pack: Pack, temperature: float) -> tuple[Tenso
             parts.append(checkpoint(head, chunk, allowed, row, column, use_reentrant=False))
             order.append(targets[here])
     restore = policy.tensor(np.concatenate(order).argsort())
-    logprobs, entropies = torch.cat(parts, dim=1).index_select(1, restore)
-    return logprobs, entropies
+    return torch.cat(parts, dim=1).index_select(1, restore)
 
 
 class _Scores(torch.autograd.Function):

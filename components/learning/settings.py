@@ -14,18 +14,6 @@ from pydantic import (
 
 from components.common.settings import Settings
 
-Aggregation = Literal["token-mean", "seq-mean-token-mean", "seq-mean-token-sum"]
-
-
-class LossSettings(Settings):
-    aggregation: Aggregation = "token-mean"
-    clip_low: float = Field(0.2, ge=0, le=1)
-    clip_high: NonNegativeFloat = 0.28
-    dual_clip: float | None = Field(3.0, gt=1)
-    entropy: NonNegativeFloat = 0.0
-    kl: NonNegativeFloat | None = None  # 0 logs the KL without a loss; None does not compute it.
-    importance_cap: float = Field(2.0, ge=1)  # On the weight that corrects a server's episodes.
-
 
 class LearnerSettings(Settings):
     """How many processes share an update. None of this changes it."""
@@ -83,8 +71,8 @@ class TrainSettings(Settings):
     checkpoint_activations: bool = False
     offload_optimizer: bool = False
 
-    def rate(self, step: int) -> float:
-        """The learning rate of `step`, counted from 1."""
+    def lr_at(self, step: int) -> float:
+        """Returns the learning rate of `step`, counted from 1."""
         return self._scheduled(step) * (self.cooldown.factor(step) if self.cooldown else 1)
 
     def _scheduled(self, step: int) -> float:
@@ -98,30 +86,45 @@ class TrainSettings(Settings):
         return self.lr * (1 + math.cos(math.pi * progress)) / 2
 
 
-class TuneSettings(TrainSettings):
-    """Of training on logs."""
+class ExampleSettings(Settings):
+    """How logs are turned into training examples."""
 
-    method: Literal["sft", "dpo"]
-    steps: PositiveInt | None = None  # type: ignore[assignment]  # None: by `epochs`.
-    epochs: PositiveFloat = 1
-    batch_size: PositiveInt = 8  # Windows or pairs in one step.
-    max_tokens: int = Field(4096, ge=32)  # Of a window.
-    warmup_share: float = Field(0.0, ge=0, lt=1)
+    pairs: bool = False  # Whether to make preference pairs, as DPO needs.
+    max_tokens: int = Field(4096, ge=32)  # A longer chat is cut into windows of this size.
     weight_by_reward: bool = False
-    beta: PositiveFloat = 0.1
-    sft_weight: NonNegativeFloat = 0.0  # Of an SFT loss on the chosen side, added to DPO's.
-    min_margin: PositiveFloat = 0.1  # The least gap in reward that makes a pair.
+    min_margin: PositiveFloat = 0.1  # Two attempts make a pair if their rewards differ by this.
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.weight_by_reward and self.pairs:
+            raise ValueError("weight_by_reward needs method=sft")
+        return self
+
+
+class LogTrainSettings(TrainSettings):
+    """The `train` section of a recipe that trains on logs."""
+
+    steps: PositiveInt | None = None  # type: ignore[assignment]  # If None, `epochs` decides.
+    epochs: PositiveFloat = 1
+    batch_size: PositiveInt = 8  # The number of windows or pairs in one step.
+    warmup_share: float = Field(0.0, ge=0, lt=1)
+    # These three are passed on to `ExampleSettings`.
+    max_tokens: int = Field(4096, ge=32)
+    weight_by_reward: bool = False
+    min_margin: PositiveFloat = 0.1
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.minibatch_episodes:
             raise ValueError("minibatch_episodes is for online training; set train.batch_size")
-        if self.weight_by_reward and self.method != "sft":
-            raise ValueError("weight_by_reward needs method=sft")
         return self
 
+    def example_settings(self, pairs: bool) -> ExampleSettings:
+        shared = self.model_dump(include=set(ExampleSettings.model_fields))
+        return ExampleSettings(pairs=pairs, **shared)
+
     def sized(self, examples: int) -> TrainSettings:
-        """The schedule for this many examples."""
+        """Returns these settings with the steps and the warm-up fixed for this many examples."""
         steps = self.steps or math.ceil(self.epochs * examples / min(self.batch_size, examples))
         warmup = max(self.warmup_steps, math.ceil(self.warmup_share * steps))
         shared = self.model_dump(include=set(TrainSettings.model_fields))

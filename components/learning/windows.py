@@ -19,7 +19,7 @@ class Window:
         self.weights += weights or [0.0] * len(ids)
 
     def example(self) -> Example:
-        """For scoring: it has no advantages and was never sampled."""
+        """A log was never sampled, so its advantages and old log-probs are 0."""
         places = [at for at, weight in enumerate(self.weights) if weight]
         weights, zeros = [self.weights[at] for at in places], [0.0] * len(places)
         return Example(tuple(self.ids), places, weights, zeros, zeros, [None] * len(places))

@@ -11,7 +11,8 @@ from components.common.interrupt import Interrupt
 from components.envs.base import Step
 from components.learning.examples import minibatches
 from components.learning.learner import Learner
-from components.learning.settings import LossSettings, TrainSettings
+from components.learning.losses.policy_gradient import PolicyGradient
+from components.learning.settings import TrainSettings
 from components.models.loading import load_tokenizer
 from components.models.policy import Policy
 from components.models.settings import ModelSettings
@@ -58,7 +59,7 @@ class Ours:
         self._model = LoadedModel(self.policy, tokenizer, SamplerSettings(), Interrupt())
         self._model.chat.stop_ids = frozenset()
         train = TrainSettings(token_budget=workload.token_budget)
-        self.learner = Learner(self.policy, train, LossSettings(), 1.0, True)
+        self.learner = Learner(self.policy, train, PolicyGradient(), 1.0, True)
 
     def examples(self, seed):
         """Plays a batch, and keeps its episodes."""
@@ -76,7 +77,7 @@ class Ours:
     def update(self, seed):
         """Returns how many tokens the episodes hold, and how many have a loss."""
         examples = self.examples(seed)
-        self.learner.update([examples], RATE, Interrupt())
+        self.learner.update([examples], RATE, seed, Interrupt())
         last = [episode.turns[-1] for episode in self.episodes]
         held = sum(len(turn.prompt_ids) + len(turn.completion.ids) for turn in last)
         return held, sum(len(example.positions) for example in examples)

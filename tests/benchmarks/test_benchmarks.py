@@ -4,14 +4,13 @@ import pytest
 import torch
 from transformers import TrainerCallback
 
-from components.common.interrupt import Interrupt
 from flows.train_recipe import configure
 from tests.benchmarks import calibration, gpu_memory, limit, peer
 from tests.benchmarks.curation import against_a_loop, synthetic_logs
 from tests.benchmarks.ours import Ours
 from tests.benchmarks.workloads import Workload
 from tests.logs import table_of
-from tests.support import save_model
+from tests.support import gradients_of, save_model
 
 
 @pytest.fixture
@@ -26,7 +25,7 @@ def test_on_the_same_episodes_our_gradient_is_trls(folder, tmp_path):
     with torch.no_grad():
         for weight in ours.learner.weights.values():
             weight.normal_(std=0.05)
-    ours.learner.backward(ours.examples(seed=0), Interrupt())
+    _, expected = gradients_of(ours.learner, ours.examples(seed=0))
     turns = [episode.turns[0] for episode in ours.episodes]
 
     def replay(prompts, trainer):
@@ -49,7 +48,6 @@ def test_on_the_same_episodes_our_gradient_is_trls(folder, tmp_path):
     trainer.add_callback(Keep())
     trainer.train()
     assert all(gradient.any() for gradient in theirs.values())
-    expected = {name: weight.grad for name, weight in ours.learner.weights.items()}
     torch.testing.assert_close(theirs, expected, atol=1e-5, rtol=1e-3)
 
 

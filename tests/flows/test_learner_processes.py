@@ -2,8 +2,8 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from components.learning.learners import Learners
-from tests.components.learning.test_learners import ranks
+from components.learning.distributed import DistributedLearner
+from tests.components.learning.test_distributed import ranks
 from tests.flows.home import SMALL, Home
 
 # The entropy bonus gives every step a gradient, whether or not a board is solved.
@@ -18,7 +18,7 @@ def weights(home, step):
 def test_a_sharded_run_survives_a_lost_process_resumes_and_exports_the_same_model(
     home, tmp_path, capsys, monkeypatch
 ):
-    update, steps = Learners.update, []
+    update, steps = DistributedLearner.update, []
 
     def fatal_third(self, *arguments):
         steps.append(len(steps) + 1)
@@ -26,7 +26,7 @@ def test_a_sharded_run_survives_a_lost_process_resumes_and_exports_the_same_mode
             ranks()[1].kill()
         return update(self, *arguments)
 
-    monkeypatch.setattr(Learners, "update", fatal_third)
+    monkeypatch.setattr(DistributedLearner, "update", fatal_third)
     sharded = Home(tmp_path / "in shards", capsys)
     sharded.train("r", *RUN, *FSDP)
     assert len(steps) == 4 + 1 and not ranks()

@@ -9,7 +9,7 @@ from transformers import AutoTokenizer
 from components.envs import splits
 from components.envs.tools import ShopEnv
 from components.envs.tools.task import Task
-from components.learning.tuner import Tuner
+from components.learning.learner import Learner
 from components.models.card import read_card
 from tests.flows.home import worked
 from tests.logs import WEATHER, chat, read, tool_chat, write_lines
@@ -116,7 +116,7 @@ def test_a_stopped_run_on_logs_resumes_to_the_same_weights(home, logs, monkeypat
         "model.path=" + str(train(home, "from_logs", "a", *arguments[:-1])["model_path"]),
     )
     unbroken = train(home, "from_logs", "b", *arguments)["weights_digest"]
-    real, steps = Tuner.update, []
+    real, steps = Learner.update, []
 
     def update(self, batch, rate, seed, interrupt):
         steps.append(real(self, batch, rate, seed, interrupt))
@@ -124,7 +124,7 @@ def test_a_stopped_run_on_logs_resumes_to_the_same_weights(home, logs, monkeypat
             interrupt.request(signal.SIGTERM)
         return steps[-1]
 
-    monkeypatch.setattr(Tuner, "update", update)
+    monkeypatch.setattr(Learner, "update", update)
     home.path = home.path.with_name("other")
     assert train(home, "from_logs", "b", *arguments, status=143)["steps"] == 2
     assert (train(home, "from_logs", "b", *arguments)["weights_digest"], len(steps)) == (

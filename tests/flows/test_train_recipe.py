@@ -199,7 +199,7 @@ def test_the_reference_recipe_is_the_protocol():
     )
     assert (c.loss.clip_low, c.loss.clip_high, c.loss.dual_clip) == (0.2, 0.28, 3)
     assert (c.loss.aggregation, c.loss.entropy, c.loss.kl) == ("seq-mean-token-mean", 0.001, 0)
-    assert (c.train.rate(1), c.train.rate(200), c.train.weight_decay) == (1e-6, 1e-6, 0.01)
+    assert (c.train.lr_at(1), c.train.lr_at(200), c.train.weight_decay) == (1e-6, 1e-6, 0.01)
     assert (c.train.max_grad_norm, c.train.minibatch_episodes) == (1, 32)
     assert list(c.evaluation.model_dump().values()) == [0.5, 4, 64, True, 512]
 

@@ -71,8 +71,8 @@ def test_a_non_canonical_split_reaches_the_loss_and_later_turns_intact(smollm2):
     assert tuple(tokenizer.encode(tokenizer.decode(spelt))) != spelt
     episodes, sampler = play_script(tokenizer, spelt)
     (pack,) = fold(examples_of(episodes), budget=10_000)
-    assert tuple(pack.tokens) == spelt * 3
-    assert tuple(pack.tree.tokens) == sampler.prompts[-1] + spelt[:-1]
+    assert tuple(e.ids[at] for e in pack.examples for at in e.positions) == spelt * 3
+    assert tuple(pack.trees[0].tokens) == sampler.prompts[-1] + spelt[:-1]
     assert tokenizer.decode(sampler.prompts[-1]).count("assistant\nDown<|im_end|>\n") == 2
 
 
@@ -93,8 +93,8 @@ def test_with_pad_equal_to_eos_each_turn_trains_one_terminator_and_no_observatio
     assert tokenizer.pad_token_id == tokenizer.eos_token_id
     reply = (*tokenizer.encode("zq"), END)
     (pack,) = fold(examples_of(play_script(tokenizer, reply)[0]), budget=10_000)
-    assert tuple(pack.tokens) == reply * 3
-    assert sum(pack.weights) == pytest.approx(1)
+    assert tuple(e.ids[at] for e in pack.examples for at in e.positions) == reply * 3
+    assert sum(sum(e.weights) for e in pack.examples) == pytest.approx(1)
 
 
 def test_a_reply_need_not_open_thinking_that_the_template_has_opened():
@@ -131,7 +131,8 @@ def test_before_any_update_every_ratio_is_one(tmp_path, architecture, env, conte
     episodes = play(model, env, PROBLEMS, 3, temperature=0.6, context=context, max_new_tokens=4)
     for pack in fold(examples_of(episodes), 400 if model.packed else 0):
         logprobs, _ = score_targets(model.policy, pack, temperature=0.6)
-        ratios = (logprobs - model.policy.tensor(pack.old_logprobs, torch.float32)).exp()
+        sampled = [logprob for e in pack.examples for logprob in e.old_logprobs]
+        ratios = (logprobs - model.policy.tensor(sampled, torch.float32)).exp()
         assert ratios.tolist() == pytest.approx([1] * len(ratios), abs=1e-4)
 
 
@@ -253,7 +254,7 @@ def test_reward_rises_on_a_small_task(tmp_path, architecture, lora, dtype, devic
             model, Opposites(), [Problem("a", "a"), Problem("b", "b")], 32, 1.0, seed=step
         )
         rates.append(statistics.fmean(episode.success for episode in episodes))
-        learner.update([examples_of(episodes)], 5e-3 if lora else 2e-3, Interrupt())
+        learner.update([examples_of(episodes)], 5e-3 if lora else 2e-3, 0, Interrupt())
     assert {weight.dtype for weight in learner.weights.values()} == {torch.float32}
     assert rates[0] < 0.55
     assert statistics.fmean(rates[-5:]) > 0.85

@@ -10,9 +10,10 @@ import torch
 from components.common.errors import NonFiniteError
 from components.common.interrupt import Interrupt, Interrupted
 from components.learning.examples import Example, token_weights
-from components.learning.losses import clipped_loss, kl_estimate
+from components.learning.losses import TokenBatch
+from components.learning.losses.policy_gradient import PolicyGradient, kl_estimate
 from components.learning.packing import fold
-from components.learning.settings import LossSettings, TrainSettings
+from components.learning.settings import TrainSettings
 from components.models import policy as policy_module
 from components.models.loading import add_adapter
 from components.models.policy import Policy
@@ -21,6 +22,7 @@ from tests.support import (
     ARCHITECTURES,
     PACKABLE,
     close_to,
+    gradients_of,
     make_learner,
     plain_distribution,
     random_model,
@@ -48,11 +50,8 @@ def branching_examples(seed=0, count=14):
     return examples
 
 
-def gradients(learner):
-    weights = learner.weights.values()
-    return torch.cat(
-        [(torch.zeros_like(w) if w.grad is None else w.grad).flatten() for w in weights]
-    )
+def token_losses(settings, logprobs, old_logprobs, advantages):
+    return settings.compute(TokenBatch(logprobs, 0.0, None, advantages, old_logprobs))[0]
 
 
 def plain_loss(model, examples, temperature, settings):
@@ -63,15 +62,17 @@ def plain_loss(model, examples, temperature, settings):
             table = plain_distribution(model, e.ids[:position], temperature, allowed)
             logprobs = torch.stack(list(table.values()))
             entropy = -(logprobs.exp() * logprobs).sum()
-            loss = clipped_loss(table[e.ids[position]], old, torch.tensor(advantage), settings)
-            total += weight * (loss - settings.entropy * entropy)
+            logprob, advantage = table[e.ids[position]], torch.tensor(advantage)
+            total += weight * (
+                token_losses(settings, logprob, old, advantage) - settings.entropy * entropy
+            )
     return total
 
 
 @pytest.mark.parametrize("case", reference_cases("policy_loss"))
 def test_the_loss_and_its_gradient_match_verl(case):
     params = case["params"]
-    settings = LossSettings(
+    settings = PolicyGradient(
         clip_low=params["clip_low"],
         clip_high=params["clip_high"],
         dual_clip=None if params["dual_clip_c"] == 1e9 else params["dual_clip_c"],
@@ -82,7 +83,7 @@ def test_the_loss_and_its_gradient_match_verl(case):
     )
     logprobs.requires_grad_()
     weights = torch.tensor(token_weights(mask.sum(1).tolist(), params["aggregation"]))
-    loss = (weights[:, None] * mask * clipped_loss(logprobs, old, advantages, settings)).sum()
+    loss = (weights[:, None] * mask * token_losses(settings, logprobs, old, advantages)).sum()
     loss.backward()
     assert loss.item() == close_to(case["loss"])
     assert logprobs.grad.flatten().tolist() == close_to([g for row in case["grad"] for g in row])
@@ -92,14 +93,16 @@ def test_the_loss_and_its_gradient_match_verl(case):
 def test_training_gives_the_loss_and_gradients_of_one_sequence_at_a_time(architecture):
     model, examples = random_model(architecture), branching_examples()
     learner = make_learner(Policy(model), 0.7, architecture in PACKABLE, entropy=0.1)
-    loss = learner.backward(examples, Interrupt())["loss"]
-    found = gradients(learner)
+    metrics, found = gradients_of(learner, examples)
 
-    model.zero_grad()
-    expected = plain_loss(model, examples, 0.7, LossSettings(entropy=0.1))
+    expected = plain_loss(model, examples, 0.7, PolicyGradient(entropy=0.1))
     expected.backward()
-    assert loss == close_to(expected.item())
-    torch.testing.assert_close(found, gradients(learner), atol=1e-5, rtol=1e-4)
+    assert metrics["train/loss"] == close_to(expected.item())
+    wanted = {
+        name: torch.zeros_like(weight) if weight.grad is None else weight.grad
+        for name, weight in model.named_parameters()
+    }
+    torch.testing.assert_close(found, wanted, atol=1e-5, rtol=1e-4)
 
 
 @pytest.mark.parametrize("budget", [1, 9, 14])
@@ -109,32 +112,30 @@ def test_gradients_are_equal_under_any_token_budget(budget):
         make_learner(policy, entropy=0.1),
         make_learner(policy, budget=budget, entropy=0.1),
     )
-    one_tree = whole.backward(examples, Interrupt())
-    expected = gradients(whole)
-    many_trees = split.backward(examples, Interrupt())
-    assert many_trees["tokens"] > one_tree["tokens"]
-    assert many_trees["loss"] == close_to(one_tree["loss"])
-    torch.testing.assert_close(gradients(split), expected, atol=1e-5, rtol=1e-4)
+    one_tree, expected = gradients_of(whole, examples)
+    many_trees, found = gradients_of(split, examples)
+    assert many_trees["tokens/train_distinct"] > one_tree["tokens/train_distinct"]
+    assert many_trees["train/loss"] == close_to(one_tree["train/loss"])
+    torch.testing.assert_close(found, expected, atol=1e-5, rtol=1e-4)
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_folding_keeps_every_target_and_computes_each_distinct_token_once(seed):
     examples = branching_examples(seed, count=30)
     (pack,) = fold(examples, budget=10_000)
-    assert len(pack.tree) == len({e.ids[:n] for e in examples for n in range(1, len(e.ids))})
+    assert len(pack) == len({e.ids[:n] for e in examples for n in range(1, len(e.ids))})
     packs = list(fold(examples, budget=10))
-    assert all(len(pack.tree) <= 10 for pack in packs)
-    weights = sorted(weight for pack in packs for weight in pack.weights)
+    assert all(len(pack) <= 10 for pack in packs)
+    weights = sorted(weight for pack in packs for e in pack.examples for weight in e.weights)
     assert weights == sorted(weight for e in examples for weight in e.weights)
 
 
 def test_a_chunked_head_gives_the_same_gradients(monkeypatch):
     learner = make_learner(Policy(random_model(vocab_size=150_000)), entropy=0.1)
-    learner.backward(branching_examples(), Interrupt())
-    expected = gradients(learner)
+    _, expected = gradients_of(learner, branching_examples())
     monkeypatch.setitem(policy_module.MAX_LOGITS, "cpu", 2 * 150_000)
-    learner.backward(branching_examples(), Interrupt())
-    torch.testing.assert_close(gradients(learner), expected, atol=1e-5, rtol=1e-4)
+    _, found = gradients_of(learner, branching_examples())
+    torch.testing.assert_close(found, expected, atol=1e-5, rtol=1e-4)
 
 
 PEAK_MEMORY = """
@@ -144,13 +145,17 @@ from components.learning.examples import Example
 learner = make_learner(Policy(random_model(vocab_size=150_000)), budget=4096, entropy=0.1)
 n, me = 1_200, psutil.Process()
 example = Example(tuple(range(n + 1)), range(1, n + 1), [1 / n] * n, [1] * n, [-9] * n, [None] * n)
-work = threading.Thread(target=learner.backward, args=([example], Interrupt()))
+has_gradient = []
+learner.optimizer.step = lambda: has_gradient.extend(
+    weight.grad is not None for weight in learner.weights.values()
+)
+work = threading.Thread(target=learner.update, args=([[example]], 0.0, 0, Interrupt()))
 before = peak = me.memory_info().rss
 work.start()
 while work.is_alive():
     peak = max(peak, me.memory_info().rss)
     time.sleep(0.005)
-assert all(weight.grad is not None for weight in learner.weights.values())
+assert has_gradient and all(has_gradient)
 print(peak - before)
 """
 
@@ -165,10 +170,10 @@ def test_memory_stays_below_one_copy_of_the_logits_at_a_large_vocabulary(pytestc
 def test_the_kl_starts_at_zero_and_then_pulls_towards_the_starting_policy(lora):
     model = add_adapter(random_model(), Lora(rank=4), seed=0) if lora else random_model()
     learner, examples = make_learner(Policy(model), kl=1.0), branching_examples()
-    assert learner.update([examples], 1e-2, Interrupt())["train/kl"] == 0
+    assert learner.update([examples], 1e-2, 0, Interrupt())["train/kl"] == 0
     only_kl = [replace(e, advantages=[0.0] * len(e.positions)) for e in examples]
     learner.optimizer.state.clear()
-    kls = [learner.update([only_kl], 1e-3, Interrupt())["train/kl"] for _ in range(8)]
+    kls = [learner.update([only_kl], 1e-3, 0, Interrupt())["train/kl"] for _ in range(8)]
     assert 0 < kls[-1] < kls[0] / 2
 
 
@@ -191,7 +196,7 @@ def test_a_nan_or_an_interrupt_leaves_the_weights_as_they_were(fault):
     else:
         examples[0] = replace(examples[0], weights=[math.nan] * len(examples[0].positions))
     with pytest.raises(fault):
-        learner.update([examples], 1e-2, interrupt)
+        learner.update([examples], 1e-2, 0, interrupt)
     torch.testing.assert_close(learner.weights, before, atol=0, rtol=0)
 
 
@@ -203,12 +208,12 @@ def test_a_nan_or_an_interrupt_leaves_the_weights_as_they_were(fault):
         ("cosine", [0.5, 1, 1, 0.853553, 0.5, 0.146447]),
     ],
 )
-def test_the_rate_warms_up_and_then_follows_its_schedule(schedule, rates):
+def test_the_lr_warms_up_and_then_follows_its_schedule(schedule, rates):
     train = TrainSettings(steps=6, lr=1, warmup_steps=2, schedule=schedule)
-    assert [train.rate(step) for step in range(1, 7)] == close_to(rates)
+    assert [train.lr_at(step) for step in range(1, 7)] == close_to(rates)
 
 
 def test_a_cooldown_does_not_depend_on_the_number_of_steps():
     for steps in (3, 100):
         train = TrainSettings(steps=steps, lr=1, cooldown={"from_step": 2, "to_step": 5})
-        assert [train.rate(step) for step in range(1, 7)] == close_to([1, 1, 0.7, 0.4, 0.1, 0.1])
+        assert [train.lr_at(step) for step in range(1, 7)] == close_to([1, 1, 0.7, 0.4, 0.1, 0.1])

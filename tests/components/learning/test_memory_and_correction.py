@@ -8,12 +8,13 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from components.common.interrupt import Interrupt
 from components.learning.examples import Example
 from components.learning.learner import Learner
-from components.learning.settings import LossSettings, TrainSettings
+from components.learning.losses.policy_gradient import PolicyGradient
+from components.learning.settings import TrainSettings
 from components.models.policy import Policy
 from components.models.scratch import build_model
 from components.models.settings import ModelSettings, Scratch
-from tests.components.learning.test_learner import branching_examples, gradients
-from tests.support import plain_distribution, random_model
+from tests.components.learning.test_learner import branching_examples
+from tests.support import gradients_of, plain_distribution, random_model
 
 DEVICES = [
     "cpu",
@@ -22,7 +23,7 @@ DEVICES = [
 
 
 def learner_for(model, own_episodes=True, **train):
-    return Learner(Policy(model), TrainSettings(**train), LossSettings(), 1.0, True, own_episodes)
+    return Learner(Policy(model), TrainSettings(**train), PolicyGradient(), 1.0, True, own_episodes)
 
 
 def whole_sequence(ids, loss_from=1):
@@ -47,7 +48,7 @@ def saved_for_backward(learner, examples):
         return tensor
 
     with torch.autograd.graph.saved_tensors_hooks(keep, use):
-        learner.backward(examples, Interrupt())
+        learner.update([examples], 0.0, 0, Interrupt())
     return max(peaks)
 
 
@@ -60,7 +61,7 @@ def test_saving_memory_does_not_change_the_update(saving, device, tmp_path):
         if seed:
             frugal.restore(tmp_path)
         for learner in (plain, frugal):
-            learner.update([branching_examples(seed)], 1e-3, Interrupt())
+            learner.update([branching_examples(seed)], 1e-3, 0, Interrupt())
         frugal.save(tmp_path)
     torch.testing.assert_close(frugal.weights, plain.weights)
     places = {t.device.type for state in frugal.optimizer.state.values() for t in state.values()}
@@ -99,11 +100,11 @@ def test_a_long_episode_trains_without_a_dense_mask(length, budget, tmp_path):
     """The first is a chain. The second branches, and so takes the block-sparse path."""
     build_model(Scratch(), 0, tmp_path)
     policy = Policy.load(tmp_path, ModelSettings(path=str(tmp_path), device="cpu"), seed=0)
-    learner = Learner(policy, TrainSettings(token_budget=budget), LossSettings(), 1.0, True)
+    learner = Learner(policy, TrainSettings(token_budget=budget), PolicyGradient(), 1.0, True)
     ids = tuple(n % 251 for n in range(length))
     examples = [whole_sequence(ids), whole_sequence((*ids[:100], 255, 1, 2), loss_from=101)]
     with LargestTensor() as largest:
-        metrics = learner.update([examples], 1e-3, Interrupt())
+        metrics = learner.update([examples], 1e-3, 0, Interrupt())
     assert metrics["train/grad_norm"] > 0
     assert largest.elements <= 260 * length  # The logits.
 
@@ -126,12 +127,10 @@ def as_sampled(model, examples, shift):
 def test_a_servers_gap_scales_the_gradient_up_to_the_cap_and_is_never_clipped(shift, weight):
     model, examples = random_model(), branching_examples()
     exact, corrected = learner_for(model), learner_for(model, own_episodes=False)
-    exact.backward(as_sampled(model, examples, 0), Interrupt())
-    expected = weight * gradients(exact)
-    corrected.backward(as_sampled(model, examples, shift), Interrupt())
-    torch.testing.assert_close(gradients(corrected), expected, atol=1e-5, rtol=1e-3)
-
-    metrics = corrected.update([as_sampled(model, examples, shift)], 1e-3, Interrupt())
+    _, unshifted = gradients_of(exact, as_sampled(model, examples, 0))
+    metrics, found = gradients_of(corrected, as_sampled(model, examples, shift))
+    expected = {name: weight * gradient for name, gradient in unshifted.items()}
+    torch.testing.assert_close(found, expected, atol=1e-5, rtol=1e-3)
     assert metrics["train/importance_weight"] == pytest.approx(weight, rel=1e-4)
     assert metrics["train/importance_capped_share"] == (weight == 2)
     assert metrics["train/sampler_gap"] == pytest.approx(abs(shift), abs=1e-4)
@@ -140,7 +139,9 @@ def test_a_servers_gap_scales_the_gradient_up_to_the_cap_and_is_never_clipped(sh
 
 def test_later_minibatches_are_clipped_around_the_weights_from_before_the_update():
     batches = [as_sampled(random_model(), branching_examples(seed), 0) for seed in range(3)]
-    exact = learner_for(random_model()).update(batches, 1e-2, Interrupt())
-    corrected = learner_for(random_model(), own_episodes=False).update(batches, 1e-2, Interrupt())
+    exact = learner_for(random_model()).update(batches, 1e-2, 0, Interrupt())
+    corrected = learner_for(random_model(), own_episodes=False).update(
+        batches, 1e-2, 0, Interrupt()
+    )
     assert corrected["train/clip_share"] == exact["train/clip_share"] > 0
     assert corrected["train/loss"] == pytest.approx(exact["train/loss"], abs=1e-4)

@@ -14,7 +14,7 @@ from components.evaluation.inspect_model import inspect
 from components.evaluation.validation import validate_export, write_receipt
 from components.learning.examples import minibatches
 from components.learning.merge import export
-from components.learning.trainer import Trainer
+from components.learning.progress import Progress, measure_probe
 from components.models.card import read_card
 from tests.support import load_model, make_learner, model_settings, play, save_model
 
@@ -23,18 +23,18 @@ ENV = SokobanEnv(observation="grid", max_turns=2)
 
 def train_and_export(folder, architecture="llama", lora=True, dtype="float32", updates=3):
     base, checkpoint, out = (folder / name for name in ("base", "checkpoint", "export"))
-    player = load_model(save_model(base, architecture), lora, dtype)
-    trainer = Trainer(player, make_learner(player.policy, packed=player.packed, entropy=1.0), "")
-    episodes = play(player, ENV, training_problems(ENV, 1, 0, 0), 2, 1.0, seed=0)
+    model = load_model(save_model(base, architecture), lora, dtype)
+    learner = make_learner(model.policy, packed=model.packed, entropy=1.0)
+    episodes = play(model, ENV, training_problems(ENV, 1, 0, 0), 2, 1.0, seed=0)
     batches = minibatches(episodes, grpo(turn_table(episodes)), "token-mean", None, seed=0)
     for _ in range(updates):
-        trainer.learner.update(batches, 1e-2, Interrupt())
-    trainer.progress.updates = updates
-    trainer.measure_probe([example.ids for example in batches[0]])
+        learner.update(batches, 1e-2, 0, Interrupt())
+    probe = measure_probe(learner.policy, [example.ids for example in batches[0]])
     checkpoint.mkdir()
-    trainer.save(checkpoint)
+    learner.save(checkpoint)
+    Progress(updates=updates, probe=probe).write(checkpoint)
     export(base, checkpoint, model_settings(base, lora), {}, out)
-    return trainer, base, out
+    return learner, base, out
 
 
 def receipt_of(out, base):
@@ -43,14 +43,14 @@ def receipt_of(out, base):
 
 
 def test_in_a_fresh_process_the_export_is_the_trained_policy_and_not_the_base(tmp_path):
-    trainer, base, out = train_and_export(tmp_path, updates=100)
+    learner, base, out = train_and_export(tmp_path, updates=100)
     receipt = validate_export(out, base, Interrupt())
     assert receipt["passed"]
     assert receipt["differs_from_base"]
     assert receipt["gap_to_trained"] < 1e-4 < 0.01 < receipt["base_gap_to_trained"]
     assert not list(out.glob("adapter*"))
 
-    untouched = trainer.player.policy.model.unload().state_dict()
+    untouched = learner.policy.model.unload().state_dict()
     torch.testing.assert_close(untouched, load_file(base / "model.safetensors"), atol=0, rtol=0)
 
 

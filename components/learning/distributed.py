@@ -1,8 +1,10 @@
-"""A learner of several processes, as the run sees it. Each is a `Rank`."""
+"""A learner that spreads each update over several processes, each running `worker.py`."""
 
+import json
 import signal
 import socket
 import subprocess
+import sys
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
@@ -19,17 +21,25 @@ from components.common.interrupt import Interrupt, Interrupted
 from components.common.processes import start_child, stop_program
 from components.learning.checkpoints import load_weights
 from components.learning.examples import Example
-from components.learning.rank import Plan
+from components.learning.worker import LearnerPlan
 from components.models.loading import trainable
 from components.models.policy import Policy
 
 
-class Learners:
-    """They hold the gradients and the optimizer. `policy` only samples, and is kept up to date."""
+class DistributedLearner:
+    """Has the methods of `Learner`, but its worker processes hold the gradients and the optimizer.
+
+    `policy` is only sampled from. The workers' weights are copied into it after each update.
+    """
 
     def __init__(
-        self, policy: Policy, plan: Plan, scratch: Path, logs: Path, interrupt: Interrupt
+        self, policy: Policy, plan: LearnerPlan, scratch: Path, logs: Path, interrupt: Interrupt
     ) -> None:
+        if any(type(argument).__module__ == "__main__" for argument in plan.arguments):
+            raise RollforgeError(
+                "learner.processes: the other processes cannot import a loss that is defined in a "
+                "script or a notebook; move it to a module"
+            )
         self._weights, self._scratch, self._logs = trainable(policy.model), scratch, logs
         self._gpus = _gpus(plan, policy)
         placed = {"device": "cuda" if self._gpus else "cpu", "dtype": policy.dtype_name}
@@ -39,10 +49,9 @@ class Learners:
         self._start()
 
     def update(
-        self, minibatches: Sequence[Sequence[Example]], rate: float, interrupt: Interrupt
+        self, minibatches: Sequence[Sequence[Example]], lr: float, seed: int, interrupt: Interrupt
     ) -> dict[str, float]:
-        """As `Learner.update`."""
-        order = "update", minibatches, rate, self._scratch, interrupt.received
+        order = "update", minibatches, lr, seed, self._scratch, interrupt.received
         if (metrics := self._ask(*order, stop=interrupt)) is None:
             raise Interrupted(interrupt.received or signal.SIGTERM)
         load_weights(self._scratch, self._weights)
@@ -78,14 +87,16 @@ class Learners:
             ours, theirs = Pipe()
             with theirs, self._log(rank).open("ab") as log:
                 self._children[ours] = start_child(
-                    "components.learning.rank",
+                    "components.learning.worker",
                     str(theirs.fileno()),
+                    json.dumps(sys.path, default=str),
                     env={name: str(value) for name, value in (shared | own).items()},
                     pass_fds=[theirs.fileno()],
                     stdout=log,
                     stderr=log,
                 )
-        self._ask("join", self._plan, self._scratch / uuid.uuid4().hex)
+        self._ask("join", count, not self._gpus, self._scratch / uuid.uuid4().hex)
+        self._ask("build", self._plan)
 
     def _ask(self, *order: Any, stop: Interrupt | None = None) -> Any:
         """The first process's answer. One failure ends them all: the rest would wait for it."""
@@ -96,7 +107,7 @@ class Learners:
                 with suppress(ConnectionError):  # Its answer will say so.
                     connection.send(order)
             while waiting := [connection for connection in ranks if connection not in answers]:
-                if order[0] == "join":
+                if order[0] in ("join", "build"):
                     self._interrupt.check()
                 for child in self._children.values() if stop and stop.received else ():
                     child.terminate()  # They take it as a request, as the run does.
@@ -121,7 +132,7 @@ class Learners:
         return self._logs / f"learner-{rank}.log"
 
 
-def _gpus(plan: Plan, policy: Policy) -> tuple[int, ...]:
+def _gpus(plan: LearnerPlan, policy: Policy) -> tuple[int, ...]:
     """None, if they learn on the CPU."""
     settings = plan.settings
     if not settings.gpus and policy.device.type == "cpu":
