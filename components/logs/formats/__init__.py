@@ -21,19 +21,8 @@ from components.logs.trajectory import Trajectory
 # The first format that matches reads the record. `chat` includes ShareGPT's conversations.
 FORMATS = (atropos, steps, preference_pairs, chat)
 
-_ANY_CASE_KEYS = frozenset(
-    (
-        *chat.CHAT_KEYS,
-        "prompt",
-        "chosen",
-        "rejected",
-        "system",
-        "tools",
-        "reward",
-        "task_id",
-        "task_type",
-    )
-)
+_FIELDS = ("prompt", "chosen", "rejected", "system", "tools", "reward", "task_id", "task_type")
+_ANY_CASE_KEYS = frozenset((*chat.CHAT_KEYS, *_FIELDS))  # These keys may be in any letter case.
 
 
 def read_record(record: Record, decode: atropos.Decode | None = None) -> list[Trajectory]:

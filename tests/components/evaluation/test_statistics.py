@@ -23,11 +23,16 @@ def test_other_scores_get_a_bootstrap_interval():
     assert score("reward", values.tolist())["ci95"] == pytest.approx(list(expected), abs=0.02)
 
 
+@pytest.mark.parametrize("n", [1, 9])
+def test_equal_scores_get_an_interval_of_no_width(n):
+    assert score("reward", [0.25] * n)["ci95"] == [0.25, 0.25]
+
+
 def test_nothing_measured_is_none():
     assert score("solve_rate", []) is None
 
 
-@pytest.mark.parametrize(("won", "lost"), [(0, 0), (12, 4), (30, 28), (3, 15)])
+@pytest.mark.parametrize(("won", "lost"), [(0, 0), (1, 0), (12, 4), (30, 28), (3, 15)])
 def test_the_paired_test_on_pass_or_fail_is_mcnemars(won, lost):
     differences = np.array([1.0] * won + [-1.0] * lost + [0.0] * 100)
     expected = stats.binomtest(won, won + lost).pvalue if won + lost else 1

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from components.common.errors import RollforgeError
 from components.io import json_stream
 from components.io.bad_records import BadRecord, sort_out
+from components.io.text_files import read_text
 from components.logs import table
 from components.logs.inputs import find_files, read_file
 from tests.logs import chat, one, read, tool_chat, write_lines
@@ -32,6 +33,11 @@ SAVED = {
     "cr": LINES.replace("\n", "\r").encode(),
     "utf-16": LINES.encode("utf-16"),
     "utf-16 without a mark": LINES.encode("utf-16-be"),
+    "utf-16-le without a mark": LINES.encode("utf-16-le"),
+    "utf-32": LINES.encode("utf-32"),
+    "utf-32 without a mark": LINES.encode("utf-32-be"),
+    "gzip of utf-8 with a mark": gzip.compress(LINES.encode("utf-8-sig")),
+    "gzip of utf-32": gzip.compress(LINES.encode("utf-32")),
     "blank lines": ("\n \n" + LINES.replace("\n", "\n\n\t\n")).encode(),
     "no last newline": LINES.strip().encode(),
     "joined files": b"".join(line.encode("utf-8-sig") for line in LINES.splitlines(True)),
@@ -158,6 +164,22 @@ def test_half_an_emoji_does_not_cost_a_record(saved):
 def test_half_an_emoji_in_a_string_of_json_is_mended_too(saved):
     inner = json.dumps(chat("cut \ud83d")["messages"])
     assert read(saved(json.dumps({"messages": inner}))) == ([one(chat("cut \ufffd"))], [])
+
+
+@pytest.mark.parametrize(
+    ("data", "place"),
+    [
+        (b"\x89PNG\r\n\x1a\n", "1: not UTF-8"),
+        (b"\0\0\0\x18ftypmp42", "1: not UTF-32"),
+        ("a\nb\n".encode("utf-8-sig") + b"\xe9", "3: not UTF-8"),
+        ("a\nb\n".encode("utf-16") + b"\0\xdc", "3: not UTF-16"),
+    ],
+)
+def test_a_file_that_is_not_text_is_refused_with_its_place(saved, data, place):
+    with pytest.raises(RollforgeError, match=rf"logs\.txt:{place}"):
+        read_text(saved(data), 100)
+    logs, bad = read(saved(data))
+    assert (logs, bad[0].startswith("1: ")) == ([], True)
 
 
 def test_a_cut_off_gzip_stream_is_refused(saved):

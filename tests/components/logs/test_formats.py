@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import polars as pl
 import pytest
@@ -7,9 +8,10 @@ from components.common.messages import answer_of, arguments_of, calls_in, text_o
 from components.io.bad_records import Unreadable
 from components.judges import JudgeContext
 from components.judges.logs import judge_logs
-from components.logs import export, table
+from components.logs import export, formats, table
 from components.logs.formats import read_record
 from components.logs.inputs import load_decoder
+from components.logs.trajectory import Trajectory
 from components.models.scratch import byte_tokenizer
 from tests.logs import WEATHER, chat, one, read, say, table_of, tool_chat
 from tests.scripted_endpoint import calling
@@ -285,6 +287,18 @@ def test_atropos_ids_are_read_only_with_their_own_tokenizer(tmp_path):
 def test_a_bad_record_names_its_fault(record, cause):
     with pytest.raises(Unreadable, match=cause):
         read_record(record)
+
+
+def test_a_new_format_is_one_module_in_the_table(monkeypatch):
+    own = SimpleNamespace(
+        KEYS="q and a",
+        matches=lambda record: "q" in record,
+        read=lambda record, _: Trajectory(chat(record.pop("q"), record.pop("a"))["messages"]),
+    )
+    monkeypatch.setattr(formats, "FORMATS", (own, *formats.FORMATS))
+    assert one({"q": "Hi", "a": "Ho", "reward": 1}) == one(chat("Hi", "Ho", reward=1))
+    with pytest.raises(Unreadable, match="or q and a"):
+        read_record({"text": "Hi"})
 
 
 def test_the_table_counts_calls_and_sets_bad_records_aside(tmp_path):
