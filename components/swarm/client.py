@@ -1,28 +1,29 @@
-"""The client of a swarm server. It needs httpx and pydantic, and nothing else of size."""
+"""The client of a swarm server. It imports only httpx, pydantic and tenacity, and no torch."""
 
 import asyncio
 import os
 import threading
 import time
 import uuid
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, Self, TypeVar
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import httpx
 from pydantic import ValidationError
+from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_delay, wait_exponential
 
 from components.common.errors import RollforgeError
 from components.common.settings import explain
 from components.swarm.wire import TOKEN_VARIABLE, End, Status
 
+Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
-# The logic is written once, as generators. Each yields a request and is sent its response or its
-# error, or yields seconds to wait. The two clients differ only in how they do those.
-Steps = Generator[httpx.Request | float, Any, Result]
 
-_REQUEST_SECONDS, _BEAT_SECONDS = 60.0, 0.25
+_REQUEST_SECONDS, _HEARTBEAT_SECONDS = 60.0, 0.25
+_TRANSIENT = (httpx.TransportError, httpx.HTTPStatusError)
 
 
 @dataclass(frozen=True)
@@ -32,129 +33,173 @@ class Endpoint:
 
 
 @dataclass
-class _Held:
-    """The episodes that this process has open on one server."""
+class _Server:
+    """What this process knows of one server, including the episodes that it has open there."""
 
-    token: str | None
+    token: str | None = None
     episodes: set[str] = field(default_factory=set)
-    beaten: float = 0.0
+    last_heartbeat: float = 0.0
 
 
-_held: dict[str, _Held] = {}
+_servers: dict[str, _Server] = {}
 _lock = threading.Lock()
-# (URL, id) of the latest episode that this thread or task has begun on each server.
+# The (URL, id) of the latest episode that this thread or task has begun on each server.
 _own: ContextVar[tuple[tuple[str, str], ...]] = ContextVar("own_episodes", default=())
 
 
-class _Protocol:
-    def __init__(self, url: str, token: str | None, retry_seconds: float) -> None:
-        self.url = url.rstrip("/").removesuffix("/v1")
-        self._token, self._retry_seconds = token or os.environ.get(TOKEN_VARIABLE), retry_seconds
-        self._held = _held.setdefault(self.url, _Held(self._token))
-        self._held.token = self._token
-        host = httpx.URL(self.url).host
-        self.http_options: dict[str, Any] = {
-            "trust_env": host not in ("127.0.0.1", "localhost", "::1"),  # No proxy for those.
-            "limits": httpx.Limits(max_connections=None, max_keepalive_connections=20),
-        }
+class AsyncSwarmClient:
+    """If the server does not answer, each call is retried for up to `retry_seconds`."""
 
-    def begin(self, evaluation: bool) -> Steps[tuple[str, Endpoint]]:
+    _http_class: Any = httpx.AsyncClient
+
+    def __init__(self, url: str, token: str | None = None, retry_seconds: float = 300) -> None:
+        self._url, self._retry_seconds = url.rstrip("/").removesuffix("/v1"), retry_seconds
+        self._server = _servers.setdefault(self._url, _Server())
+        self._token = self._server.token = token or os.environ.get(TOKEN_VARIABLE)
+        local = httpx.URL(self._url).host in ("127.0.0.1", "localhost", "::1")
+        limits = httpx.Limits(max_connections=None, max_keepalive_connections=20)
+        self._http = self._http_class(trust_env=not local, limits=limits)  # No proxy for loopback.
+
+    async def begin_episode(self, evaluation: bool = False) -> tuple[str, Endpoint]:
+        """Waits while the server updates. An `evaluation` episode is never trained on."""
         body = {"request_id": uuid.uuid4().hex, "evaluation": evaluation, "urgent": False}
-        while "episode_id" not in (reply := (yield from self._ask("POST", "/episodes", body))):
+        while "episode_id" not in (reply := await self._call("/episodes", body)):
             if reply["state"] == "draining":
-                body["urgent"] = yield from self._keep_own_alive()
+                body["urgent"] = await self._keep_own_alive()
             else:
-                yield from self._keep_all_alive()
-        others = (entry for entry in _own.get() if entry[0] != self.url)
-        _own.set((*others, (self.url, reply["episode_id"])))
+                await self._keep_all_alive()
+        others = (entry for entry in _own.get() if entry[0] != self._url)
+        _own.set((*others, (self._url, reply["episode_id"])))
         with _lock:
-            self._held.episodes.add(reply["episode_id"])
-        return reply["episode_id"], Endpoint(f"{self.url}/v1", reply["api_key"])
+            self._server.episodes.add(reply["episode_id"])
+        return reply["episode_id"], Endpoint(f"{self._url}/v1", reply["api_key"])
 
-    def end(self, episode_id: str, **given: Any) -> Steps[bool]:
+    async def end_episode(
+        self,
+        task_id: str | int,
+        episode_id: str,
+        reward: float | None = None,
+        call_rewards: Sequence[float] | Mapping[str, float] | None = None,
+        states: Sequence[str | None] | Mapping[str, str] | None = None,
+    ) -> bool:
+        """Returns whether the episode will be trained on. A repeated call gives the same answer."""
+        given = {"reward": reward, "call_rewards": call_rewards, "states": states}
         try:
-            body = End(episode_id=episode_id, **given).model_dump()
+            body = End.model_validate(given | {"episode_id": episode_id, "task_id": task_id})
         except ValidationError as error:
             raise RollforgeError(f"end_episode: {explain(error)}") from error
-        reply = yield from self._ask("POST", "/episodes/end", body)
+        reply = await self._call("/episodes/end", body.model_dump())
         self._forget(episode_id)
         return bool(reply["accepted"])
 
-    def abort(self, episode_id: str) -> Steps[None]:
+    async def abort_episode(self, episode_id: str) -> None:
         self._forget(episode_id)
-        yield from self._ask("POST", "/episodes/abort", {"episode_id": episode_id})
+        await self._call("/episodes/abort", {"episode_id": episode_id})
 
-    def heartbeat(self, episode_id: str) -> Steps[bool]:
-        reply = yield from self._ask("POST", "/episodes/heartbeat", {"episode_ids": [episode_id]})
-        return not reply["gone"]
+    async def heartbeat(self, episode_id: str) -> bool:
+        """Keeps an episode from expiring. Returns False if it is no longer open."""
+        return not (await self._call("/episodes/heartbeat", {"episode_ids": [episode_id]}))["gone"]
 
-    def status(self) -> Steps[Status]:
-        return Status(**(yield from self._ask("GET", "/status")))
+    async def status(self) -> Status:
+        return Status(**await self._call("/status"))
 
-    def stop(self) -> Steps[dict[str, Any]]:
-        return (yield from self._ask("POST", "/stop", {}, seconds=None))
+    async def stop(self) -> dict[str, Any]:
+        """Waits while the model is exported and validated, and returns the run's summary."""
+        return await self._call("/stop", {}, seconds=None)
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
 
     def _forget(self, episode_id: str) -> None:
         with _lock:
-            self._held.episodes.discard(episode_id)
+            self._server.episodes.discard(episode_id)
 
-    def _keep_all_alive(self) -> Steps[None]:
-        """While this server updates, the process's episodes on the others must not expire."""
-        for url, held in list(_held.items()):
+    async def _keep_all_alive(self) -> None:
+        """While this server is busy, the process's episodes on other servers must not expire."""
+        for url, server in list(_servers.items()):
             with _lock:
-                due = url != self.url and time.monotonic() - held.beaten > _BEAT_SECONDS
-                episodes = list(held.episodes) if due else []
-                held.beaten = time.monotonic() if due else held.beaten
+                now = time.monotonic()
+                if url == self._url or now - server.last_heartbeat <= _HEARTBEAT_SECONDS:
+                    continue
+                server.last_heartbeat, episodes = now, list(server.episodes)
             if episodes:
-                yield from _beat(url, episodes)
+                await self._send_heartbeat(url, episodes)
 
-    def _keep_own_alive(self) -> Steps[bool]:
-        """True if another server's batch is waiting for this very caller.
+    async def _keep_own_alive(self) -> bool:
+        """Returns True if another server's batch is waiting for this caller's episode.
 
-        Only its own: two batches that each wait for an abandoned episode would keep both alive.
+        Other callers' episodes are left to expire. Otherwise two batches that each wait for an
+        abandoned episode would keep both alive for ever.
         """
-        states = []
-        for url, episode in _own.get():
-            if url != self.url and episode in _held[url].episodes:
-                states.append((yield from _beat(url, [episode])))
+        states = [
+            await self._send_heartbeat(url, [episode])
+            for url, episode in _own.get()
+            if url != self._url and episode in _servers[url].episodes
+        ]
         return "draining" in states
 
-    def _ask(
-        self, method: str, path: str, body: Any = None, seconds: float | None = _REQUEST_SECONDS
-    ) -> Steps[dict[str, Any]]:
-        """Every route may be asked twice, so whatever may pass is retried, a restart included."""
-        deadline, pause = time.monotonic() + self._retry_seconds, 0.05
-        while True:
-            reply = yield _request(method, self.url + path, self._token, body, seconds)
-            if isinstance(reply, httpx.Response) and reply.status_code not in (429, 502, 503, 504):
-                return _content(reply)
-            if time.monotonic() >= deadline:
-                cause = f"HTTP {reply.status_code}" if isinstance(reply, httpx.Response) else reply
-                raise RollforgeError(f"{self.url}: no answer in {self._retry_seconds:g} s: {cause}")
-            yield from self._keep_all_alive()
-            yield (pause := min(2 * pause, 1.0))
+    async def _send_heartbeat(self, url: str, episodes: list[str]) -> str | None:
+        """Returns that server's state, or None unless all the episodes are still open."""
+        server, body = _servers[url], {"episode_ids": episodes}
+        try:
+            response = await self._request(f"{url}/episodes/heartbeat", server.token, body, 5.0)
+            content = response.raise_for_status().json()
+        except _TRANSIENT:
+            return None
+        with _lock:
+            server.episodes.difference_update(content["gone"])
+        return None if content["gone"] else content["state"]
 
+    async def _call(
+        self, path: str, body: Any = None, seconds: float | None = _REQUEST_SECONDS
+    ) -> dict[str, Any]:
+        """Every route is safe to call twice, so retries can even outlast a server's restart."""
 
-def _beat(url: str, episodes: list[str]) -> Steps[str | None]:
-    """The server's state, if all of them are still open."""
-    held = _held[url]
-    reply = yield _request(
-        "POST", f"{url}/episodes/heartbeat", held.token, {"episode_ids": episodes}, 5.0
-    )
-    if not (isinstance(reply, httpx.Response) and reply.is_success):
-        return None
-    content = reply.json()
-    with _lock:
-        held.episodes.difference_update(content["gone"])
-    return None if content["gone"] else content["state"]
+        async def pause(seconds: float) -> None:
+            await self._keep_all_alive()
+            await self._sleep(seconds)
 
+        retrying = AsyncRetrying(
+            sleep=pause,
+            retry=retry_if_exception_type(_TRANSIENT),
+            stop=stop_after_delay(self._retry_seconds),
+            wait=wait_exponential(multiplier=0.1, max=1),
+            reraise=True,
+        )
+        try:
+            url = self._url + path
+            return _content(await retrying(self._request, url, self._token, body, seconds))
+        except _TRANSIENT as error:
+            waited = f"no answer in {self._retry_seconds:g} s"
+            raise RollforgeError(f"{self._url}: {waited}: {error}") from error
 
-def _request(
-    method: str, url: str, token: str | None, body: Any, seconds: float | None
-) -> httpx.Request:
-    headers = {"Authorization": f"Bearer {token}"} if token else {}
-    timeout = httpx.Timeout(seconds, connect=10).as_dict()
-    return httpx.Request(method, url, json=body, headers=headers, extensions={"timeout": timeout})
+    async def _request(
+        self, url: str, token: str | None, body: Any, seconds: float | None
+    ) -> httpx.Response:
+        """Sends a POST if there is a body, and otherwise a GET. Raises if a retry may help."""
+        request = self._http.build_request(
+            "GET" if body is None else "POST",
+            url,
+            json=body,
+            headers={"Authorization": f"Bearer {token}"} if token else {},
+            timeout=httpx.Timeout(seconds, connect=10),
+        )
+        if (response := await self._send(request)).status_code in (429, 502, 503, 504):
+            cause = f"HTTP {response.status_code}"
+            raise httpx.HTTPStatusError(cause, request=request, response=response)
+        return response
+
+    async def _send(self, request: httpx.Request) -> httpx.Response:
+        return await self._http.send(request)
+
+    async def _sleep(self, seconds: float) -> None:
+        await asyncio.sleep(seconds)
 
 
 def _content(response: httpx.Response) -> dict[str, Any]:
@@ -168,117 +213,51 @@ def _content(response: httpx.Response) -> dict[str, Any]:
     raise RollforgeError(f"{response.url}: HTTP {response.status_code}: {cause}")
 
 
+class _BlockingClient(AsyncSwarmClient):
+    """Its I/O blocks, so its coroutines never suspend and can run without an event loop."""
+
+    _http_class = httpx.Client
+
+    async def close(self) -> None:
+        self._http.close()
+
+    async def _send(self, request: httpx.Request) -> httpx.Response:
+        return self._http.send(request)
+
+    async def _sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+
+def _sync(
+    method: Callable[Concatenate[_BlockingClient, Arguments], Coroutine[Any, Any, Result]],
+) -> Callable[Concatenate["SwarmClient", Arguments], Result]:
+    @wraps(method)
+    def call(self: "SwarmClient", /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        try:
+            method(self._client, *args, **kwargs).send(None)
+        except StopIteration as finished:
+            return finished.value
+        raise AssertionError(f"{method.__name__} suspended")
+
+    return call
+
+
 class SwarmClient:
-    """Threads may share one. A server that is away is retried for `retry_seconds`."""
+    """The same methods as `AsyncSwarmClient`, without `await`. Threads may share one client."""
 
     def __init__(self, url: str, token: str | None = None, retry_seconds: float = 300) -> None:
-        self._protocol = _Protocol(url, token, retry_seconds)
-        self._http = httpx.Client(**self._protocol.http_options)
+        self._client = _BlockingClient(url, token, retry_seconds)
 
-    def begin_episode(self, evaluation: bool = False) -> tuple[str, Endpoint]:
-        """Waits while the server updates. An `evaluation` episode is never trained on."""
-        return self._run(self._protocol.begin(evaluation))
-
-    def end_episode(
-        self,
-        task_id: str | int,
-        episode_id: str,
-        reward: float | None = None,
-        call_rewards: Sequence[float] | Mapping[str, float] | None = None,
-        states: Sequence[str | None] | Mapping[str, str] | None = None,
-    ) -> bool:
-        """Whether it will be trained on. Ending it again changes nothing, and says the same."""
-        given = {"reward": reward, "call_rewards": call_rewards, "states": states}
-        return self._run(self._protocol.end(episode_id, task_id=task_id, **given))
-
-    def abort_episode(self, episode_id: str) -> None:
-        self._run(self._protocol.abort(episode_id))
-
-    def heartbeat(self, episode_id: str) -> bool:
-        """Keeps an episode from expiring. False if it is no longer open."""
-        return self._run(self._protocol.heartbeat(episode_id))
-
-    def status(self) -> Status:
-        return self._run(self._protocol.status())
-
-    def stop(self) -> dict[str, Any]:
-        """Waits while the model is exported and validated, and gives the run's summary."""
-        return self._run(self._protocol.stop())
-
-    def close(self) -> None:
-        self._http.close()
+    begin_episode = _sync(_BlockingClient.begin_episode)
+    end_episode = _sync(_BlockingClient.end_episode)
+    abort_episode = _sync(_BlockingClient.abort_episode)
+    heartbeat = _sync(_BlockingClient.heartbeat)
+    status = _sync(_BlockingClient.status)
+    stop = _sync(_BlockingClient.stop)
+    close = _sync(_BlockingClient.close)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    def _run(self, steps: Steps[Result]) -> Result:
-        reply: Any = None
-        while True:
-            try:
-                step = steps.send(reply)
-            except StopIteration as done:
-                return done.value
-            try:
-                reply = time.sleep(step) if isinstance(step, float) else self._http.send(step)  # type: ignore[func-returns-value]
-            except httpx.TransportError as error:
-                reply = error
-
-
-class AsyncSwarmClient:
-    """`SwarmClient`, with every method awaited."""
-
-    def __init__(self, url: str, token: str | None = None, retry_seconds: float = 300) -> None:
-        self._protocol = _Protocol(url, token, retry_seconds)
-        self._http = httpx.AsyncClient(**self._protocol.http_options)
-
-    async def begin_episode(self, evaluation: bool = False) -> tuple[str, Endpoint]:
-        return await self._run(self._protocol.begin(evaluation))
-
-    async def end_episode(
-        self,
-        task_id: str | int,
-        episode_id: str,
-        reward: float | None = None,
-        call_rewards: Sequence[float] | Mapping[str, float] | None = None,
-        states: Sequence[str | None] | Mapping[str, str] | None = None,
-    ) -> bool:
-        given = {"reward": reward, "call_rewards": call_rewards, "states": states}
-        return await self._run(self._protocol.end(episode_id, task_id=task_id, **given))
-
-    async def abort_episode(self, episode_id: str) -> None:
-        await self._run(self._protocol.abort(episode_id))
-
-    async def heartbeat(self, episode_id: str) -> bool:
-        return await self._run(self._protocol.heartbeat(episode_id))
-
-    async def status(self) -> Status:
-        return await self._run(self._protocol.status())
-
-    async def stop(self) -> dict[str, Any]:
-        return await self._run(self._protocol.stop())
-
-    async def close(self) -> None:
-        await self._http.aclose()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.close()
-
-    async def _run(self, steps: Steps[Result]) -> Result:
-        reply: Any = None
-        while True:
-            try:
-                step = steps.send(reply)
-            except StopIteration as done:
-                return done.value
-            try:
-                reply = await (
-                    asyncio.sleep(step) if isinstance(step, float) else self._http.send(step)
-                )
-            except httpx.TransportError as error:
-                reply = error

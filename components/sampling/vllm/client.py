@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import aiohttp
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_exponential
 
 from components.common.errors import RollforgeError
 from components.sampling.settings import SamplerSettings
@@ -144,42 +145,46 @@ class VllmClient:
             raise RollforgeError(f"{self.url} does not answer as vLLM 0.32 does") from error
 
     async def _call(self, route: str, body: dict[str, Any] | None = None) -> Any:
-        """A GET, or with a body a POST. Every one of ours is safe to repeat."""
-        fault = ""
+        """Sends a POST if there is a body, and otherwise a GET. Every route is safe to retry."""
+
+        def gives_up(state: RetryCallState) -> bool:
+            nonlocal timeouts
+            error = state.outcome and state.outcome.exception()
+            timeouts += isinstance(error and error.__cause__, TimeoutError)
+            hangs = timeouts > 1 and self._answers == answers  # It answers no other request either.
+            return hangs or state.attempt_number > self._settings.retries
+
         async with self._slots:
             answers, timeouts = self._answers, 0
-            for attempt in range(self._settings.retries + 1):
-                await asyncio.sleep(attempt and _FIRST_PAUSE * 2 ** (attempt - 1))
-                try:
-                    status, text = await self._send(route, body)
-                except TimeoutError:
-                    fault = f"no answer in {self._settings.timeout_seconds:g} seconds"
-                    if (timeouts := timeouts + 1) > 1 and self._answers == answers:
-                        break  # Nothing else has been answered either: it hangs.
-                except aiohttp.ClientError as error:
-                    fault = str(error) or type(error).__name__
-                else:
-                    if status == 200:
-                        self._answers += 1
-                        return _parsed(text)
-                    fault = f"{status} {_message(text)}"
-                    if status not in _BUSY:
-                        hint = _HINTS.get(route.partition("?")[0])
-                        hint = "Set VLLM_API_KEY" if status == 401 else hint
-                        cause = f"{fault}. {hint}" if hint else fault
-                        raise RollforgeError(f"vLLM at {self.url} refused {route}: {cause}")
-        raise ServerLost(f"vLLM at {self.url} failed on {route}: {fault}")
+            retry, wait = retry_if_exception_type(ServerLost), wait_exponential(_FIRST_PAUSE)
+            retrying = AsyncRetrying(retry=retry, wait=wait, stop=gives_up, reraise=True)
+            return await retrying(self._send, route, body)
 
-    async def _send(self, route: str, body: dict[str, Any] | None) -> tuple[int, str]:
-        async with self._session.request(
-            "GET" if body is None else "POST",
-            self.url + route,
-            json=body,
-            headers=self._headers,
-            allow_redirects=False,
-            timeout=aiohttp.ClientTimeout(total=self._settings.timeout_seconds),
-        ) as response:
-            return response.status, await response.text(errors="replace")
+    async def _send(self, route: str, body: dict[str, Any] | None) -> Any:
+        failed, seconds = f"vLLM at {self.url} failed on {route}", self._settings.timeout_seconds
+        try:
+            async with self._session.request(
+                "GET" if body is None else "POST",
+                self.url + route,
+                json=body,
+                headers=self._headers,
+                allow_redirects=False,
+                timeout=aiohttp.ClientTimeout(total=seconds),
+            ) as response:
+                status, text = response.status, await response.text(errors="replace")
+        except TimeoutError as error:
+            raise ServerLost(f"{failed}: no answer in {seconds:g} seconds") from error
+        except aiohttp.ClientError as error:
+            raise ServerLost(f"{failed}: {str(error) or type(error).__name__}") from error
+        if status == 200:
+            self._answers += 1
+            return _parsed(text)
+        cause = f"{status} {_message(text)}"
+        if status in _BUSY:
+            raise ServerLost(f"{failed}: {cause}")
+        if hint := "Set VLLM_API_KEY" if status == 401 else _HINTS.get(route.partition("?")[0]):
+            cause = f"{cause}. {hint}"
+        raise RollforgeError(f"vLLM at {self.url} refused {route}: {cause}")
 
 
 def _parsed(text: str) -> Any:
