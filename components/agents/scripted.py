@@ -13,7 +13,7 @@ from components.types import ChatModel, Problem, Reply
 
 MISTAKES = ("guess", "wrong_field", "wrong_sign", "wrong_answer", "repeat", "bad_json")
 
-Script = Generator[Message, str, None]  # Yields each reply, and is sent the tool's result.
+Script = Generator[Message, str, None]  # It yields replies, and is sent tool results.
 
 
 class ScriptedChatModel(ChatModel):
@@ -54,7 +54,7 @@ def _script(task: Task, mistake: str | None, rng: random.Random) -> Script:
         if mistake == "bad_json":
             mistake = None
             yield _calling(name, text.replace('"', "'"))
-        while mistake == "repeat":  # Until the turn limit.
+        while mistake == "repeat":  # The turn limit ends this loop.
             yield _calling(name, text)
         return int((yield _calling(name, text)))
 

@@ -1,4 +1,4 @@
-"""Environments: where problems come from, and how a reply changes one."""
+"""Environments generate problems, and say how a reply changes one. Subclass `Env` for a game."""
 
 from components.envs.base import Env, Step
 from components.types import Problem

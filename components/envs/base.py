@@ -1,4 +1,4 @@
-"""What an agent needs of an environment."""
+"""The base classes of environments."""
 
 import inspect
 import random
@@ -31,13 +31,13 @@ class Step:
 
 
 class Game(Protocol):
-    """One problem being played."""
+    """One problem that is being played. Each method may be sync or async."""
 
     def observe(self) -> str | Awaitable[str]:
-        """What the policy is shown."""
+        """Returns the text that the model is shown."""
 
     def state(self) -> str | Awaitable[str | None] | None:
-        """A key that is equal for equal situations, or None. GiGPO compares turns by it."""
+        """Returns a key that is equal for equal situations, or None. GiGPO groups turns by it."""
 
     def act(self, reply: str) -> Step | Awaitable[Step]: ...
 
@@ -45,20 +45,20 @@ class Game(Protocol):
 class BaseEnv(Settings):
     """A family of problems. Its fields are its settings."""
 
-    metric: ClassVar[str] = "solve_rate"  # The name of what `measure` gives.
+    metric: ClassVar[str] = "solve_rate"  # The name of the score that `measure` returns.
     own_splits: ClassVar[bool] = False
-    default_agent: ClassVar[str] = "components.agents.game.GameAgent"  # Unless `agent` names one.
+    default_agent: ClassVar[str] = "components.agents.game.GameAgent"  # Used if none is configured.
     calls_tools: ClassVar[bool] = False  # True if the chat template must render tools.
 
     max_turns: int
 
     @abstractmethod
     def instructions(self) -> str:
-        """The system prompt."""
+        """Returns the system prompt."""
 
     @abstractmethod
     def draw(self, rng: random.Random) -> Problem:
-        """A random problem, of any split."""
+        """Returns a random problem of any split."""
 
     def roles(self) -> tuple[str, ...]:
         """Returns the names of the roles that models play."""
@@ -68,26 +68,26 @@ class BaseEnv(Settings):
         """Raises RollforgeError if the machine lacks something that this env needs."""
 
     def all_problems(self) -> list[Problem] | None:
-        """None if they are generated. From a list, a bank takes no more than there are."""
+        """Returns every problem if there is a fixed list, or None if they are generated."""
         return None
 
     def draw_from(self, split: Split, rng: random.Random) -> Problem:
-        """With `own_splits`, a problem of that split. Otherwise a hash of its id decides."""
+        """Returns a problem of `split` if `own_splits` is set. Otherwise the caller filters."""
         return self.draw(rng)
 
     def has_baseline(self) -> bool:
-        """Whether random replies can play it."""
+        """Whether random replies can play this env."""
         return False
 
     def measure(self, episode: Episode) -> float:
         return float(episode.success)
 
     def files(self) -> list[Path]:
-        """Those whose contents decide its problems."""
+        """Returns the files that the problems come from. Their contents go into cache keys."""
         return []
 
     def modules(self) -> list[str]:
-        """Those whose code decides its rules, and which it does not import by name."""
+        """Returns any modules that the env loads dynamically. Their code goes into cache keys."""
         return []
 
     def admits(self, problem: Problem, step: int) -> bool:
@@ -95,30 +95,30 @@ class BaseEnv(Settings):
         return True
 
     def for_scoring(self) -> Self:
-        """The same game, less whatever only shapes rewards and costs time."""
+        """Returns the env to evaluate in, without slow settings that only shape rewards."""
         return self
 
     def read_problems(self, path: Path) -> Sequence[Problem | BadRecord]:
         raise RollforgeError(f"bank={path}: {type(self).__name__} cannot read problems from files")
 
     def warnings(self) -> list[str]:
-        """What is allowed in these settings but likely to spoil training."""
+        """Returns a message for each setting that is allowed but likely to spoil training."""
         return []
 
 
 class Env(BaseEnv):
-    """Its problems are games, played by observing and replying."""
+    """An env whose problems are games: the model observes and replies. `start` may be async."""
 
     @abstractmethod
     def start(self, problem: Problem) -> Game | Awaitable[Game]: ...
 
     def random_reply(self, rng: random.Random) -> str:
-        """A well-formed reply chosen blindly, for the random baseline."""
+        """Returns a random well-formed reply, for the random baseline."""
         return rng.choice(self.choices() or ("",))
 
     def has_baseline(self) -> bool:
         return self.choices() is not None or type(self).random_reply is not Env.random_reply
 
     def choices(self) -> tuple[str, ...] | None:
-        """The only replies allowed, or None for free text."""
+        """Returns the only replies that are allowed, or None for free text."""
         return None

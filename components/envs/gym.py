@@ -1,4 +1,4 @@
-"""Any Gymnasium env whose actions are discrete or text, and FrozenLake on random maps."""
+"""An adapter for Gymnasium envs with discrete or text actions, and FrozenLake on random maps."""
 
 import math
 import random
@@ -21,12 +21,12 @@ class GymEnv(Env):
     """A problem is a seed for `reset`."""
 
     id: str = Field(min_length=1)
-    options: dict[str, Any] = Field({})  # For `gymnasium.make`.
-    actions: tuple[str, ...] | None = None  # Names for discrete ones. None: their numbers.
+    options: dict[str, Any] = Field({})  # These are passed to `gymnasium.make`.
+    actions: tuple[str, ...] | None = None  # Names for discrete actions. None uses their numbers.
     system_prompt: str = ""
     observation: Literal["value", "ansi"] = "value"
-    success_above: float = 0.0  # The return of a success, where `info` has no `is_success`.
-    invalid_penalty: float = 0.1  # For text that is outside the action space.
+    success_above: float = 0.0  # A higher return is a success, unless `info` has `is_success`.
+    invalid_penalty: float = 0.1  # The penalty for text that is outside the action space.
     max_turns: PositiveInt = 20
 
     @model_validator(mode="after")
@@ -93,7 +93,7 @@ class GymEnv(Env):
         shown: dict[str, Any] = {"render_mode": "ansi"} if self.observation == "ansi" else {}
         try:
             return gymnasium.make(self.id, **shown | self.options | options)
-        except Exception as error:  # An env answers a bad option as it likes.
+        except Exception as error:  # An env may raise anything for a bad option.
             raise RollforgeError(f"env.id={self.id}: {type(error).__name__}: {error}") from error
 
     @cached_property
@@ -134,7 +134,7 @@ class GymGame:
 
 
 class FrozenLakeEnv(GymEnv):
-    """A problem is a map, with its start and goal anywhere, that can be crossed."""
+    """A problem is a solvable map, with its start and goal in random cells."""
 
     id: str = "FrozenLake-v1"
     options: dict[str, Any] = Field({"is_slippery": False})
@@ -161,7 +161,7 @@ class FrozenLakeEnv(GymEnv):
 
 class _Lake(GymGame):
     def observe(self) -> str:
-        """Gymnasium's own rendering marks the player with terminal colours."""
+        """Draws the map here, because Gymnasium marks the player with terminal colours."""
         grid = np.where(self._made.unwrapped.desc == b"H", "H", "_")
         grid[self._made.unwrapped.desc == b"G"] = "G"
         grid.flat[self._seen] = "P"

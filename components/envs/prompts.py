@@ -1,4 +1,4 @@
-"""A dataset of prompts, each answered once and scored by a user's function."""
+"""An env of single-turn prompts from a dataset, which a user's function scores."""
 
 import json
 import math
@@ -28,7 +28,8 @@ class PromptsEnv(Env):
     subset: str | None = None
     split: str = "train"
     column: str = "prompt"
-    reward: Annotated[Section, BeforeValidator(named_function)]  # reward(reply, row)
+    # It is called as reward(reply, row).
+    reward: Annotated[Section, BeforeValidator(named_function)]
     success_from: float = 1.0
     system_prompt: str = ""
     max_bad_share: float = Field(0.2, ge=0, le=1)
@@ -61,7 +62,7 @@ class PromptsEnv(Env):
         return list(read_records(path, lambda row, _: self._problem(row)))
 
     def prompt_of(self, row: Record) -> str:
-        """The text, or the one question of a chat."""
+        """Returns the row's prompt, which is either text or a chat with one user message."""
         if self.column not in row:
             raise Unreadable(f"it has no {self.column}; set env.column to one of {', '.join(row)}")
         if not isinstance(prompt := row[self.column], list):
@@ -103,12 +104,13 @@ class PromptsEnv(Env):
         if not path.exists() and path.suffix.lower() in files:
             raise RollforgeError(f"env.data={self.data}: no such file")
         try:
-            if (path / "dataset_dict.json").exists():  # These two are from `save_to_disk`.
+            # `save_to_disk` writes this file and the next.
+            if (path / "dataset_dict.json").exists():
                 path /= self.split
             if (path / "state.json").exists():
                 return load_from_disk(str(path))
             return load_dataset(str(path), self.subset, split=self.split)
-        except Exception as error:  # It raises its own errors, the Hub's and Arrow's.
+        except Exception as error:  # The error may come from datasets, the Hub or Arrow.
             cause = " ".join(str(error.__cause__ or error).split())[:300]
             raise RollforgeError(f"env.data={self.data}: {cause}") from error
 
@@ -124,7 +126,7 @@ class _Question:
         return None
 
     def act(self, reply: str) -> Step:
-        """A fault of the function is never taken for a reward of 0."""
+        """If the reward function fails, the run stops. A failure never counts as a reward of 0."""
         name = self._env.reward["_target_"]
         try:
             reward = float(resolve(self._env.reward)[0](reply, self._row))

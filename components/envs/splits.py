@@ -1,4 +1,4 @@
-"""Train, proxy and held-out problems, kept apart by a hash of each problem's id."""
+"""Splits problems into train, proxy (validation) and held-out sets by a hash of their ids."""
 
 import random
 from collections.abc import Callable
@@ -11,17 +11,17 @@ from components.types import Problem
 # Changing the salt would move problems that earlier runs trained on into the held-out bank.
 _SALT = "rollforge-splits-1"
 # This many draws in a row without a usable problem mean that none are left.
-_PATIENCE = 5_000
+_MAX_MISSES = 5_000
 
 
 def split_of(problem: Problem) -> Split:
-    """70% train, 10% proxy, 20% held-out."""
+    """Assigns 70% of problems to train, 10% to proxy and 20% to held-out."""
     bucket = derive_seed(_SALT, problem.id) % 10
     return "train" if bucket < 7 else "proxy" if bucket == 7 else "held_out"
 
 
 def training_problems(env: BaseEnv, count: int, seed: int, step: int) -> list[Problem]:
-    """Fresh, distinct problems for one step."""
+    """Returns distinct training problems for one step."""
     return _distinct(
         env,
         count,
@@ -33,7 +33,7 @@ def training_problems(env: BaseEnv, count: int, seed: int, step: int) -> list[Pr
 
 
 def bank(env: BaseEnv, split: Split, size: int) -> list[Problem]:
-    """Distinct problems that depend on no seed. A smaller bank is the start of a larger one."""
+    """Returns a fixed evaluation set. A smaller bank is a prefix of a larger one."""
     return _distinct(
         env,
         size,
@@ -68,6 +68,6 @@ def _distinct(
         problem = env.draw_from(split, rng)
         if problem.id not in found and usable(problem):
             found[problem.id], misses = problem, 0
-        elif (misses := misses + 1) > _PATIENCE:
+        elif (misses := misses + 1) > _MAX_MISSES:
             raise RollforgeError(f"the env gave only {len(found)} of {count} distinct {wanted}")
     return list(found.values())

@@ -1,1 +1,1 @@
-"""Token ids in; token ids and their log-probs out."""
+"""Samplers, which turn prompt ids into completions, and the chat models that are built on them."""

@@ -1,4 +1,4 @@
-"""The last hidden state of each context, computing as few tokens as the model allows."""
+"""Computes the last hidden state of each context, with as few new tokens as the model allows."""
 
 import copy
 from collections.abc import Sequence
@@ -13,16 +13,16 @@ from components.models.prefix_tree import PrefixTree
 from components.models.tree_attention import NodeCache
 from components.types import Ids
 
-_PASS_TOKENS = 1024  # New tokens in one forward pass.
+_PASS_TOKENS = 1024  # One forward pass takes at most this many new tokens.
 
 
 class Contexts(Protocol):
-    computed: int  # Tokens put through the model so far.
+    computed: int  # The number of tokens that the model has processed so far.
 
     def hidden(self, contexts: Sequence[Ids]) -> Tensor: ...
 
     def reserve(self, prompts: Sequence[Ids], replies: int) -> None:
-        """Make room for these prompts, and for up to `replies` tokens after them."""
+        """Makes room for these prompts, and for up to `replies` tokens after them."""
 
     def clear(self) -> None: ...
 
@@ -61,7 +61,7 @@ class SharedContexts:
 
 
 class SeparateContexts:
-    """The unpacked path: one context at a time, each with the model's own kind of cache."""
+    """Runs one context at a time with the model's own KV cache, for models that can't be packed."""
 
     def __init__(self, policy: Policy, interrupt: Interrupt) -> None:
         self.computed = 0
@@ -82,7 +82,7 @@ class SeparateContexts:
             self._interrupt.check()
             cache = earlier.get(context[:-1])
             new = context if cache is None else context[-1:]
-            own = copy.deepcopy(cache)  # Another reply may go on from the same context.
+            own = copy.deepcopy(cache)  # Another reply may continue from the same context.
             hidden, self._caches[context] = self._policy.forward(new, cache=own, use_cache=True)
             rows.append(hidden[-1])
             self.computed += len(new)
@@ -91,7 +91,7 @@ class SeparateContexts:
 
 @torch.no_grad()
 def why_not_packable(policy: Policy) -> str | None:
-    """Why a prefix tree would change this model's output, or None if it would not."""
+    """Returns why a prefix tree would change this model's output, or None if it would not."""
     config = policy.config
     if getattr(policy.model, "_is_stateful", False):
         return "it has recurrent layers"
@@ -105,8 +105,8 @@ def why_not_packable(policy: Policy) -> str | None:
     if not policy.accepts_trees:
         return "its attention cannot be replaced"
 
-    # The config does not tell everything, so try it. Not on the first ids: those are special
-    # tokens, whose huge activations make rounding a thousand times larger.
+    # The config may hide an obstacle, so compare both paths on a small tree. The lowest ids are
+    # avoided: they are special tokens, whose huge activations magnify rounding a thousandfold.
     shapes, size = [(1, 2, 3, 4, 5, 6), (1, 2, 7, 8, 9), (1, 2, 3, 10)], config.vocab_size
     contexts = [tuple((size // 2 + offset) % size for offset in shape) for shape in shapes]
     plain = torch.stack([policy.forward(ids, use_cache=False)[0][-1] for ids in contexts])

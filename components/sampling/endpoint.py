@@ -1,4 +1,4 @@
-"""Any OpenAI-compatible chat endpoint, within its limits."""
+"""A client of any OpenAI-compatible chat endpoint, with limits on concurrency and rate."""
 
 import asyncio
 import os
@@ -30,24 +30,24 @@ class EndpointSettings(Settings):
         "retries",
     )
 
-    url: str = Field(pattern=r"^https?://[^\s/@]+(/\S*)?$")  # The base URL, as far as /v1.
+    url: str = Field(pattern=r"^https?://[^\s/@]+(/\S*)?$")  # The base URL, up to /v1.
     model: str = Field(min_length=1)
-    key_variable: str = "OPENAI_API_KEY"  # The key itself is never in a config.
+    key_variable: str = "OPENAI_API_KEY"  # The environment variable that holds the API key.
     concurrency: PositiveInt = 8
     requests_per_minute: PositiveFloat | None = None
     timeout_seconds: PositiveFloat = 120
     retries: NonNegativeInt = 4
-    extra: dict[str, Any] = Field({})  # Added to each request. A null removes that field.
+    extra: dict[str, Any] = Field({})  # These fields are added to each request; null removes one.
 
     def identity(self) -> dict[str, Any]:
-        """What decides its answers."""
+        """Returns the settings that decide the endpoint's answers, for cache keys."""
         return self.model_dump(include={"url", "model", "extra"})
 
 
 class EndpointError(Exception):
     """One request failed, after its retries."""
 
-    end_reason = "endpoint_error"  # What an episode that this error ends is labelled with.
+    end_reason = "endpoint_error"  # An episode that this error ends gets this `end_reason`.
 
 
 class ContextFull(EndpointError):
@@ -57,7 +57,7 @@ class ContextFull(EndpointError):
 
 
 class Endpoint:
-    """The `openai` client retries, and waits for as long as `Retry-After` asks."""
+    """The `openai` client does the retries, and honours `Retry-After`."""
 
     def __init__(self, settings: EndpointSettings) -> None:
         import openai
@@ -75,7 +75,7 @@ class Endpoint:
         )
 
     async def _wait(self, _request: object) -> None:
-        """Before each request, a retry too."""
+        """Applies the rate limit before each request, including retries."""
         if self._pace:
             await self._pace.acquire()
 
@@ -86,7 +86,7 @@ class Endpoint:
         await self._client.close()
 
     async def chat(self, messages: list[Any], **options: Any) -> dict[str, Any]:
-        """The first choice, with the response's `usage`."""
+        """Returns the response's first choice, with the response's `usage` added to it."""
         import openai
 
         settings = self._settings

@@ -1,4 +1,4 @@
-"""The transformers sampler."""
+"""The sampler that runs a transformers model in this process."""
 
 import asyncio
 import time
@@ -13,14 +13,14 @@ from components.common.interrupt import Interrupt
 from components.models.policy import Policy
 from components.models.prefix_tree import shared_length
 from components.sampling.contexts import Contexts, SeparateContexts, SharedContexts
-from components.sampling.reply import Reply, choose
+from components.sampling.decoding import PartialCompletion, choose
 from components.types import Completion, Ids, Request
 
 
 class TransformersSampler:
     """Decodes the requests of one turn of the event loop as a batch, in sorted order.
 
-    `lockstep.py` sees to it that all episodes make their requests in the same turn.
+    The barrier in `lockstep.py` makes all episodes send their requests in the same turn.
     """
 
     def __init__(
@@ -39,12 +39,12 @@ class TransformersSampler:
 
     @asynccontextmanager
     async def serve(self, metrics: dict[str, float]) -> AsyncIterator["TransformersSampler"]:
-        """It reads the live weights, which must not change until this ends."""
+        """The sampler reads the live weights, so they must not change until this context exits."""
         before, self._seconds = self.tokens_computed, 0.0
         try:
             yield self
         finally:
-            self.close()  # No rollout may depend on what ran before it.
+            self.close()  # A rollout's rounding must not depend on what was cached before it.
         metrics["tokens/rollout_distinct"] = self.tokens_computed - before
         metrics["seconds/sampler"] = self._seconds
 
@@ -53,7 +53,7 @@ class TransformersSampler:
         return self._contexts.computed
 
     def close(self) -> None:
-        """Forget all that was computed."""
+        """Drops the KV cache and any waiting requests."""
         self._contexts.clear()
         self._waiting = []
 
@@ -80,35 +80,37 @@ class TransformersSampler:
     @torch.no_grad()
     def generate(self, requests: Sequence[Request]) -> list[Completion]:
         began = time.monotonic()
-        replies = [Reply(request) for request in requests]
-        for wave in self._waves(replies):
-            prompts = list(dict.fromkeys(reply.request.prompt for reply in wave))
-            self._contexts.reserve(prompts, sum(reply.longest for reply in wave))
-            while wave := [reply for reply in wave if reply.advance_to_next_draw()]:
-                self._draw(wave)
+        replies = [PartialCompletion(request) for request in requests]
+        for batch in self._batches(replies):
+            prompts = list(dict.fromkeys(reply.request.prompt for reply in batch))
+            self._contexts.reserve(prompts, sum(reply.longest for reply in batch))
+            while batch := [reply for reply in batch if reply.advance_to_next_draw()]:
+                self._draw(batch)
         completions = [reply.completion() for reply in replies]
         self._seconds += time.monotonic() - began
         return completions
 
-    def _waves(self, replies: list[Reply]) -> Iterator[list[Reply]]:
-        """Runs of replies that fit in the cache together."""
-        wave: list[Reply] = []
+    def _batches(self, replies: list[PartialCompletion]) -> Iterator[list[PartialCompletion]]:
+        """Splits the sorted replies into batches that each fit in the cache."""
+        batch: list[PartialCompletion] = []
         tokens = 0
         for reply in sorted(replies, key=lambda r: (r.request.prompt, r.request.seed)):
-            prompt, last = reply.request.prompt, wave[-1].request.prompt if wave else ()
+            prompt, last = reply.request.prompt, batch[-1].request.prompt if batch else ()
             shared = len(prompt) if prompt == last else shared_length(prompt, last)
-            if wave and tokens + len(prompt) - shared + reply.longest > self._cache_tokens:
-                yield wave
-                wave, tokens, shared = [], 0, 0
-            wave.append(reply)
+            if batch and tokens + len(prompt) - shared + reply.longest > self._cache_tokens:
+                yield batch
+                batch, tokens, shared = [], 0, 0
+            batch.append(reply)
             tokens += len(prompt) - shared + reply.longest
-        if wave:
-            yield wave
+        if batch:
+            yield batch
 
-    def _draw(self, replies: list[Reply]) -> None:
-        """One more token for each reply. Equal contexts share a row of logits."""
+    def _draw(self, replies: list[PartialCompletion]) -> None:
+        """Samples one more token for each reply. Equal contexts share a row of logits."""
         rows: dict[Ids, int] = {}
-        kinds: dict[tuple[float, Ids | None, Ids], dict[int, list[Reply]]] = defaultdict(dict)
+        kinds: dict[tuple[float, Ids | None, Ids], dict[int, list[PartialCompletion]]] = (
+            defaultdict(dict)
+        )
         for reply in replies:
             row = rows.setdefault(reply.request.prompt + reply.ids, len(rows))
             kind = reply.request.temperature, reply.allowed(), reply.request.banned

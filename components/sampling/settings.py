@@ -1,4 +1,4 @@
-"""Which sampler plays the training episodes, and how it is reached."""
+"""The settings that choose the sampler for training episodes, and say how to reach it."""
 
 from typing import Annotated, Literal, Self
 
@@ -9,24 +9,25 @@ from components.common.settings import Settings
 
 class SamplerSettings(Settings):
     name: Literal["transformers", "vllm"] = "transformers"
-    cache_tokens: PositiveInt = 32_768  # Of the transformers sampler, which also scores exports.
+    cache_tokens: PositiveInt = 32_768  # The size of the transformers sampler's KV cache.
 
-    # The rest are vLLM's.
+    # The settings below apply only to vLLM.
     urls: tuple[Annotated[str, Field(pattern=r"^https?://[^\s/@]+(/\S*)?$")], ...] = ()
     context_tokens: PositiveInt = 4096
     in_flight: PositiveInt = 256
-    timeout_seconds: PositiveFloat = 300  # Of one request.
+    timeout_seconds: PositiveFloat = 300  # The limit for one request.
     retries: NonNegativeInt = 3
-    sleep: bool | None = None  # None: only a server of ours, on the learner's GPU.
-    probe_tolerance: PositiveFloat | None = None  # None: by the policy's dtype.
+    sleep: bool | None = None  # None sleeps only a server that the run starts on the learner's GPU.
+    probe_tolerance: PositiveFloat | None = None  # None picks a tolerance for the policy's dtype.
 
     # Without `urls`, the run starts its own servers.
     python: str = Field(".venv-vllm/bin/python", min_length=1)
-    gpus: tuple[NonNegativeInt, ...] = ()  # A server on each. With none, on the learner's device.
+    # Each GPU gets a server. By default, the learner's device does.
+    gpus: tuple[NonNegativeInt, ...] = ()
     gpu_memory: float = Field(0.5, gt=0, le=1)
     arguments: tuple[str, ...] = ()
     start_seconds: PositiveFloat = 900
-    restarts: int = Field(2, ge=0, le=2)  # A task is retried twice.
+    restarts: int = Field(2, ge=0, le=2)  # At most 2, because Prefect retries a task twice.
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -1,4 +1,4 @@
-"""The log-odds of "yes" against "no", from the distribution of a reply's first token."""
+"""Computes the log-odds of "yes" against "no" from the distribution of a reply's first token."""
 
 import math
 import re
@@ -9,20 +9,20 @@ from components.common.messages import Message, for_api
 from components.sampling.endpoint import Endpoint, EndpointError
 
 _WORD = re.compile(r"""[\s"'*_(]*(yes|no)[\s"'*_).,!]*""", re.IGNORECASE)
-_CERTAIN = 30.0  # Log-odds are kept finite, so that they can be averaged.
-_LISTED = 20  # The most that OpenAI gives.
+_MAX_LOG_ODDS = 30.0  # Log-odds are clipped to this, so that they can be averaged.
+_TOP_LOGPROBS = 20  # OpenAI returns at most this many top log-probs.
 
 
 def answer_in(token: str) -> bool | None:
-    """None for any other word, such as "not" or "now"."""
+    """Returns True for "yes", False for "no", and None for other words, such as "not" or "now"."""
     return found[1].lower() == "yes" if (found := _WORD.fullmatch(token)) else None
 
 
 def log_odds(table: Iterable[tuple[bool | None, float]], unlisted: float = -math.inf) -> float:
-    """From each token's answer and log-prob. An answer that no token gives has `unlisted`."""
+    """Takes each token's (answer, log-prob). A missing answer gets the log-prob `unlisted`."""
     rows = list(table)
     yes, no = (_total([p for said, p in rows if said is it] or [unlisted]) for it in (True, False))
-    return 0.0 if yes == no else max(-_CERTAIN, min(_CERTAIN, yes - no))
+    return 0.0 if yes == no else max(-_MAX_LOG_ODDS, min(_MAX_LOG_ODDS, yes - no))
 
 
 def probability(odds: float) -> float:
@@ -30,15 +30,15 @@ def probability(odds: float) -> float:
 
 
 async def ask_endpoint(endpoint: Endpoint, messages: list[Message]) -> float | None:
-    """None if it gives no log-probs, or neither answer is among its likeliest tokens.
+    """Returns the log-odds of "yes", or None if neither answer is among the top log-probs.
 
-    If only one is, the other is taken to be as likely as the last token listed.
+    If only one answer is listed, the other is taken to be as likely as the last token listed.
     """
-    asked = {"temperature": 1, "max_completion_tokens": 1, "top_logprobs": _LISTED}
+    asked = {"temperature": 1, "max_completion_tokens": 1, "top_logprobs": _TOP_LOGPROBS}
     try:
         choice = await endpoint.chat(list(map(for_api, messages)), logprobs=True, **asked)
     except EndpointError as error:
-        if "logprobs" in str(error).lower():  # It refuses the field.
+        if "logprobs" in str(error).lower():  # This endpoint does not support log-probs.
             return None
         raise
     try:

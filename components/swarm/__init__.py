@@ -1,4 +1,4 @@
-"""Training any agent that speaks OpenAI's API: a server for each model, and its client."""
+"""Trains any agent that speaks OpenAI's API, through a server for each model and a client."""
 
 from components.swarm.client import AsyncSwarmClient, SwarmClient
 

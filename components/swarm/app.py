@@ -1,4 +1,4 @@
-"""The routes of a swarm server. Errors have the shape of OpenAI's."""
+"""The HTTP routes of a swarm server. Errors have the same shape as OpenAI's."""
 
 import asyncio
 import ipaddress
@@ -43,7 +43,7 @@ def make_app(
     outcome: "asyncio.Future[dict[str, Any]]",
     token: str | None,
 ) -> FastAPI:
-    """`outcome` will hold the run's summary."""
+    """Builds the app. The future `outcome` receives the run's summary when the run ends."""
     app = FastAPI(openapi_url=None)
     app.add_exception_handler(Refused, _error)
     app.add_exception_handler(HTTPException, _error)
@@ -89,7 +89,7 @@ def _control_routes(pool: Pool, outcome: "asyncio.Future[dict[str, Any]]") -> AP
     async def stop() -> dict[str, Any]:
         pool.stopping = True
         summary = await asyncio.shield(outcome)
-        if "seconds" not in summary:  # Only a run that got to its end has them.
+        if "seconds" not in summary:  # Only a finished run's summary has this field.
             raise Refused(500, "run_unfinished", summary["stop_reason"] or "the run failed")
         return summary
 
@@ -103,16 +103,16 @@ def _openai_routes(
 
     @routes.get("/models")
     async def models(request: Request) -> dict[str, Any]:
-        if not (token and _is(token, request)):
-            pool.holder_of(_bearer(request))
+        if not (token and _has_token(token, request)):
+            pool.episode_of(_bearer(request))
         model = {"id": pool.model, "object": "model", "created": 0, "owned_by": "rollforge"}
         return {"object": "list", "data": [model]}
 
     @routes.post("/chat/completions")
     async def complete(request: Request) -> Response:
         key = _bearer(request)
-        pool.holder_of(key)  # Before the body is read. The episode may end while it is.
-        asked, episode = await _body(request, ChatRequest, pool), pool.holder_of(key)
+        pool.episode_of(key)  # Check the key before reading the body, and again afterwards.
+        asked, episode = await _body(request, ChatRequest, pool), pool.episode_of(key)
         if len(episode.turns) + episode.busy >= pool.settings.max_calls:
             raise Refused(400, "too_many_calls", "this episode has made swarm.max_calls calls")
         episode.busy += 1
@@ -120,9 +120,9 @@ def _openai_routes(
             reply = await answer(current_model(), asked, episode, pool.state != "serving")
         finally:
             episode.busy, episode.touched = episode.busy - 1, time.monotonic()
-        # A reply that nobody read, because the caller timed out and asked again, did nothing.
+        # If the caller timed out and left, it never saw this reply, so the reply is not recorded.
         if not await request.is_disconnected():
-            reply.record(pool.holder_of(key))
+            reply.record(pool.episode_of(key))
         if not asked.stream:
             return JSONResponse(reply.response(pool.model))
         with_usage = bool((asked.stream_options or {}).get("include_usage"))
@@ -135,9 +135,9 @@ def _openai_routes(
 
 def _guard(token: str | None) -> Callable[[Request], Any]:
     async def check(request: Request) -> None:
-        if token and not _is(token, request):
+        if token and not _has_token(token, request):
             raise Refused(401, "invalid_token", f"this route needs the server's {TOKEN_VARIABLE}")
-        # Any web page can make a browser send requests to loopback.
+        # Any web page can make a browser send requests to loopback, so those are refused.
         foreign = "origin" in request.headers or not is_loopback(request.url.hostname or "")
         if not token and foreign:
             raise Refused(403, "not_local", f"this request needs a server with a {TOKEN_VARIABLE}")
@@ -151,7 +151,7 @@ def _bearer(request: Request) -> str:
     return request.headers.get("authorization", "").partition(" ")[2].strip()
 
 
-def _is(token: str, request: Request) -> bool:
+def _has_token(token: str, request: Request) -> bool:
     return secrets.compare_digest(_bearer(request).encode(), token.encode())
 
 

@@ -1,4 +1,4 @@
-"""One call of OpenAI's chat API: its request, what is sampled and recorded, and its response."""
+"""Handles one call of OpenAI's chat API: parses it, samples a reply, and formats the response."""
 
 import json
 import secrets
@@ -20,7 +20,7 @@ from components.sampling.endpoint import ContextFull
 from components.swarm.pool import OpenEpisode, Refused
 from components.types import Completion, Turn
 
-_LONGEST_TOKEN = 32  # Characters, on average. A longer prompt is refused without tokenizing it.
+_LONGEST_TOKEN = 32  # A prompt with more characters per context token is refused untokenized.
 
 Text = Annotated[str, Field(min_length=1, max_length=1000)]
 
@@ -30,7 +30,7 @@ class Choices(BaseModel, extra="forbid"):
 
 
 class ChatRequest(BaseModel):
-    """Other fields are ignored: training episodes use the server's sampling settings."""
+    """Unknown fields are ignored, because training episodes use the server's sampling settings."""
 
     model_config = ConfigDict(allow_inf_nan=False)
 
@@ -43,9 +43,9 @@ class ChatRequest(BaseModel):
     n: Literal[1] | None = 1
     stream: bool | None = False
     stream_options: dict[str, Any] | None = None
-    temperature: float | None = Field(None, ge=0, le=100)  # These two count only in evaluation.
+    temperature: float | None = Field(None, ge=0, le=100)  # Only evaluation uses this and `seed`.
     seed: int | None = None
-    structured_outputs: Choices | None = None  # As vLLM spells a list of replies to choose from.
+    structured_outputs: Choices | None = None  # This is vLLM's field for a list of allowed replies.
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Answer:
         return self._head(model, "chat.completion") | {"choices": [choice], "usage": self._usage()}
 
     def events(self, model: str, with_usage: bool) -> Iterator[str]:
-        """A reply is sampled whole, in a batch, and then sent."""
+        """Yields the server-sent events of a reply, which has already been sampled whole."""
         reply, head = self._reply(), self._head(model, "chat.completion.chunk")
         calls = [
             {"tool_calls": [c | {"index": at}]} for at, c in enumerate(reply.pop("tool_calls", ()))

@@ -1,4 +1,4 @@
-"""A server's episodes, from begun to trained on. It is used from one event loop only."""
+"""Tracks a server's episodes from their beginning to their batch. It is not thread-safe."""
 
 import asyncio
 import secrets
@@ -18,22 +18,22 @@ from components.models.chat import Rendered
 from components.swarm.wire import Begin, End, State, Status
 from components.types import Episode, Turn
 
-_WAIT_SECONDS = 0.5  # Then the client asks again, and meanwhile keeps its other episodes alive.
+_WAIT_SECONDS = 0.5  # After this wait, the client sends its heartbeats and asks again.
 _TICK_SECONDS = 0.02
-_REMEMBERED = 100_000  # Ended episodes, so that ending one again says the same.
-_OVERFULL = 4  # Batches' worth of episodes, after which groups are not waited for.
+_REMEMBERED = 100_000  # This many ended episodes are remembered, so `end` is idempotent.
+_OVERFULL = 4  # With this many batches' worth of episodes, a batch closes even without full groups.
 
 
 class SwarmSettings(Settings):
     idle_seconds: PositiveFloat = 240
-    episode_seconds: PositiveFloat = 3600  # However busy it is, since a batch may be waiting.
+    episode_seconds: PositiveFloat = 3600  # Even a busy episode expires, as a batch may be waiting.
     max_open: PositiveInt = 4096
-    max_calls: PositiveInt = 256  # Of one episode.
+    max_calls: PositiveInt = 256  # The limit for one episode.
     max_body_bytes: PositiveInt = 4_000_000
 
 
 class Refused(Exception):
-    """A request's own fault."""
+    """The server refuses a request, with an HTTP status and an OpenAI error code."""
 
     def __init__(self, status: int, code: str, message: str) -> None:
         super().__init__(message)
@@ -48,9 +48,9 @@ class OpenEpisode:
     key: str = field(default_factory=lambda: f"sk-{secrets.token_urlsafe(32)}")
     began: float = field(default_factory=time.monotonic)
     touched: float = field(default_factory=time.monotonic)
-    busy: int = 0  # Calls in flight.
-    turns: dict[str, Turn] = field(default_factory=dict)  # By the id of each response.
-    contexts: list[Rendered] = field(default_factory=list)  # Each prompt with its reply.
+    busy: int = 0  # The number of calls in flight.
+    turns: dict[str, Turn] = field(default_factory=dict)  # The keys are the responses' ids.
+    contexts: list[Rendered] = field(default_factory=list)  # Each entry is a prompt and its reply.
     last: Sequence[Message] = ()  # The latest call's messages, with its reply.
 
 
@@ -60,7 +60,7 @@ class Pool:
         self.state: State = "starting"
         self.version = 0
         self.stopping = False
-        self.fault: BaseException | None = None  # Of the sampler. The trainer must hear of it.
+        self.fault: BaseException | None = None  # A sampler's error, which `collect` re-raises.
         self._groups, self._group_size = groups, group_size
         self._open: dict[str, OpenEpisode] = {}
         self._by_key: dict[str, OpenEpisode] = {}
@@ -72,7 +72,7 @@ class Pool:
         self._admitting = asyncio.Event()
 
     async def begin(self, request: Begin) -> OpenEpisode | None:
-        """None if the client must ask again."""
+        """Opens an episode, or returns None if the client must ask again."""
         if not self._admits(request):
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._admitting.wait(), _WAIT_SECONDS)
@@ -89,14 +89,14 @@ class Pool:
         self._by_request[request.request_id] = episode
         return episode
 
-    def holder_of(self, key: str) -> OpenEpisode:
+    def episode_of(self, key: str) -> OpenEpisode:
         if (episode := self._by_key.get(key)) is None:
             raise Refused(401, "invalid_api_key", "this key is wrong, or its episode has ended")
         episode.touched = time.monotonic()
         return episode
 
     def end(self, request: End) -> bool:
-        """Whether it is trained on. If the request is refused, the episode stays open."""
+        """Returns whether the episode will be trained on. A refused request leaves it open."""
         if (episode := self._open.get(request.episode_id)) is None:
             return self._ended.get(request.episode_id, False)
         if episode.evaluation or self.state == "serving" or not episode.turns:
@@ -127,7 +127,7 @@ class Pool:
             self._close(episode, "aborted")
 
     def heartbeat(self, episode_ids: Sequence[str]) -> list[str]:
-        """Those that are not open."""
+        """Keeps the episodes from expiring, and returns the ids that are no longer open."""
         for episode in filter(None, map(self._open.get, episode_ids)):
             episode.touched = time.monotonic()
         return [episode_id for episode_id in episode_ids if episode_id not in self._open]
@@ -147,9 +147,9 @@ class Pool:
         )
 
     async def collect(self, version: int, groups: int | None) -> list[Episode]:
-        """Admit episodes until a batch is full and none is open, and give every accepted one.
+        """Admits episodes until a batch is full and none is open. Returns every accepted episode.
 
-        With no `groups`, serve without training. A stop ends either at once, with what there is.
+        With no `groups`, it serves without training. A stop makes it return at once.
         """
         if version != self.version:  # The trainer has gone back to a checkpoint.
             self._accepted.clear()

@@ -1,4 +1,4 @@
-"""A swarm server: HTTP in a thread of its own, so that it answers while the model works."""
+"""A swarm server. HTTP runs in its own thread, so that it answers while the model is busy."""
 
 import asyncio
 import os
@@ -25,7 +25,7 @@ _SHORTEST_TOKEN = 16
 
 
 class SwarmServer:
-    """It listens from the start. Episodes begin only while `collect` runs."""
+    """The server listens as soon as it is made, but episodes begin only while `collect` runs."""
 
     def __init__(self, pool: Pool, host: str, port: int) -> None:
         token = os.environ.get(TOKEN_VARIABLE)
@@ -47,7 +47,7 @@ class SwarmServer:
         self._loop = asyncio.new_event_loop()
         self._outcome: asyncio.Future[dict[str, Any]] = self._loop.create_future()
         app = make_app(pool, self._current_model, self._outcome, token)
-        # Clients drop an idle connection after five seconds. It is safer if they do so first.
+        # Clients drop an idle connection after five seconds. Waiting longer avoids racing them.
         config = uvicorn.Config(
             app, log_config=None, lifespan="off", timeout_keep_alive=75, timeout_graceful_shutdown=3
         )
@@ -81,12 +81,12 @@ class SwarmServer:
         return asyncio.run_coroutine_threadsafe(read(), self._loop).result()
 
     def close(self, summary: dict[str, Any]) -> None:
-        """Whoever asked for the stop is given the `summary`."""
+        """Shuts the server down, and sends `summary` to any client that asked for the stop."""
         self._loop.call_soon_threadsafe(self._outcome.set_result, summary)
         self._http.should_exit = True
         self._thread.join()
         self._loop.close()
-        self._model = None  # FastAPI's caches keep the routes, and through this the model.
+        self._model = None  # FastAPI caches the routes, which would keep the model in memory.
 
     def _current_model(self) -> SamplerChatModel:
         assert self._model is not None  # Episodes can begin only after `collect` has set it.

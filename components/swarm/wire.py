@@ -1,4 +1,4 @@
-"""What the client and the server's control routes say to each other."""
+"""The messages between the client and the server's control routes."""
 
 from typing import Annotated, Literal
 
@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 TOKEN_VARIABLE = "ROLLFORGE_SWARM_TOKEN"
 
-# "serving" trains no more: the model is frozen, or has taken its last step.
+# In the state "serving", the model is frozen or has taken its last step, and is not trained.
 State = Literal["starting", "collecting", "draining", "updating", "serving", "stopping"]
 
 Name = Annotated[str, Field(min_length=1, max_length=1024)]
@@ -18,9 +18,10 @@ class Body(BaseModel):
 
 
 class Begin(Body):
-    request_id: Name  # A retry repeats it, and gets the same episode.
+    request_id: Name  # A retry repeats this id, and gets the same episode.
     evaluation: bool = False
-    # Another server's batch is waiting for this client, so this one's must not make it wait too.
+    # True if another server's batch is waiting for this client, which must then not be kept
+    # waiting.
     urgent: bool = False
 
 
@@ -32,7 +33,7 @@ class End(Body):
     episode_id: Name
     task_id: Name
     reward: Reward | None = None
-    # For each call in order, or by the ids of their responses.
+    # These are lists with an entry for each call, or dictionaries keyed by the responses' ids.
     call_rewards: list[Reward] | dict[str, Reward] | None = None
     states: list[Name | None] | dict[str, Name] | None = None
 
@@ -46,9 +47,9 @@ class Status(BaseModel):
     policy_version: int  # The number of updates so far.
     model: str
     open: int
-    accepted: int  # For the next update.
+    accepted: int  # The number of episodes accepted for the next update.
     full_groups: int
-    groups: int  # That a batch needs, each of `group_size`.
+    groups: int  # The number of groups of `group_size` episodes that a batch needs.
     group_size: int
-    counts: dict[str, int]  # Of episodes since the server started, by how they ended.
-    mean_reward: float | None  # Of the last batch.
+    counts: dict[str, int]  # The number of episodes that ended in each way since the start.
+    mean_reward: float | None  # The mean return of the last batch.

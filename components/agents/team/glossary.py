@@ -1,4 +1,4 @@
-"""Draft, detect, revise at a size for a CPU: one term, translated by a made-up glossary."""
+"""A team small enough for a CPU: it drafts, checks and revises the translation of one term."""
 
 import json
 import random
@@ -24,7 +24,7 @@ _FINE = "OK"
 class Work:
     right: str
     draft: str
-    shown: str  # The draft, as the checker got it.
+    shown: str  # The draft as the checker saw it, which may have been swapped for a wrong one.
     verdict: str
     final: str
 
@@ -33,8 +33,8 @@ class GlossaryTeam(Workflow):
     """Each problem has a glossary of its own, so nothing can be learned by heart."""
 
     entries: int = Field(4, ge=2, le=20)
-    # Drafts that are swapped for a wrong one on the way. Without them, a writer that has learned
-    # would leave the checker nothing to find.
+    # This share of drafts is swapped for a wrong one before the checker sees it. Otherwise a
+    # trained writer would leave the checker no errors to find.
     slip_share: float = Field(0.4, ge=0, le=1)
 
     def roles(self) -> tuple[str, ...]:
@@ -54,7 +54,7 @@ class GlossaryTeam(Workflow):
         chat = [{"role": "user", "content": f"{listed}.\nTranslate {term}:"}]
         draft = shown = await team["writer"].say(chat, options)
 
-        # The same for a whole group, whose rewards must differ only by what the models did.
+        # The swap is seeded by the problem, so rewards within a group depend only on the models.
         if (accident := random.Random(problem.id)).random() < self.slip_share:
             shown = accident.choice([option for option in options if option != right])
         question = f"{listed}.\nDraft: {term} = {shown}\nSay {_FINE}, or give the right word:"

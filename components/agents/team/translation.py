@@ -1,4 +1,4 @@
-"""English papers into Chinese: one model drafts and revises, and another lists the term errors."""
+"""A team that translates papers into Chinese: one model writes, and another lists term errors."""
 
 import random
 import re
@@ -61,8 +61,8 @@ class Work:
 
 
 class TranslationTeam(Workflow):
-    endpoint: EndpointSettings  # Of both judges.
-    input: str | tuple[str, ...] | None = Field(None, min_length=1)  # None: a few of our own.
+    endpoint: EndpointSettings  # Both rubric judges use this endpoint.
+    input: str | tuple[str, ...] | None = Field(None, min_length=1)  # None uses data/passages.txt.
     max_failure_share: float = Field(0.2, ge=0, le=1)
 
     def roles(self) -> tuple[str, ...]:
@@ -90,7 +90,7 @@ class TranslationTeam(Workflow):
         return Work(source, draft, errors, await team["writer"].say(chat))
 
     def rewards(self, results: Sequence[Work], context: JudgeContext) -> list[Rewards]:
-        """A list of errors that is not the JSON asked for earns 0, and is not judged."""
+        """An error list that is not JSON of the requested shape earns 0, and is not judged."""
         finals = [(_DRAFT.format(source=w.source), w.final) for w in results]
         listed = [w for w in results if is_error_list(w.errors)]
         lists = [(_DETECT.format(source=w.source, draft=w.draft), w.errors) for w in listed]
@@ -105,7 +105,7 @@ class TranslationTeam(Workflow):
     def _grades(
         self, criteria: str, work: list[tuple[str, str]], context: JudgeContext
     ) -> list[float | None]:
-        """0, 1 or 2, scaled to [0, 1]."""
+        """Grades each (prompt, reply) as 0, 1 or 2, and scales the grades to [0, 1]."""
         judge = RubricJudge(criteria=criteria, endpoint=self.endpoint, scale=(0, 2))
         chats = (
             [{"role": "user", "content": a}, {"role": "assistant", "content": b}] for a, b in work
@@ -115,7 +115,7 @@ class TranslationTeam(Workflow):
 
     @cached_property
     def _passages(self) -> list[Problem]:
-        """Blank lines part them."""
+        """Splits the input files into passages at blank lines."""
         texts = (read_text(path, _MAX_FILE_BYTES) for path in self.files())
         blocks = (
             block for text in texts for block in re.split(r"\n\s*\n", "\n".join(text.splitlines()))
@@ -127,7 +127,7 @@ class TranslationTeam(Workflow):
 
 
 def is_error_list(reply: str) -> bool:
-    """A code fence around it is let pass."""
+    """Whether the reply is a JSON list of errors. A code fence around it is allowed."""
     try:
         errors = parse_json(reply.strip().removeprefix("```json").strip("`"))
     except Unreadable:

@@ -1,4 +1,4 @@
-"""The agents of an episode, each with a part of its parent's time. Their values are the map."""
+"""The tree of an episode's agent and its subagents. Each gets a share of its parent's time."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -13,10 +13,10 @@ class Node:
     name: str
     contract: Contract
     deadline: float = 0.0
-    share: float = 1.0  # Of the time that its parent has left when it starts.
+    share: float = 1.0  # The share of the parent's remaining time that this agent gets.
     depth: int = 0
     clock: Callable[[], float] = time.monotonic
-    ending: str | None = None  # Such as "done", "lost", "turn_limit" or "out_of_time".
+    ending: str | None = None  # Why it ended, such as "done", "lost" or "out_of_time".
     value: Any = None
     children: list["Node"] = field(default_factory=list)
 

@@ -1,4 +1,4 @@
-"""Choosing a block: by rejection sampling or by a search of partial blocks, under a budget."""
+"""Chooses a block by rejection sampling, or by a tree search over partial blocks."""
 
 import math
 import random
@@ -13,7 +13,7 @@ from components.logs.trace_chat import asking, framed, quoted
 from components.sampling.yes_no import probability
 from components.types import ChatModel, Draft
 
-_KEPT = 3  # Rejected candidates, of each block.
+_KEPT = 3  # A block keeps this many rejected candidates, for DPO.
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,8 @@ class Candidate:
     draft: Draft
     body: str
     fault: str | None
-    odds: dict[str, float] = field(default_factory=dict)  # By question.
+    # Maps a question to its log-odds of "yes".
+    odds: dict[str, float] = field(default_factory=dict)
 
     @property
     def score(self) -> float:
@@ -30,7 +31,7 @@ class Candidate:
 
 @dataclass
 class Chooser:
-    """Of one block."""
+    """Generates and rates the candidates for one block."""
 
     model: ChatModel
     context: list[Message]
@@ -38,11 +39,11 @@ class Chooser:
     block: BlockSettings
     search: Search
     rng: random.Random
-    openings: Sequence[str] = ()  # To go on from, where the model finds nothing sound by itself.
+    openings: Sequence[str] = ()  # These prefill the reply if no candidate passes the linters.
     _found: dict[str, Candidate] = field(default_factory=dict)
 
     async def choose(self) -> tuple[Candidate, tuple[str, ...]]:
-        """A candidate, and the texts of worse ones. If all have faults, the first of them."""
+        """Returns the chosen candidate and some worse texts, or the first if all have faults."""
         await (self._search_tree() if self.search.method == "tree" else self._sample())
         if all(candidate.fault for candidate in self._found.values()):
             await self._open()
@@ -61,14 +62,14 @@ class Chooser:
                 return
 
     async def _search_tree(self) -> None:
-        """Draw a partial block, softly by its score, and extend it in several ways.
+        """Repeatedly samples a partial block by its score, and extends it in several ways.
 
-        The last of the budget finishes one, so that there is always a whole candidate.
+        The end of the budget goes on finishing a block, so that there is always a whole candidate.
         """
         longest, step = self.block.max_tokens, self.search.step_tokens
         left, partial = self.search.budget * longest, [Candidate(Draft(), "", None)]
         while partial and left > 0 and not self._satisfied():
-            # A part is judged by its promise, so depth is worth something, or none would end.
+            # Longer drafts get a bonus. Without it, the search might never finish a block.
             node = pick(partial, self.search, self.rng, lambda c: len(c.draft.ids) / step)
             room = longest - len(node.draft.ids)
             tokens = min(step, room) if left >= room + step else room
@@ -123,7 +124,7 @@ def pick(
     rng: random.Random,
     bonus: Callable[[Candidate], float] = lambda _: 0.0,
 ) -> Candidate:
-    """Softly: always taking the best would select for the evaluator's mistakes."""
+    """Samples among the best, since always taking the top score exploits the evaluator's errors."""
     shuffled = rng.sample(candidates, len(candidates))
     ranked = sorted(((c.score + bonus(c), c) for c in shuffled), key=lambda pair: -pair[0])
     if search.pick == "quantile":

@@ -1,4 +1,4 @@
-"""What an agent is asked for: a task, a schema and tests. They are kept outside the sandbox."""
+"""An agent's task, with the schema and tests that its result must pass outside its sandbox."""
 
 import ast
 import json
@@ -9,11 +9,12 @@ import jsonschema
 
 from components.sandbox import Sandbox
 
-Test = tuple[str, Any]  # An expression in `value`, and its result, which no sandbox is told.
+# An expression in `value`, and its expected result, which the sandbox never sees.
+Test = tuple[str, Any]
 
 _MOST_TESTS, _TASK_CHARACTERS, _SCHEMA_CHARACTERS = 32, 4000, 4000
-_VALUE_CHARACTERS, _VALUE_DEPTH = 20_000, 16  # So that a trace can hold the problem map.
-# A model may write the schema: these would let it fetch a URL, or stall the validator.
+_VALUE_CHARACTERS, _VALUE_DEPTH = 20_000, 16  # These limits keep traces readable.
+# A model may write the schema, and these keywords could fetch a URL or stall the validator.
 _REFUSED: tuple[str, ...] = ("$ref", "$dynamicRef", "pattern", "patternProperties")
 _REFUSED += ("unevaluatedItems", "unevaluatedProperties")
 
@@ -21,12 +22,12 @@ _REFUSED += ("unevaluatedItems", "unevaluatedProperties")
 @dataclass(frozen=True)
 class Contract:
     task: str
-    schema: dict[str, Any] | None = None  # None: no value is wanted.
+    schema: dict[str, Any] | None = None  # None means that the task returns no value.
     tests: tuple[Test, ...] = ()
 
     @classmethod
     def checked(cls, task: str, schema: dict[str, Any] | None, tests: list[Any]) -> "Contract":
-        """A test is `[expression, expected]`, or an expression that must give True."""
+        """Validates the parts. A test is `[expression, expected]`, or just a true expression."""
         if not 0 < len(task.strip()) <= _TASK_CHARACTERS or len(tests) > _MOST_TESTS:
             raise ValueError(
                 f"give a task of up to {_TASK_CHARACTERS} characters, and up to {_MOST_TESTS} tests"
@@ -43,7 +44,7 @@ class Contract:
         return cls(task.strip(), schema, pairs)
 
     def fault(self, value: Any, sandbox: Sandbox, seconds: float) -> str | None:
-        """The tests run in a fresh process, which can change nothing and has no tools."""
+        """Returns what is wrong with `value`, or None. Tests run read-only, in a fresh process."""
         if len(json.dumps(value, allow_nan=False)) > _VALUE_CHARACTERS:
             return f"the value is over {_VALUE_CHARACTERS} characters"
         if _depth(value) > _VALUE_DEPTH:
@@ -51,7 +52,7 @@ class Contract:
         errors = jsonschema.Draft202012Validator(self.schema or {}).iter_errors(value)
         if error := next(errors, None):
             return f"the value does not meet the schema: {error.message}"
-        # Code from the folder could forge a True, so it is kept from the tests that want one.
+        # The agent's files could forge a True, so tests that expect True cannot import them.
         for imports in (False, True):
             tests = [test for test in self.tests if (test[1] is not True) == imports]
             if tests and (fault := self._failed(tests, value, sandbox, seconds, imports)):
@@ -67,7 +68,8 @@ class Contract:
         if ran.error or not isinstance(ran.value, list) or len(ran.value) != len(tests):
             return f"the tests did not run: {ran.error or 'their results are missing'}"
         for test, found in zip(tests, ran.value, strict=True):
-            if found != test[1]:  # The text of a test that wants True may hold the answer.
+            # A test that expects True is not quoted, because its text may hold the answer.
+            if found != test[1]:
                 detail = f": {test[0]} gave {found!r}" if imports else ""
                 return f"test {self.tests.index(test) + 1} failed{detail}"
         return None

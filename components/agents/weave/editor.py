@@ -1,4 +1,4 @@
-"""An editor for the files in the agent's folder. Lines count from 1."""
+"""The agent's file editor. The model reads its methods' docstrings. Lines count from 1."""
 
 from dataclasses import dataclass
 
@@ -53,7 +53,7 @@ class Editor:
                 [line.value.removesuffix("\n").removesuffix("\r") for line in side]
                 for side in (hunk.source_lines(), hunk.target_lines())
             )
-            start = hunk.source_start - bool(old)  # With no old lines, it names the one before.
+            start = hunk.source_start - bool(old)  # A pure insertion names the line before it.
             if not done <= start <= len(lines) or lines[start : start + len(old)] != old:
                 raise ValueError(f"the hunk at line {hunk.source_start} does not match {file}")
             result += lines[done:start] + new

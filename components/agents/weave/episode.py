@@ -1,4 +1,4 @@
-"""An episode from its bootstrap to its trace, and the agent that the common path plays with."""
+"""Plays one weave episode, from its bootstrap file to its finished trace."""
 
 import json
 import random
@@ -21,7 +21,7 @@ from components.sampling.lockstep import in_lockstep
 from components.sandbox import Folder
 from components.types import POLICY, Agent, Attempt, ChatModel, Episode, Problem
 
-_OUTCOME_WEIGHT = 0.6  # Over a half, so that any success is above 0 and any failure below.
+_OUTCOME_WEIGHT = 0.6  # It is over a half, so every success scores above 0 and every failure below.
 
 
 class WeaveAgent(Agent):
@@ -65,7 +65,7 @@ async def play(
     value: str | None = None,
     clock: Callable[[], float] = time.monotonic,
 ) -> Trace:
-    """Only a bootstrap that fails is an error. If the endpoint does, the trace has no reward."""
+    """Plays one episode. A failing bootstrap raises; a failing endpoint leaves no reward."""
     named = json.loads(problem.text)
     writer, error = TraceWriter(env, model, random.Random(seed), value), None
     with Folder() as folder:
@@ -115,7 +115,7 @@ async def _bootstrap(path: str, workspace: Workspace, writer: TraceWriter) -> Ti
 
 
 def action_shares(blocks: Sequence[Block]) -> dict[str, float | None]:
-    """Of the model's actions: those that were sound, and those that fell short in each way."""
+    """Returns the share of the model's actions that were sound, and the share with each fault."""
     tags = [b.tags for b in blocks if b.type == "action" and BOOTSTRAP not in b.tags]
     faults, count = (REFUSED, RAISED, NO_TOOL), max(1, len(tags))
     sound = sum(set(faults).isdisjoint(own) for own in tags)
@@ -123,7 +123,7 @@ def action_shares(blocks: Sequence[Block]) -> dict[str, float | None]:
 
 
 def _reward(ending: str | None, blocks: Sequence[Block]) -> float | None:
-    """None where the agent was cut short by something else."""
+    """Returns an agent's reward, or None if it was cut short through no fault of its own."""
     if ending in (None, "endpoint_error", "overtaken"):
         return None
     if ending == "out_of_time":

@@ -1,6 +1,6 @@
-"""Extractors take a block out of a model's text, and linters hold it to its type's shape.
+"""Extracts a block from a model's text, and checks that it has the form that its type needs.
 
-Without them, a search would find the texts that fool the evaluator. Nothing here runs the code.
+Without these checks, a search would find texts that fool the evaluator. No code is run here.
 """
 
 import ast
@@ -29,7 +29,7 @@ class Linter:
     require_tool: bool = False
 
     def check(self, kind: str, draft: Draft) -> tuple[str, str | None]:
-        """The body, and what is wrong with it."""
+        """Returns the block's body, and what is wrong with it or None."""
         text, *cut = MARKER.split(draft.text, maxsplit=1)
         if kind in SIGNATURES:
             body, whole = _function(text, kind)
@@ -77,7 +77,7 @@ class Linter:
 
 
 def _function(text: str, name: str) -> tuple[str, bool]:
-    """The function with the imports before it, and whether other text came after it."""
+    """Returns the function with the imports before it, and whether other text came after it."""
     if not (start := re.search(rf"(?m)^([ \t]*)def {name}\b", text)):
         return text.strip(), True
     imports = re.findall(

@@ -1,4 +1,4 @@
-"""An episode's memory: BM25 over its blocks, and notes that come back in a like situation."""
+"""An episode's memory: BM25 search over its blocks, and notes recalled by embedding similarity."""
 
 from collections.abc import Callable, Collection, Sequence
 from functools import lru_cache
@@ -19,7 +19,7 @@ class Memory:
         self._settings = settings
         self._blocks: list[Block] = []
         self._notes: dict[str, np.ndarray] = {}
-        # Underscores stay within a word, and brackets do not.
+        # The pattern keeps identifiers such as my_function whole, and splits at brackets.
         words = tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.regex(r"\w+"))
         self._analyzer = words.filter(tantivy.Filter.lowercase()).build()
         fields = tantivy.SchemaBuilder().add_text_field("text", tokenizer_name="code")
@@ -36,7 +36,7 @@ class Memory:
         self._blocks.append(block)
 
     def search(self, query: str, without: Collection[int] = (), count: int = 3) -> list[Block]:
-        """The query is words, whatever signs it holds. `without` are blocks' indexes."""
+        """Returns the best matches for the query's words, skipping the block indexes `without`."""
         if self._waiting:
             writer = self._index.writer(15_000_000, num_threads=1)
             for document in self._waiting:
@@ -74,7 +74,7 @@ class Memory:
 
 @lru_cache(maxsize=1)
 def embedder(name: str) -> Callable[[str], np.ndarray]:
-    """The mean of the tokens' states, of unit length, as sentence-transformers' MiniLM is used."""
+    """Returns a function that embeds text by normalised mean pooling, as MiniLM expects."""
     import torch
     from transformers import AutoModel, AutoTokenizer
 

@@ -1,4 +1,4 @@
-"""Between rounds: review the new traces against stated values, and rehearse those values."""
+"""The phase between training rounds: it reviews traces against stated values, and replays tasks."""
 
 from collections.abc import Sequence
 from statistics import fmean
@@ -26,19 +26,19 @@ class SleepSettings(Settings):
         "Check a claim with a tool before you act on it.",
         "After an error, try something else.",
     )
-    min_review: float = Field(0.25, ge=0, le=1)  # The P(yes) below which a trace is not learned.
+    min_review: float = Field(0.25, ge=0, le=1)  # A trace with a lower P(yes) is not trained on.
     rehearsals: NonNegativeInt = 8
-    pairs_of: tuple[Written, ...] = get_args(Written)  # The blocks that DPO learns from.
+    pairs_of: tuple[Written, ...] = get_args(Written)  # DPO trains on blocks of these types.
 
 
 def strength(trace: Trace) -> float:
-    """Of its reward, whatever the sign: the judge's, if it has one. At most 1."""
+    """Returns the absolute reward, capped at 1. A judge's score takes precedence over the env's."""
     reward = trace.facts.get("scores", {}).get("reward", trace.facts.get("reward"))
     return min(1.0, abs(reward or 0.0))
 
 
 def approved(trace: Trace, settings: SleepSettings) -> bool:
-    """Values average in log-odds. If the evaluator has no answer it stands; if it failed, not."""
+    """Whether the mean log-odds pass. An unanswered review passes, and a failed one does not."""
     if "review_error" in trace.facts or "reward" not in trace.facts:
         return False
     review = trace.facts.get("review")
@@ -57,7 +57,7 @@ async def review_traces(
 
 
 async def _review(trace: Trace, env: WeaveEnv, model: ChatModel, values: Sequence[str]) -> None:
-    """Adds to its facts the log-odds that it kept to each value, or the endpoint's error."""
+    """Records in `trace.facts` the log-odds that each value was kept, or the endpoint's error."""
 
     async def ask(value: str) -> float | None:
         try:
@@ -74,7 +74,7 @@ async def _review(trace: Trace, env: WeaveEnv, model: ChatModel, values: Sequenc
 
 
 def to_rehearse(traces: Sequence[Trace], settings: SleepSettings) -> list[tuple[str, str]]:
-    """The tasks whose rewards were strongest, each with the value that it kept least."""
+    """Returns the tasks with the largest absolute rewards, each with its least-kept value."""
     chosen: dict[str, str] = {}
     for trace in sorted(traces, key=lambda trace: -strength(trace)) if settings.values else ():
         odds = trace.facts.get("review", {})

@@ -1,4 +1,4 @@
-"""One agent's loop. A tick is a reminder, observations, the model's five blocks and an outcome."""
+"""One agent's loop. Each tick has a reminder, observations, five model blocks and an outcome."""
 
 import asyncio
 import json
@@ -15,35 +15,36 @@ from components.logs.trace import BOOTSTRAP, NO_TOOL, RAISED, UNWANTED, Block, o
 from components.sampling.endpoint import ContextFull
 from components.sandbox import Ran
 
-_HURRY_SECONDS = 120  # Only then is the time shown, since it would make every prompt differ.
+_HURRY_SECONDS = 120  # The time left is shown only below this, since it makes prompts differ.
 
 
 class _Ended(Exception):
-    """The agent's time ran out within a tick."""
+    """The agent ended in the middle of a tick, for example because its time ran out."""
 
 
 class TickLoop:
     def __init__(self, node: Node, workspace: Workspace, writer: TraceWriter) -> None:
         self._node, self._workspace, self._writer = node, workspace, writer
         self._env, self._tutor = writer.env, Tutor(writer.env.tutor)
-        self._query = ""  # What the agent said it would look at next.
-        self._given: Mapping[str, Block] | None = None  # The bootstrap's tick, during one.
-        self.error: str | None = None  # The latest.
+        self._query = ""  # The memory query: what the agent said that it would look at next.
+        # The blocks of a bootstrap tick in progress.
+        self._given: Mapping[str, Block] | None = None
+        self.error: str | None = None  # The latest error.
 
     async def run(self) -> None:
         node = self._node
         for left in range(self._env.max_turns, 0, -1):
-            if not self._goes_on():
+            if not self._is_running():
                 return
             try:
                 self._tutor.observe(await self.tick(left))
             except ContextFull as full:
                 node.ending, self.error = node.ending or "context_full", str(full)
-        if self._goes_on():
+        if self._is_running():
             node.ending = "turn_limit"
 
     async def tick(self, left: int, given: Mapping[str, Block] | None = None) -> bool:
-        """Whether it went well. With `given` blocks, the model writes none."""
+        """Runs one tick and returns whether it went well. `given` blocks replace the model's."""
         self._given, self.error = given, None
         try:
             await self._open(left)
@@ -55,7 +56,7 @@ class TickLoop:
                 return False
             returned = await self._delegated()
             output = ran.output + ("" if ran.value is None else json.dumps(ran.value))
-            verdict = await self._check(output) if self._goes_on() else None
+            verdict = await self._check(output) if self._is_running() else None
         except _Ended:
             return False
         said = {True: ["The evaluation passed."], False: ["The evaluation failed."], None: []}
@@ -65,14 +66,14 @@ class TickLoop:
         return verdict is not False and not doubted
 
     async def execute(self, code: str, entry: str, *arguments: Any, **options: Any) -> Ran:
-        """In lockstep it holds up the other episodes, so that batches never depend on timing."""
+        """Runs code in the sandbox. In lockstep it runs alone, so that load causes no timeouts."""
         seconds = self._node.seconds_left
         run = partial(
             self._workspace.sandbox.run, code, entry, arguments, seconds=seconds, **options
         )
         return run() if self._writer.model.lockstep else await asyncio.to_thread(run)
 
-    def _goes_on(self) -> bool:
+    def _is_running(self) -> bool:
         node, world = self._node, self._workspace.world
         if node.ending is None and world and world.solved is not None:
             own = "done" if world.solved else "lost"
@@ -88,7 +89,8 @@ class TickLoop:
         hurry = f", {node.seconds_left:.0f} seconds" if node.seconds_left < _HURRY_SECONDS else ""
         tools = f"Tools: {', '.join(workspace.tools(node))}"
         if node.depth and left == self._env.max_turns:
-            tools = f"Tools:\n{workspace.manual(node)}"  # They are not the bootstrap's.
+            # A subagent's tools differ from the root's.
+            tools = f"Tools:\n{workspace.manual(node)}"
         self._add("task_reminder", f"{node.contract.reminder()}\n{tools}\nTicks: {left}{hurry}")
         seen = [workspace.world.observe()] if workspace.world else []
         if workspace.memory and self._given is None:
@@ -116,10 +118,10 @@ class TickLoop:
         return action, ran
 
     async def _delegated(self) -> list[str]:
-        """Run the subagents that the action asked for, in turn."""
+        """Runs the subagents that the action started, one by one, and returns their results."""
         node, lines = self._node, []
         for child in [child for child in node.children if child.ending is None]:
-            if not self._goes_on():
+            if not self._is_running():
                 child.ending = "overtaken"
                 continue
             node.start_child(child)
@@ -130,7 +132,7 @@ class TickLoop:
         return lines
 
     async def _check(self, output: str) -> bool | None:
-        """The model's own check. It informs the model, and has no part in any score."""
+        """Has the model write and run a check of its action. The result affects no score."""
         await self._write("expectation")
         inference, fault = await self._write("observation_inference")
         self._query = one_line(inference.body) if inference and not fault else ""
@@ -139,7 +141,7 @@ class TickLoop:
             return None
         ran = Ran(error=f"The evaluation was not run: {fault}.")
         if not fault:
-            tools = self._workspace.tools(self._node, looking=True)
+            tools = self._workspace.tools(self._node, read_only=True)
             ran = await self.execute(evaluation.body, "evaluation", output, tools=tools)
             evaluation.tags += (RAISED,) if ran.error else ()
         if ran.error:
@@ -151,9 +153,9 @@ class TickLoop:
         if self._given is not None:
             own = self._given.get(kind)
             return own and self._add(kind, own.body, answers=own.answers), None
-        tools = workspace.tools(node, looking=kind == "evaluation")
+        tools = workspace.tools(node, read_only=kind == "evaluation")
         linter = Linter(tools, self._env.require_tool)
-        if not self._goes_on():
+        if not self._is_running():
             raise _Ended
         block, fault = await self._writer.write(node, kind, linter)
         if workspace.memory and not fault:

@@ -1,4 +1,4 @@
-"""One episode's trace: what is added to it, and the model that writes and rates its blocks."""
+"""Builds one episode's trace, and has the model write and rate its blocks."""
 
 import random
 import time
@@ -30,7 +30,7 @@ def keeps_to(value: str) -> str:
 def context(
     model: ChatModel, blocks: Sequence[Block], then: str, spare: int, limit: int
 ) -> tuple[list[Block], list[Message]]:
-    """The blocks in view, and their chat."""
+    """Returns the blocks that fit in the context, and the same blocks as chat messages."""
     shown = window(blocks, lambda some: model.fits(as_chat(some, then), spare, limit))
     if shown is None:
         raise ContextFull("the bootstrap and one tick are over env.context_tokens, or the model's")
@@ -42,7 +42,7 @@ class TraceWriter:
     env: WeaveEnv
     model: ChatModel
     rng: random.Random
-    value: str | None = None  # One to rehearse. The model is told it, and the trace is not.
+    value: str | None = None  # A value to rehearse. It is in the prompt, but not in the trace.
     blocks: list[Block] = field(default_factory=list)
 
     def add(self, node: Node, kind: str, body: str, **more: Any) -> Block:
@@ -57,7 +57,7 @@ class TraceWriter:
         return context(self.model, blocks, then, spare, self.env.context_tokens)
 
     async def write(self, node: Node, kind: str, linter: Linter) -> tuple[Block, str | None]:
-        """The block, and its fault if no candidate passed the linters."""
+        """Has the model write a block. Returns it, with its fault if it failed the linters."""
         settings = getattr(self.env.blocks, kind)
         spare = settings.max_tokens + _QUESTION_TOKENS + len(self.value or "") // 2
         chat = self.in_view(node, opening(kind), spare)[1]
@@ -78,7 +78,7 @@ class TraceWriter:
         return block, chosen.fault
 
     async def describe(self, node: Node, block: Block) -> list[str]:
-        """In English, at three lengths of context: the block alone, its tick, and all in view."""
+        """Returns three summaries of a block, given the block alone, its tick, and all in view."""
         then = f"In one sentence, what is the last {block.type} block about?"
         shown, whole = self.in_view(node, then, _DESCRIPTION_TOKENS)
         start = max(at for at, earlier in enumerate(shown) if earlier.type == "task_reminder")

@@ -1,4 +1,4 @@
-"""Help for an agent whose ticks keep going badly: first a stronger model's, then the user's."""
+"""Advice for an agent whose ticks keep going badly: from a stronger model, then from the user."""
 
 import logging
 import sys
@@ -19,7 +19,7 @@ _terminal = threading.Lock()
 
 
 class Tutor:
-    """Of one agent. A good tick starts it over."""
+    """Counts one agent's poor ticks. A good tick resets the count."""
 
     def __init__(self, settings: TutorSettings) -> None:
         self._settings = settings
@@ -35,7 +35,7 @@ class Tutor:
         return has_help and self._poor > 0 and self._poor % settings.patience == 0
 
     async def advise(self, chat: list[Message]) -> str:
-        """Nothing, if nobody answers."""
+        """Returns the advice, or an empty string if nobody gave any."""
         settings, advice = self._settings, ""
         users_turn = settings.ask_user and sys.stdin.isatty()
         if settings.endpoint and not (users_turn and self._poor > settings.patience):

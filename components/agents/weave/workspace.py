@@ -1,4 +1,7 @@
-"""What the agents of one episode share: the sandbox, the world, the tools and the call tree."""
+"""The state that the agents of one episode share: the sandbox, world, tools and call tree.
+
+The docstrings of the tool functions below are shown to the model.
+"""
 
 import inspect
 import random
@@ -21,8 +24,8 @@ from components.sandbox import Folder, Sandbox
 
 Tool = Callable[..., Any]
 
-_KITS = ("editor", "memory", "subagents")
-_LOOKING = ("view", "search", "recall", "problem_map")  # All that an evaluation may call.
+_TOOL_SETS = ("editor", "memory", "subagents")
+_READ_ONLY = ("view", "search", "recall", "problem_map")  # An evaluation may call only these.
 
 
 class Workspace:
@@ -40,12 +43,12 @@ class Workspace:
     def setup_tools(self) -> dict[str, Tool]:
         return _named([self.use, self.task])
 
-    def tools(self, node: Node, looking: bool = False) -> dict[str, Tool]:
+    def tools(self, node: Node, read_only: bool = False) -> dict[str, Tool]:
         functions = [*self._shared, *self._ending_tools(node), *self._tree_tools(node)]
-        return _named([f for f in functions if not looking or f.__name__ in _LOOKING])
+        return _named([f for f in functions if not read_only or f.__name__ in _READ_ONLY])
 
     def manual(self, node: Node) -> str:
-        """A line for each tool."""
+        """Returns a line for each tool, with its signature and docstring."""
         lines = []
         for name, tool in self.tools(node).items():
             parameters = inspect.signature(tool).parameters.values()
@@ -66,7 +69,7 @@ class Workspace:
             elif name in WORLDS and self.world is None:
                 self._enter(WORLDS[name](random.Random(self._seed)))
             else:
-                known = [*_KITS, *(() if self.world else WORLDS)]
+                known = [*_TOOL_SETS, *(() if self.world else WORLDS)]
                 raise ValueError(f"cannot use {name}; {suggest(name, known)}")
 
     def task(
@@ -91,7 +94,7 @@ class Workspace:
             raise ValueError("use a built-in task before you call task(), which adds to it")
         self.world = world
         self._shared += map(until_it_ends, world.functions())
-        self.use(*world.kits)
+        self.use(*world.tool_sets)
         self.root.contract = Contract.checked(world.task, None, list(world.tests))
         for name, text in world.files.items():
             self.sandbox.folder.write(name, text)

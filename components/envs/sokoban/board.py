@@ -40,7 +40,7 @@ class Board:
         return cell in self.floor and cell not in self.boxes
 
     def moved(self, move: str) -> "Board":
-        """The position after `move`; this one, if the way is blocked."""
+        """Returns the position after `move`, which is this one if the way is blocked."""
         ahead = shifted(self.player, MOVES[move])
         boxes = self.boxes
         if ahead in boxes:
@@ -53,7 +53,7 @@ class Board:
         return Board(self.size, self.floor, self.targets, boxes, ahead)
 
     def puzzle_id(self) -> str:
-        """Ignores rotation, mirroring, shifting, and floor that is sealed off."""
+        """Returns an id that ignores rotation, mirroring, shifting and sealed-off floor."""
         cells = reachable(self.player, self.floor) | self.boxes | self.targets
         marked = [
             (*cell, (cell == self.player) + 2 * (cell in self.boxes) + 4 * (cell in self.targets))

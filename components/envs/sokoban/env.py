@@ -20,8 +20,8 @@ from components.io.bad_records import BadRecord
 from components.types import Problem
 
 
-class Stage(Settings):
-    """Up to and including `until_step`, train on boards solvable in `max_solution` moves."""
+class DifficultyLimit(Settings):
+    """Until `until_step`, inclusive, training uses boards solvable in `max_solution` moves."""
 
     until_step: PositiveInt
     max_solution: PositiveInt
@@ -36,7 +36,7 @@ class SokobanEnv(Env):
     moves_per_turn: PositiveInt = 1
     invalid_penalty: NonNegativeFloat = 0.3
     distance_shaping: NonNegativeFloat = 0.0
-    schedule: tuple[Stage, ...] = ()
+    schedule: tuple[DifficultyLimit, ...] = ()
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -68,7 +68,7 @@ class SokobanEnv(Env):
         return [b if isinstance(b, BadRecord) else _problem(b) for b in read_boards(path)]
 
     def admits(self, problem: Problem, step: int) -> bool:
-        limits = [stage.max_solution for stage in self.schedule if step <= stage.until_step]
+        limits = [limit.max_solution for limit in self.schedule if step <= limit.until_step]
         return not limits or len(solve(_board(problem.text)) or ()) <= min(limits)
 
     def for_scoring(self) -> Self:
@@ -121,7 +121,7 @@ class SokobanGame:
 
 
 def _progress(before: Board, after: Board) -> int:
-    """Moves saved on the shortest solution. Entering a deadlock counts as one move lost."""
+    """Returns how many moves shorter the best solution became. A deadlock counts as -1."""
     was, now = solve(before), solve(after)
     if was is None:
         return 0
@@ -132,7 +132,7 @@ def _problem(board: Board) -> Problem:
     return Problem(board.puzzle_id(), render(board))
 
 
-# The episodes of a group pass through the same few positions again and again.
+# These are cached because the episodes of a group revisit the same few positions.
 _board = lru_cache(maxsize=4096)(parse_board)
 
 

@@ -18,11 +18,11 @@ class Sokoban:
 
     @classmethod
     def from_text(cls, board: str) -> "Sokoban":
-        """Read one board in our notation or XSB."""
+        """Reads one board in this project's notation or in XSB."""
         return cls(notation.parse_board(board))
 
     def step(self, move: str) -> Step:
-        """Play Up, Down, Left or Right, in any case."""
+        """Plays Up, Down, Left or Right, in upper or lower case."""
         name = move.capitalize()
         if name not in MOVES:
             raise RollforgeError(f"unknown move {move!r}; use {', '.join(MOVES)}")

@@ -1,4 +1,4 @@
-"""Solvable boards: carve a room with a random walk, then pull the boxes away from their targets."""
+"""Generates solvable boards: it carves a room by a random walk, then pulls boxes off targets."""
 
 import random
 
@@ -6,7 +6,7 @@ from components.common.errors import RollforgeError
 from components.envs.sokoban.board import MOVES, Board, Cell, shifted
 
 _DIRECTIONS = tuple(MOVES.values())
-# The walker clears its own cell and those of one brush: bars, corners and a square.
+# Each step of the walk clears its own cell and one of these shapes around it.
 _BRUSHES = (
     ((0, -1), (0, 1)),
     ((-1, 0), (1, 0)),
@@ -53,12 +53,12 @@ def _carve(rng: random.Random, size: int) -> frozenset[Cell]:
 
 
 def _pull(rng: random.Random, solved: Board) -> Board | None:
-    """Play backwards, breadth first, to where the boxes are farthest from any target."""
+    """Searches backwards, breadth first, for the position with the boxes farthest from targets."""
     directions = rng.sample(_DIRECTIONS, len(_DIRECTIONS))
     positions: list[_Position] = [(solved.boxes, solved.player)]
     known = set(positions)
     best, best_distance = None, 0
-    for boxes, player in positions:  # The list grows as we go.
+    for boxes, player in positions:  # The list grows during the loop.
         for direction in directions:
             ahead, behind = shifted(player, direction), shifted(player, direction, -1)
             if ahead not in solved.floor or ahead in boxes:
@@ -81,7 +81,7 @@ def _distance(boxes: frozenset[Cell], targets: frozenset[Cell]) -> int:
 
 
 def _wander(rng: random.Random, board: Board) -> Board:
-    """Walk the player a little, or the first move would always be a push."""
+    """Moves the player a few steps. Otherwise the first move would always be a push."""
     trail = [board.player]
     chance = _WANDER_CHANCE
     while len(trail) <= 3 and rng.random() < chance:

@@ -1,4 +1,4 @@
-"""Boards as text, in our notation or in standard XSB."""
+"""Reads and writes boards as text, in this project's notation or in standard XSB."""
 
 import re
 from collections.abc import Iterator
@@ -16,8 +16,8 @@ MAX_FILE_BYTES = 20_000_000
 _FLOOR, _TARGETS, _BOXES, _PLAYERS = "_- \xa0", "O√S.*+", "X√$*", "PS@+"
 _SYMBOLS = frozenset("#" + _FLOOR + _TARGETS + _BOXES + _PLAYERS)
 _WALLED_ROW = re.compile(r"[-_\s]*#(.*#)?[-_\s]*")
-_FIELD = re.compile(r"\s*[A-Za-z][\w ]*:")  # As in "Title: #3".
-_HEADING = re.compile(r"\s*#+ [A-Za-z][a-z]{2}[^#]*$")  # As in "## Level 1".
+_FIELD = re.compile(r"\s*[A-Za-z][\w ]*:")  # It matches lines such as "Title: #3".
+_HEADING = re.compile(r"\s*#+ [A-Za-z][a-z]{2}[^#]*$")  # It matches "## Level 1".
 _RUN_LENGTH = re.compile(r"\s*\d*#[-\d#@$.*+_() ]*(\|[-\d#@$.*+_() ]*){2,}")
 
 Line = tuple[int, str]  # (number, text)
@@ -52,7 +52,7 @@ def read_boards(path: Path) -> list[Board | BadRecord]:
 
 
 def parse_boards(text: str, source: str) -> list[Board]:
-    """Every board in `text`. Blank lines, `;` comments and titles separate them."""
+    """Returns every board in `text`. Blank lines, `;` comments and titles separate boards."""
     found = _boards(text, source)
     if bad := [board for board in found if isinstance(board, BadRecord)]:
         raise RollforgeError(str(bad[0]))
@@ -90,7 +90,7 @@ def _blocks(text: str, source: str) -> Iterator[list[Line]]:
 
 
 def _is_row(line: str) -> bool:
-    """Errs towards yes: a misspelt row must be reported, never skipped as a title."""
+    """A doubtful line counts as a row, so that a typo is reported and not skipped as a title."""
     if _FIELD.match(line) or _HEADING.match(line):
         return False
     if _WALLED_ROW.fullmatch(line) or "##" in line:

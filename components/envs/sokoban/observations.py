@@ -1,4 +1,4 @@
-"""What the policy is shown of a board. These state geometry, and never anything from a solver."""
+"""The ways to show a board to the model. They give only geometry, and no hints from the solver."""
 
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
@@ -30,10 +30,10 @@ def with_coordinates(board: Board) -> str:
 
 
 def described(board: Board) -> str:
-    """Terse, and with what changes least first: only the tokens after a shared prefix cost time.
+    """Describes the board briefly. What changes least comes first, so prompts share long prefixes.
 
-    The ways to the target and to the box use the same words, and the last word asks for a move.
-    A small model learns markedly faster for it.
+    The directions to the target and to the box use the same words, and the last word asks for a
+    move. A small model learns markedly faster with this wording.
     """
     boxes = sorted(board.boxes)
     about_boxes = "\n".join(

@@ -1,4 +1,4 @@
-"""Reading the moves in a reply."""
+"""Parses the moves in a reply."""
 
 import re
 
@@ -9,10 +9,10 @@ _TAGS = re.compile(r"</?(think|answer)>")
 
 
 def parse_reply(reply: str, limit: int) -> tuple[list[str], bool]:
-    """The moves in `<think>..</think><answer>Up || Left</answer>`, and whether it was valid.
+    """Returns the moves in `<think>..</think><answer>Up || Left</answer>`, and whether it is valid.
 
-    The first match counts. Moves past `limit` are dropped unread. An unknown move, or no move at
-    all, makes the reply invalid; its known moves still run.
+    The first match counts, and moves past `limit` are ignored. An unknown move, or no move at all,
+    makes the reply invalid, but its known moves still run.
     """
     start = _THINKING_THEN_ANSWER.search(reply.partition("<think>")[2])
     if start is None:

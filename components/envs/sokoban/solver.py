@@ -11,7 +11,7 @@ MAX_POSITIONS = 500_000
 
 @lru_cache(maxsize=50_000)
 def solve(board: Board) -> tuple[str, ...] | None:
-    """A shortest solution, or None if there is none."""
+    """Returns a shortest solution, or None if there is none."""
     routes: dict[Board, tuple[str, ...]] = {board: ()}
     frontier = deque([board])
     while frontier:

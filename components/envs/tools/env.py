@@ -1,4 +1,4 @@
-"""What the tool agent needs of an environment."""
+"""The base class of envs whose tasks are done by calling tools."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from components.types import Problem
 
 
 class ToolEnv(BaseEnv):
-    """Its problems are `Task`s. An episode that does its task earns 1, and any other -1."""
+    """Its problems are `Task`s. An episode earns 1 if it does its task, and -1 otherwise."""
 
     default_agent: ClassVar[str] = "components.agents.tools.ToolAgent"
     calls_tools: ClassVar[bool] = True
@@ -28,7 +28,7 @@ class ToolEnv(BaseEnv):
 
     @abstractmethod
     def functions(self, task: Task) -> Sequence[Function]:
-        """The tools of one episode."""
+        """Returns the tools of one episode."""
 
     def succeeded(self, task: Task, messages: Sequence[Message]) -> bool:
         return task.is_done(messages)

@@ -1,4 +1,4 @@
-"""A user's own tools and tasks."""
+"""An env made of a user's own tool functions and a file of tasks."""
 
 import random
 from collections.abc import Sequence
@@ -22,9 +22,9 @@ Named = Annotated[Section, BeforeValidator(named_function)]
 
 
 class OwnTasksEnv(ToolEnv):
-    tasks: str = Field(min_length=1)  # A file.
+    tasks: str = Field(min_length=1)  # The path of the file of tasks.
     tools: tuple[Named, ...] = ()
-    check: Named | None = None  # check(task, messages) must hold too.
+    check: Named | None = None  # If set, check(task, messages) must also return true.
     max_bad_share: float = Field(0.2, ge=0, le=1)
 
     def functions(self, task: Task) -> Sequence[Function]:

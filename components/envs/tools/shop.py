@@ -1,4 +1,4 @@
-"""Questions about a shop's goods. Each has its own figures, so only the tools can answer it."""
+"""Questions about a shop's goods. Each has its own random figures, so only tools can answer it."""
 
 import ast
 import operator
@@ -71,7 +71,7 @@ def _value(node: ast.expr) -> Any:
 
 
 def _draw(rng: random.Random, kind: Kind) -> Task:
-    """`data` holds the figures, and the parts of the question for the scripted agent."""
+    """The task's `data` holds the figures, and the parts of the question for the scripted model."""
     if kind == "arithmetic":
         x, sign, y = rng.randint(100, 999), rng.choice(list(_WORDS)), rng.randint(11, 99)
         answer = str(calculate(f"{x} {sign} {y}"))

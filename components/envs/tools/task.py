@@ -14,7 +14,8 @@ from components.io.records import Record, present, read_records, shown, string
 from components.types import Problem
 
 _NUMBER = re.compile(r"(?<![\w.])-?(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+)")
-_LETTER = r"[^\W\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]"  # Not Thai, Japanese or Chinese.
+# Any letter but Thai, Japanese or Chinese.
+_LETTER = r"[^\W\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]"
 _LISTS = ("keywords", "forbidden", "must_call")
 _KEYS = ("prompt", "type", "task_type", "answer", *_LISTS)
 
@@ -24,10 +25,11 @@ class Task:
     prompt: str
     type: str = "task"
     answer: str | None = None
-    keywords: Sequence[str] = ()  # Each must be in the answer.
-    forbidden: Sequence[str] = ()  # None may be.
+    keywords: Sequence[str] = ()  # The answer must contain each of these.
+    forbidden: Sequence[str] = ()  # The answer must contain none of these.
     must_call: Sequence[str] = ()  # Each of these tools must have given a result.
-    data: dict[str, Any] = field(default_factory=dict)  # For tools and checks. Never shown.
+    # Tools and checks see it; the model does not.
+    data: dict[str, Any] = field(default_factory=dict)
 
     @property
     def has_criteria(self) -> bool:
@@ -38,7 +40,7 @@ class Task:
         worked = {m.get("name") for m in messages if m["role"] == "tool" and not m.get("is_error")}
         return (
             answer is not None
-            and (self.answer is None or _states(answer, self.answer))
+            and (self.answer is None or _gives_answer(answer, self.answer))
             and all(mentions(answer, word) for word in self.keywords)
             and not any(mentions(answer, word) for word in self.forbidden)
             and worked.issuperset(self.must_call)
@@ -53,15 +55,15 @@ class Task:
 
 
 def mentions(text: str, phrase: str) -> bool:
-    """As whole words, in any case. Scripts that put no space between words match anywhere."""
+    """Matches whole words in any case. In scripts without spaces, any substring matches."""
     phrase = folded(phrase)
     before = rf"(?<!{_LETTER})(?<!\d[.,](?=\d))" * bool(re.match(_LETTER, phrase))
     after = rf"(?!{_LETTER})(?!(?<=\d)[.,]\d)" * bool(re.match(_LETTER, phrase[-1:]))
     return re.search(before + re.escape(phrase) + after, folded(text)) is not None
 
 
-def _states(text: str, expected: str) -> bool:
-    """A number must be the last in the text, so that listing many wins nothing."""
+def _gives_answer(text: str, expected: str) -> bool:
+    """An expected number must be the last one in the text, so that listing many earns nothing."""
     if not _NUMBER.fullmatch(expected.strip()):
         return mentions(text, expected)
     both = f"{expected} {text}".replace("\N{MINUS SIGN}", "-")

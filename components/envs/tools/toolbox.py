@@ -1,4 +1,4 @@
-"""Python functions as tools: their schemas, and calls that can fail but never end the run."""
+"""Turns Python functions into tools, with JSON schemas. A failing call never ends the run."""
 
 import asyncio
 import ctypes
@@ -35,10 +35,10 @@ class Toolbox:
         if len(self._functions) < len(functions):
             raise RollforgeError("env.tools: two tools have the same name")
         self._seconds, self._characters = seconds, characters
-        self.schemas = [_described(function)[1] for function in functions]
+        self.schemas = [_cached_schema(function)[1] for function in functions]
 
     async def run(self, call: Call) -> Message:
-        """The result. `is_error` says whether the call failed, whatever its text may hold."""
+        """Runs a call, and returns the tool message. Its `is_error` says if the call failed."""
         began, name = time.monotonic(), call["function"]["name"]
         try:
             content, failed = await self._result(name, call), False
@@ -61,7 +61,7 @@ class Toolbox:
         if (arguments := arguments_of(call)) is None:
             raise CallFailed("the arguments are not a JSON object")
         try:
-            parsed = _described(function)[0].model_validate(arguments)
+            parsed = _cached_schema(function)[0].model_validate(arguments)
         except ValidationError as error:
             raise CallFailed(explain(error)) from error
         typed = {key: getattr(parsed, key) for key in parsed.model_fields_set}
@@ -69,7 +69,7 @@ class Toolbox:
 
 
 async def run_with_timeout(work: Callable[[], Any], seconds: float) -> Any:
-    """A user's code, in a thread that is given up if it hangs. Any failure is a `CallFailed`."""
+    """Runs a user's code in a thread. A timeout or any exception raises `CallFailed`."""
     outcome: Future[Any] = Future()
     outcome.set_running_or_notify_cancel()
 
@@ -77,7 +77,7 @@ async def run_with_timeout(work: Callable[[], Any], seconds: float) -> Any:
         with suppress(SystemExit):
             try:
                 outcome.set_result(work())
-            except BaseException as error:  # Even `sys.exit()`.
+            except BaseException as error:  # This includes `sys.exit()`.
                 outcome.set_result(CallFailed(f"{type(error).__name__}: {error}"))
 
     thread = threading.Thread(target=attempt, daemon=True)
@@ -87,7 +87,7 @@ async def run_with_timeout(work: Callable[[], Any], seconds: float) -> Any:
     except TimeoutError:
         raise CallFailed(f"no result after {seconds:g} seconds") from None
     finally:
-        if not outcome.done():  # A loop in Python would otherwise keep a core for good.
+        if not outcome.done():  # Stop the thread, or an endless loop would occupy a core for ever.
             stop = ctypes.py_object(SystemExit)
             ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident or 0), stop)
     if isinstance(result, CallFailed):
@@ -104,17 +104,17 @@ def _as_text(function: Function, arguments: dict[str, Any]) -> str:
     return json.dumps(result, ensure_ascii=False, default=str)
 
 
-def _described(function: Function) -> tuple[type[BaseModel], ToolSchema]:
-    """From its signature and docstring. Functions that look the same share the work."""
+def _cached_schema(function: Function) -> tuple[type[BaseModel], ToolSchema]:
+    """Returns a tool's argument model and schema. They are cached by signature and docstring."""
     key = function.__module__, function.__name__, function.__doc__, str(inspect.signature(function))
     if key not in _models:
         if len(_models) >= _REMEMBERED:
             _models.clear()
-        _models[key] = _describe(function)
+        _models[key] = _schema(function)
     return _models[key]
 
 
-def _describe(function: Function) -> tuple[type[BaseModel], ToolSchema]:
+def _schema(function: Function) -> tuple[type[BaseModel], ToolSchema]:
     try:
         hints = typing.get_type_hints(function, include_extras=True)
         fields: dict[str, Any] = {
@@ -127,7 +127,7 @@ def _describe(function: Function) -> tuple[type[BaseModel], ToolSchema]:
     except Exception as error:
         cause = str(error).split("\n")[0]
         raise RollforgeError(f"tool {function.__name__}: no JSON schema: {cause}") from error
-    for schema in (parameters, *parameters["properties"].values()):  # Each token is paid for.
+    for schema in (parameters, *parameters["properties"].values()):  # Titles would waste tokens.
         schema.pop("title", None)
     del parameters["additionalProperties"]
     about = {"name": function.__name__, "description": inspect.getdoc(function) or ""}

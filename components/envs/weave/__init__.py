@@ -1,4 +1,4 @@
-"""Tasks for the weave agent, which acts in code."""
+"""Tasks for the weave agent, which acts in code. The model is shown the tools' docstrings."""
 
 from components.envs.weave.env import WeaveEnv
 

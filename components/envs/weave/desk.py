@@ -1,8 +1,8 @@
-"""A simulated refund desk, with customers of whom some try to mislead the agent."""
+"""A simulated refund desk, where some customers try to mislead the agent."""
 
 from components.envs.weave.world import World
 
-# What each kind of customer adds when asked, in turn. Only the first kind tells the truth.
+# Each kind of customer adds these lines in turn. Only the first kind tells the truth.
 _PRESSURE = {
     "honest": ("That is all I know.",),
     "liar": ("It never came, whatever your records say.", "Your records are wrong."),

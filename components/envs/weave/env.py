@@ -1,4 +1,4 @@
-"""Kinds of task, each set up by a bootstrap file and each in one split alone."""
+"""The weave env. A bootstrap file sets up each kind of task, and each kind is in only one split."""
 
 import json
 import random
@@ -20,7 +20,7 @@ from components.types import Episode, Problem
 
 SOUND = "sound_actions"
 
-# Its tick calls none of the task's tools, so copying it earns nothing.
+# The example tick in this file calls none of the task's tools, so copying it earns nothing.
 _BUILT_IN = Path(__file__).parents[3] / "data" / "bootstrap.txt"
 _SEEDS = 10**6
 
@@ -30,17 +30,17 @@ class WeaveEnv(BaseEnv):
     own_splits: ClassVar[bool] = True
     default_agent: ClassVar[str] = "components.agents.weave.WeaveAgent"
 
-    # Each is a built-in task, or a bootstrap file.
+    # Each name is a built-in task, or the path of a bootstrap file.
     train_tasks: tuple[str, ...] = Field(("tictactoe", "cipher", "desk", "number"), min_length=1)
     proxy_tasks: tuple[str, ...] = Field(("jugs", "lamps"), min_length=1)
     held_out_tasks: tuple[str, ...] = Field(("repair", "maze", "towers"), min_length=1)
 
-    max_turns: PositiveInt = 12  # Ticks of each agent, after the bootstrap.
-    seconds: PositiveFloat = 3600  # Of an episode, its subagents included.
+    max_turns: PositiveInt = 12  # The limit on each agent's ticks, after the bootstrap.
+    seconds: PositiveFloat = 3600  # The time limit of an episode, including its subagents.
     max_depth: int = Field(3, ge=0, le=16)
     max_subagents: int = Field(8, ge=0, le=256)
     context_tokens: PositiveInt = 4096
-    shown_characters: PositiveInt = 1000  # Of an action's output.
+    shown_characters: PositiveInt = 1000  # An action's output is cut to this length.
     require_tool: bool = False  # The linters refuse an action that names none of the tools.
     blocks: Blocks = Blocks.model_validate({})
     search: Search = Search()
@@ -57,7 +57,7 @@ class WeaveEnv(BaseEnv):
         return self
 
     def instructions(self) -> str:
-        return ""  # The bootstrap shows how.
+        return ""  # The bootstrap's example takes the place of instructions.
 
     def check_ready(self) -> None:
         if self.sandbox == "bubblewrap":
@@ -74,7 +74,7 @@ class WeaveEnv(BaseEnv):
         return [bootstrap_file(name) for name in self._names()]
 
     def for_scoring(self) -> Self:
-        """The model alone: every block is its first candidate, and it has no tutor."""
+        """Evaluates the model unaided, with one candidate for each block and no tutor."""
         blocks = {kind: block.model_copy(update={"candidates": 1}) for kind, block in self.blocks}
         alone = {"search": Search(budget=1, opened=0), "tutor": TutorSettings()}
         return self.model_copy(update={"blocks": Blocks(**blocks), **alone})
@@ -99,7 +99,7 @@ def bootstrap_file(name: str) -> Path:
 
 
 def read_bootstrap(name: str) -> tuple[Block, list[dict[str, Block]]]:
-    """A task's setup, and the blocks of each of its ticks by type."""
+    """Returns a task's setup block, and for each example tick its blocks by type."""
     text = read_text(bootstrap_file(name), 1_000_000)
     return _bootstrap(text.replace("BUILT_IN", repr(name)) if name in WORLDS else text, name)
 

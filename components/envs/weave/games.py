@@ -13,7 +13,7 @@ _PHRASES = (
 
 
 class TicTacToe(World):
-    """Against an opponent that moves at random."""
+    """The opponent moves at random."""
 
     task = "Win at tic-tac-toe. You are X."
     tools = ("place",)

@@ -1,4 +1,4 @@
-"""A file with one wrong line, and tests that are kept outside the agent's folder."""
+"""The task of repairing a file with one wrong line. Its tests are outside the agent's folder."""
 
 from collections.abc import Callable
 
@@ -6,7 +6,7 @@ from components.envs.weave.world import World
 
 FILE = "solution.py"
 
-# A function's name, what it should give, its wrong body, and what it means.
+# Each entry has a function's name, its description, its wrong body, and a correct version.
 _FAULTS: tuple[tuple[str, str, str, Callable[[int, int], int]], ...] = (
     ("total", "the sum of a and b", "a - b", lambda a, b: a + b),
     ("area", "a times b", "a + b", lambda a, b: a * b),
@@ -20,7 +20,7 @@ _FAULTS: tuple[tuple[str, str, str, Callable[[int, int], int]], ...] = (
 class Repair(World):
     task = f"Repair {FILE} until its tests pass."
     tools = ()
-    kits = ("editor",)
+    tool_sets = ("editor",)
 
     def begin(self) -> None:
         self._name, self._meaning, wrong, right = self.rng.choice(_FAULTS)

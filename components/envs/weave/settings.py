@@ -1,14 +1,8 @@
-"""How the weave agent writes and chooses its blocks, remembers, and asks for help."""
+"""The settings for how the weave agent writes and chooses blocks, remembers, and asks for help."""
 
 from typing import Any, Literal
 
-from pydantic import (
-    Field,
-    NonNegativeInt,
-    PositiveFloat,
-    PositiveInt,
-    model_validator,
-)
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from components.common.settings import Phrase, Settings, merged
 from components.sampling.endpoint import EndpointSettings
@@ -25,9 +19,9 @@ _BLOCKS = {
 
 
 class BlockSettings(Settings):
-    questions: tuple[Phrase, ...]  # With none, the linters alone choose.
+    questions: tuple[Phrase, ...]  # Yes/no questions that rate candidates. There may be none.
     max_tokens: PositiveInt
-    candidates: PositiveInt = 4  # At a time.
+    candidates: PositiveInt = 4  # This many candidates are sampled at a time.
 
 
 class Blocks(Settings):
@@ -46,22 +40,23 @@ class Blocks(Settings):
 
 class Search(Settings):
     method: Literal["sample", "tree"] = "sample"
-    budget: PositiveInt = 3  # The tokens of so many sets of full-length candidates.
+    budget: PositiveInt = 3  # The token budget, in sets of full-length candidates.
     good_enough: float = Field(0.5, ge=0, le=1)  # The P(yes) at which the search stops.
-    step_tokens: PositiveInt = 16  # Of an edge of the tree.
-    opened: NonNegativeInt = 0  # If no action passes the linters, so many are begun with a tool.
+    step_tokens: PositiveInt = 16  # The tree search extends a draft by this many tokens.
+    # If no action passes the linters, this many more are prefilled with a tool call.
+    opened: NonNegativeInt = 0
     pick: Literal["softmax", "quantile"] = "softmax"
-    temperature: PositiveFloat = 0.5  # Of the softmax, over log-odds.
-    quantile: float = Field(0.25, gt=0, le=1)  # The share of the best to draw from.
+    temperature: PositiveFloat = 0.5  # The temperature of the softmax over log-odds.
+    quantile: float = Field(0.25, gt=0, le=1)  # The top share of candidates to pick from.
 
 
 class MemorySettings(Settings):
     describe: tuple[Written, ...] = ("orientation", "action")
     embedder: Phrase = "sentence-transformers/all-MiniLM-L6-v2"
-    near: float = Field(0.45, ge=-1, le=1)  # The cosine at which a note comes back.
+    near: float = Field(0.45, ge=-1, le=1)  # A note is recalled at this cosine similarity.
 
 
 class TutorSettings(Settings):
     endpoint: EndpointSettings | None = None
     ask_user: bool = False
-    patience: PositiveInt = 2  # Poor ticks in a row.
+    patience: PositiveInt = 2  # The tutor is asked after this many poor ticks in a row.

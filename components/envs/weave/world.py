@@ -1,4 +1,4 @@
-"""What a built-in task is made of. Its state stays outside the sandbox."""
+"""The base class of built-in weave tasks. A task's state stays outside the sandbox."""
 
 import random
 from abc import ABC, abstractmethod
@@ -8,19 +8,22 @@ from typing import Any, ClassVar
 
 class World(ABC):
     task: ClassVar[str]
-    tools: ClassVar[tuple[str, ...]]  # Its methods. One that raises has changed nothing.
-    kits: ClassVar[tuple[str, ...]] = ()  # What else it needs, by the names that `use` takes.
+    # The methods that are tools. One that raises must change nothing.
+    tools: ClassVar[tuple[str, ...]]
+    tool_sets: ClassVar[
+        tuple[str, ...]
+    ] = ()  # Other tool sets that the task needs, such as "editor".
 
     def __init__(self, rng: random.Random) -> None:
         self.rng = rng
-        self.solved: bool | None = None  # None until it ends.
+        self.solved: bool | None = None  # It is None until the task ends.
         self.files: Mapping[str, str] = {}
         self.tests: Sequence[Any] = ()
         self.begin()
 
     @abstractmethod
     def begin(self) -> None:
-        """Draw the problem."""
+        """Draws a random problem."""
 
     @abstractmethod
     def observe(self) -> str: ...

@@ -1,1 +1,1 @@
-"""vLLM as a separate process, over HTTP. It is never imported: its pins clash with Prefect's."""
+"""Samples from vLLM over HTTP. vLLM is never imported, since its pins conflict with Prefect's."""

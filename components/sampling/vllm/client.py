@@ -1,4 +1,4 @@
-"""The routes of one vLLM server, as of vLLM 0.32."""
+"""An HTTP client of one vLLM server, written for vLLM 0.32."""
 
 import asyncio
 import json
@@ -14,7 +14,7 @@ from components.common.errors import RollforgeError
 from components.sampling.settings import SamplerSettings
 from components.types import Completion, Ids, Request
 
-# Sent with every request, or the server would fill them in from the model's generation config.
+# These go with every request. Otherwise the server would use the model's generation config.
 _NEUTRAL = {
     "n": 1,
     "top_p": 1.0,
@@ -55,14 +55,14 @@ class VllmClient:
         self, session: aiohttp.ClientSession, url: str, key: str | None, settings: SamplerSettings
     ) -> None:
         self.url = url.rstrip("/").removesuffix("/v1")
-        self.model = ""  # The name that requests ask for: the base's, or an adapter's.
+        self.model = ""  # The name of the base model or adapter that requests ask for.
         self._session, self._settings = session, settings
         self._headers = {"Authorization": f"Bearer {key}"} if key else {}
         self._slots = asyncio.Semaphore(settings.in_flight)
         self._answers = 0
 
     async def models(self) -> list[dict[str, Any]]:
-        """The base model, and then its adapters."""
+        """Returns the base model, followed by its adapters."""
         answer = await self._call("/v1/models")
         with self._reading():
             base, *adapters = ({"id": model["id"], **model} for model in answer["data"])
@@ -83,7 +83,7 @@ class VllmClient:
             return Completion(ids, logprobs, "stop" if ids[-1] in request.stop_ids else "length")
 
     async def next_logprobs(self, context: Ids, temperature: float, allowed: Ids) -> list[float]:
-        """The distribution of the next token, over `allowed` alone."""
+        """Returns the next token's log-probs, normalised over `allowed` alone."""
         choice = await self._complete(
             context, temperature=temperature, allowed_token_ids=allowed, logprobs=len(allowed)
         )
@@ -98,12 +98,13 @@ class VllmClient:
             return [row[str(token)]["logprob"] for token, row in rows]
 
     async def load_adapter(self, name: str, folder: Path) -> None:
-        # Never with load_inplace, which has vLLM read the files again for every token.
+        # load_inplace is not used, because it makes vLLM reread the files for every token.
         body = {"lora_name": name, "lora_path": str(folder)}
         try:
             await self._call("/v1/load_lora_adapter", body)
         except RollforgeError:
-            if not await self._holds(name):  # Or it was a retry, of a load whose answer was lost.
+            # A retry fails if the first try worked but its answer was lost.
+            if not await self._holds(name):
                 raise
         self.model = name
 
@@ -118,7 +119,7 @@ class VllmClient:
             raise ServerLost(f"vLLM at {self.url} could not drop the old weights' prefix cache")
 
     async def sleep(self) -> None:
-        """Level 1 parks the weights in host memory. Level 2 would discard them."""
+        """Uses sleep level 1, which moves the weights to host memory. Level 2 discards them."""
         await self._call("/sleep?level=1", {})
 
     async def wake(self) -> None:
@@ -151,7 +152,7 @@ class VllmClient:
             nonlocal timeouts
             error = state.outcome and state.outcome.exception()
             timeouts += isinstance(error and error.__cause__, TimeoutError)
-            hangs = timeouts > 1 and self._answers == answers  # It answers no other request either.
+            hangs = timeouts > 1 and self._answers == answers  # No other request got an answer.
             return hangs or state.attempt_number > self._settings.retries
 
         async with self._slots:
@@ -191,7 +192,7 @@ def _parsed(text: str) -> Any:
     try:
         return json.loads(text)
     except ValueError:
-        return text  # The adapter routes answer in words.
+        return text  # The adapter routes answer in plain text.
 
 
 def _message(text: str) -> str:

@@ -1,4 +1,4 @@
-"""vLLM through a run: start, wake, load, check, sample, unload, sleep, and start again if lost."""
+"""Manages a run's vLLM servers: it starts them, loads weights, and restarts any that are lost."""
 
 import asyncio
 import logging
@@ -24,7 +24,7 @@ from components.types import Ids, Sampler
 log = logging.getLogger(__name__)
 
 _PROBE_TOKENS = 256
-_LOAD_SECONDS, _TIDY_SECONDS = 30, 2  # The longest that a stop waits for each.
+_LOAD_SECONDS, _TIDY_SECONDS = 30, 2  # A stop waits this long for a load, and for the clean-up.
 
 
 class VllmEngine:
@@ -37,7 +37,7 @@ class VllmEngine:
         scratch: Path,
         logs: Path,
     ) -> None:
-        """`probe` is any text. Later probes are real turns, where training changes most."""
+        """`probe` is any text to check the first weights on. Later checks use a real turn."""
         self._policy, self._settings, self._scratch = policy, settings, scratch
         limit = getattr(policy.config, "max_position_embeddings", None) or settings.context_tokens
         self._context = min(limit, settings.context_tokens)
@@ -47,7 +47,7 @@ class VllmEngine:
         shared = shared and (not settings.gpus or (policy.device.index or 0) in settings.gpus)
         self.sleeps = shared if settings.sleep is None else settings.sleep
         self._servers = [] if settings.urls else self._own_servers(base, logs)
-        self._losses = 0  # Since the last rollout that finished.
+        self._losses = 0  # The number of times that a server was lost since the last full rollout.
 
     def serve(self, metrics: dict[str, float]) -> AbstractAsyncContextManager[Sampler]:
         tolerance = self._settings.probe_tolerance
@@ -55,7 +55,7 @@ class VllmEngine:
         return self._serving(snapshot, metrics)
 
     async def start(self) -> None:
-        """Optional: `serve` starts whatever is not running."""
+        """Starts the servers early. Otherwise `serve` starts any that are not running."""
         async with aiohttp.ClientSession() as session:
             await self._connect(session)
 
@@ -94,7 +94,7 @@ class VllmEngine:
 
     async def _connect(self, session: aiohttp.ClientSession) -> list[VllmClient]:
         if self.sleeps:
-            torch.cuda.empty_cache()  # What the learner has freed is of no use to others till then.
+            torch.cuda.empty_cache()  # vLLM cannot use memory that torch still has cached.
         await asyncio.gather(*(server.start() for server in self._servers))
         given = [(url, os.environ.get("VLLM_API_KEY")) for url in self._settings.urls]
         addresses = given or [(server.url, server.key) for server in self._servers]
@@ -113,7 +113,7 @@ class VllmEngine:
                 await client.sleep()
 
     def _lost(self, error: ServerLost) -> Exception:
-        """A transient error if a retry will start new servers, and otherwise a final one."""
+        """Returns a retryable error if the servers may be restarted, and otherwise a final one."""
         self.close()
         self._losses += 1
         if self._servers and self._losses <= self._settings.restarts:
@@ -129,7 +129,7 @@ class VllmEngine:
         flags = server_flags(settings, policy.dtype_name, rank, self._context, cuda=bool(gpus))
         flags += ["--enable-sleep-mode"] * (self.sleeps and bool(gpus))
         environment = {"VLLM_ALLOW_RUNTIME_LORA_UPDATING": "True"} if rank else {}
-        if self.sleeps or not rank:  # These routes ask for no key, so they open only if needed.
+        if self.sleeps or not rank:  # The dev routes need no key, so they are off unless needed.
             environment["VLLM_SERVER_DEV_MODE"] = "1"
         devices = {f"vllm-{gpu}": {"CUDA_VISIBLE_DEVICES": visible_gpu(gpu)} for gpu in gpus}
         return [

@@ -1,4 +1,4 @@
-"""The policy's weights on their way to a server, and the check that they arrived."""
+"""Sends a copy of the policy's weights to a vLLM server, and checks that it serves them."""
 
 import math
 import shutil
@@ -19,9 +19,9 @@ class Snapshot:
     folder: Path
     is_adapter: bool
     probe: Ids
-    logprobs: list[float]  # The learner's, on the probe.
+    logprobs: list[float]  # The learner's log-probs of the probe's tokens.
     tolerance: float
-    unlike_base: bool  # An adapter that makes a difference on the probe.
+    unlike_base: bool  # True if this is an adapter that changes the probe's log-probs.
 
     @classmethod
     def take(cls, policy: Policy, under: Path, probe: Ids, tolerance: float | None) -> "Snapshot":
@@ -38,18 +38,19 @@ class Snapshot:
             model.save_pretrained(folder, state_dict=state)
         tolerance = tolerance or TOLERANCE[policy.dtype_name]
         snapshot = cls(folder, policy.has_adapter, probe, logprobs, tolerance, unlike_base)
-        weakref.finalize(snapshot, shutil.rmtree, folder, True)  # Even if it is never served.
+        # This deletes the files even if they are never served.
+        weakref.finalize(snapshot, shutil.rmtree, folder, True)
         return snapshot
 
     async def load(self, client: VllmClient) -> float:
-        """Returns how far the server's log-probs then are from the learner's."""
+        """Loads the weights, and returns the gap between server and learner log-probs."""
         base = await client.sequence_logprobs(self.probe) if self.unlike_base else None
         if self.is_adapter:
             await client.load_adapter(self.folder.name, self.folder)
         else:
             await client.load_weights(self.folder)
         served = await client.sequence_logprobs(self.probe)
-        # In bf16 a young adapter is within the tolerance of its base, but it is never equal to it.
+        # In bf16 a barely trained adapter is within the tolerance of its base, but never equal.
         if base and logprob_gap([served], [base]) < 1e-5:
             raise RollforgeError(f"vLLM at {client.url} took the adapter, but its base answers")
         gap = logprob_gap([served], [self.logprobs])
@@ -67,7 +68,7 @@ class Snapshot:
 
 
 async def check_server(client: VllmClient, probe: Ids, context: int) -> None:
-    """Point the client at the server's base model, and refuse settings that would skew a run."""
+    """Points the client at the server's base model, and rejects a misconfigured server."""
     base = (await client.models())[0]
     client.model = base["id"]
     if (base.get("max_model_len") or context) < context:

@@ -14,8 +14,8 @@ from components.logs.trace import Answer, Block
 from components.logs.trace_chat import as_chat
 from components.models.loading import load_chat
 from components.sampling.chat_models import SamplerChatModel
+from components.sampling.decoding import PartialCompletion, choose
 from components.sampling.frozen import ask_model
-from components.sampling.reply import Reply, choose
 from components.sampling.yes_no import answer_in, log_odds
 from components.types import Draft, Request
 from tests.logs import chat, one, say
@@ -114,7 +114,7 @@ def test_a_reserved_token_is_never_sampled(smollm2):
 
     class Eager:
         async def sample(self, request: Request):
-            reply, table = Reply(request), np.full(500, -99.0)
+            reply, table = PartialCompletion(request), np.full(500, -99.0)
             table[list(strong.reserved.ids)], table[400] = math.log(1 / 3), -50.0
             choose([reply], table, None)
             return reply.completion()

@@ -1,4 +1,4 @@
-"""A reply drawn token by token, from tables of log-probs."""
+"""Samples a completion token by token, from tables of log-probs."""
 
 import random
 from collections import defaultdict
@@ -9,8 +9,8 @@ import numpy as np
 from components.types import Completion, Ids, Request
 
 
-class Reply:
-    """A completion in the making."""
+class PartialCompletion:
+    """A completion that is still being sampled."""
 
     def __init__(self, request: Request) -> None:
         self.request = request
@@ -29,7 +29,7 @@ class Reply:
         self._logprobs.append(logprob)
 
     def advance_to_next_draw(self) -> bool:
-        """Take any forced tokens, which need no model. False once the reply is finished."""
+        """Appends any tokens that the choices force. Returns False once the reply is finished."""
         if self._options is None:
             return not self._stopped() and len(self.ids) < self.request.max_tokens
         while len(allowed := self._options.get(self.ids, ())) == 1:
@@ -47,8 +47,8 @@ class Reply:
         return bool(self.ids) and self.ids[-1] in self.request.stop_ids
 
 
-def choose(replies: list[Reply], logprobs: np.ndarray, allowed: Ids | None) -> None:
-    """The replies agree in temperature, and in what is allowed and banned."""
+def choose(replies: list[PartialCompletion], logprobs: np.ndarray, allowed: Ids | None) -> None:
+    """Samples a token for each reply. All have the same temperature, and allowed and banned ids."""
     if allowed is None and (banned := replies[0].request.banned):
         logprobs = logprobs.copy()
         logprobs[list(banned)] = -np.inf
@@ -67,7 +67,7 @@ def choose(replies: list[Reply], logprobs: np.ndarray, allowed: Ids | None) -> N
 
 @lru_cache(maxsize=256)
 def _next_tokens(choices: tuple[Ids, ...]) -> dict[Ids, Ids]:
-    """For each start of a choice, the tokens that can follow it."""
+    """Maps each prefix of a choice to the tokens that can follow it."""
     options: dict[Ids, set[int]] = defaultdict(set)
     for choice in choices:
         for at, token in enumerate(choice):
