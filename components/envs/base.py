@@ -1,6 +1,5 @@
 """The base classes of environments."""
 
-import inspect
 import random
 from abc import abstractmethod
 from collections.abc import Awaitable, Sequence
@@ -19,7 +18,7 @@ Value = TypeVar("Value")
 
 async def resolved(value: Value | Awaitable[Value]) -> Value:
     """Returns the result of a call to a method that may be sync or async."""
-    return await value if inspect.isawaitable(value) else value
+    return await value if isinstance(value, Awaitable) else value
 
 
 @dataclass(frozen=True, slots=True)

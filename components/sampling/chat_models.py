@@ -36,6 +36,7 @@ class SamplerChatModel(ChatModel):
     ) -> None:
         super().__init__(temperature, max_tokens)
         self.chat, self._serving, self.lockstep = chat, serving, lockstep
+        self._choice_ids = lru_cache(maxsize=256)(chat.choices)  # Games repeat them every turn.
 
     async def __aenter__(self) -> Self:
         self.sampler = await self._serving.__aenter__()
@@ -72,7 +73,7 @@ class SamplerChatModel(ChatModel):
         self, prompt: Rendered, choices: Sequence[str] | None, seed: int
     ) -> tuple[Completion, str]:
         """Samples the reply to a prompt that is already rendered. Returns its ids and its text."""
-        allowed = self.chat.choices(tuple(choices)) if choices else None
+        allowed = self._choice_ids(tuple(choices)) if choices else None
         self._check_room(prompt.ids, max(map(len, allowed)) if allowed else 1)
         limit = min(self.chat.room(prompt), self.max_tokens)
         completion = await self._sample(prompt.ids, seed, self.temperature, limit, choices=allowed)

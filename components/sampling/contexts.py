@@ -41,15 +41,16 @@ class SharedContexts:
         self._tree = PrefixTree()
         self._cache = NodeCache()
         self._ready = 0
+        self._prompt_ends: dict[Ids, int] = {}  # This saves walking the tree for a known prompt.
 
     def reserve(self, prompts: Sequence[Ids], replies: int) -> None:
         for prompt in prompts:
-            self._tree.add(prompt)
+            self._prompt_ends[prompt] = self._last_node(prompt)
         if len(self._tree) + replies > self._capacity:
             self.clear()
 
     def hidden(self, contexts: Sequence[Ids]) -> Tensor:
-        ends = [self._tree.add(context)[-1] for context in contexts]
+        ends = [self._last_node(context) for context in contexts]
         while self._ready < len(self._tree):
             self._interrupt.check()
             start, stop = self._ready, min(self._ready + _PASS_TOKENS, len(self._tree))
@@ -58,6 +59,9 @@ class SharedContexts:
             self._ready = stop
             self.computed += stop - start
         return self._cache.pools["hidden"][ends]
+
+    def _last_node(self, context: Ids) -> int:
+        return self._prompt_ends.get(context) or self._tree.add(context)[-1]
 
 
 class SeparateContexts:

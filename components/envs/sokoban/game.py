@@ -1,5 +1,7 @@
 """The rules and rewards of the game."""
 
+from functools import lru_cache
+
 from components.common.errors import RollforgeError
 from components.envs.base import Step
 from components.envs.sokoban import notation
@@ -33,6 +35,7 @@ class Sokoban:
         return notation.render(self._board)
 
 
+@lru_cache(maxsize=4096)  # The episodes of a group make the same few moves.
 def play(board: Board, move: str) -> tuple[Board, Step]:
     after = board.moved(move)
     placed = len(after.boxes & after.targets) - len(board.boxes & board.targets)

@@ -147,6 +147,7 @@ class VllmClient:
 
     async def _call(self, route: str, body: dict[str, Any] | None = None) -> Any:
         """Sends a POST if there is a body, and otherwise a GET. Every route is safe to retry."""
+        timeouts = 0
 
         def gives_up(state: RetryCallState) -> bool:
             nonlocal timeouts
@@ -156,7 +157,7 @@ class VllmClient:
             return hangs or state.attempt_number > self._settings.retries
 
         async with self._slots:
-            answers, timeouts = self._answers, 0
+            answers = self._answers
             retry, wait = retry_if_exception_type(ServerLost), wait_exponential(_FIRST_PAUSE)
             retrying = AsyncRetrying(retry=retry, wait=wait, stop=gives_up, reraise=True)
             return await retrying(self._send, route, body)
