@@ -43,17 +43,21 @@ def test_evaluate_gives_the_stored_held_out_score(old_home, name):
     assert set(summary) >= {"seen", "random", "unreadable"}
 
 
-def test_compare_groups_old_runs_with_a_new_one_that_differs_only_in_its_seed(old_home):
+def test_compare_groups_old_runs_and_finds_no_setting_changed_in_a_new_one(old_home):
     old_home.command("compare", "runs=[grpo-*]", "run.name=old")
     old_home.command("train_recipe", *GRPO.split(), "seed=3", "run.name=new")
     old_home.command("compare", "runs=[grpo-*,new]", "run.name=mixed")
-    for name, seeds in (("old", [0, 1]), ("mixed", [0, 1, 3])):
-        summary = old_home.summary(name)
-        (group,) = summary["groups"]
-        scores = [old_home.summary(run)["evaluation"]["held_out"] for run in group["runs"]]
-        assert (summary["split"], group["seeds"], group["n"]) == ("held_out", seeds, 24)
-        assert group["by_seed"] == [score["trained"]["mean"] for score in scores]
-        assert summary["metric"] == scores[0]["trained"]["metric"]
+    old, mixed = old_home.summary("old"), old_home.summary("mixed")
+    assert [group["seeds"] for group in old["groups"]] == [[0, 1]]
+    # Other code may put the new run in a group of its own. A key added since must not.
+    assert [seed for group in mixed["groups"] for seed in group["seeds"]] == [0, 1, 3]
+    for summary in (old, mixed):
+        for group in summary["groups"]:
+            assert [key for key in group["changed"] if "code" not in key] == []
+            scores = [old_home.summary(run)["evaluation"]["held_out"] for run in group["runs"]]
+            assert (summary["split"], group["n"]) == ("held_out", 24)
+            assert group["by_seed"] == [score["trained"]["mean"] for score in scores]
+            assert summary["metric"] == scores[0]["trained"]["metric"]
 
 
 def test_start_from_takes_an_old_model_as_the_base_and_keeps_its_lineage(old_home):
