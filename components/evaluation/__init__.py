@@ -1,1 +1,1 @@
-"""Scores, their uncertainty, and the checks on an export."""
+"""Scores models, gives the scores' confidence intervals, and validates exports."""

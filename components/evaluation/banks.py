@@ -1,4 +1,4 @@
-"""Fixed sets of problems, and the outcome of one episode on each."""
+"""Reads and writes banks, which are the fixed sets of problems that a model is evaluated on."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -11,14 +11,14 @@ from components.io.files import read_json, write_json
 from components.types import Problem
 
 METRIC = "solve_rate"
-# Where there is nothing to execute: after SFT, and after DPO.
+# A run with no env is scored on held-out logs, by loss after SFT and by accuracy after DPO.
 LOSS, PREFERENCE = "loss", "preference_accuracy"
 
 
 class EvaluationSettings(Settings):
     temperature: NonNegativeFloat = 0.5
-    proxy_banks: PositiveInt = 4
-    proxy_size: PositiveInt = 64  # Of each bank.
+    proxy_banks: PositiveInt = 4  # Proxy banks are the validation sets that pick a checkpoint.
+    proxy_size: PositiveInt = 64  # Each proxy bank has this many problems.
     held_out: bool = True
     held_out_size: PositiveInt = 512
 

@@ -1,4 +1,4 @@
-"""Success, steps and duration of episodes that were really played, by type of task."""
+"""Summarizes the success, steps and duration of played episodes, in all and by type of task."""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -1,8 +1,7 @@
-"""Scoring a model on logs that it did not train on, where there are no tools to execute."""
+"""Scores a model on logs that it did not train on, for runs that have no env to play."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
 import torch
 
@@ -22,17 +21,15 @@ from components.types import Completion, Ids, Problem, Request
 _SLACK_TOKENS = 32  # A prediction may be this much longer than the logged reply.
 
 
-@dataclass
 class LogScorer:
-    model: LoadedModel
-    settings: ExampleSettings
-    interrupt: Interrupt
-
-    def __post_init__(self) -> None:
-        self._examples = ExampleWriter(self.model.chat, self.settings)
+    def __init__(
+        self, model: LoadedModel, example_settings: ExampleSettings, interrupt: Interrupt
+    ) -> None:
+        self.model, self.settings, self.interrupt = model, example_settings, interrupt
+        self._examples = ExampleWriter(model.chat, example_settings)
 
     def outcomes(self, bank: Sequence[Problem]) -> list[float]:
-        """Each episode's loss or, for DPO, whether the chosen side of each pair has the lower."""
+        """Returns each log's loss or, for pairs, 1 where the chosen side has the lower loss."""
         values = []
         for log in map(_trajectory, bank):
             if not self.settings.pairs:
@@ -43,7 +40,7 @@ class LogScorer:
         return values
 
     def next_calls(self, bank: Sequence[Problem], most: int) -> dict[str, list[float]]:
-        """For replies that made calls: given the chat so far, does the model, greedily, too?"""
+        """Checks whether greedy decoding makes the logged tool calls, in up to `most` replies."""
         chat = self.model.chat
         cases = [case for log in map(_trajectory, bank) for case in self._cases(log)]
         cases = cases[:: -(-len(cases) // most) or 1]
@@ -57,9 +54,8 @@ class LogScorer:
                 return await together(map(sampler.sample, requests))
 
         found: dict[str, list[float]] = {"next_call": [], "next_tool": []}
-        for (ids, _, tools, logged), reply in zip(
-            cases, self.interrupt.run(predict()), strict=True
-        ):
+        replies = self.interrupt.run(predict())
+        for (ids, _, tools, logged), reply in zip(cases, replies, strict=True):
             expected, predicted = _calls(logged), _calls(chat.parse(ids, reply, tools))
             found["next_call"].append(float(predicted == expected))
             found["next_tool"].append(float([c[0] for c in predicted] == [c[0] for c in expected]))
@@ -75,7 +71,7 @@ class LogScorer:
 
     @torch.no_grad()
     def _loss(self, windows: Iterable[Window]) -> float:
-        """The mean over the tokens that would be trained on, each counted once."""
+        """Returns the unweighted mean loss of the tokens that would be trained on."""
         logprobs: list[float] = []
         for window in windows:
             self.interrupt.check()
@@ -89,7 +85,7 @@ def _trajectory(problem: Problem) -> Trajectory:
 
 
 def _calls(reply: Message) -> list[tuple[str, str]]:
-    """In any order, and however their JSON is laid out."""
+    """Returns the reply's calls in a form that ignores their order and their JSON's layout."""
     calls = reply.get("tool_calls", ())
     return sorted(
         (c["function"]["name"], json.dumps(arguments_of(c), sort_keys=True)) for c in calls

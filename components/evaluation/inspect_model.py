@@ -1,4 +1,4 @@
-"""Loads model folders with transformers alone, and prints what it finds. Run as a child process."""
+"""A child process that loads models with plain transformers, and prints digests and log-probs."""
 
 import hashlib
 import json

@@ -1,8 +1,8 @@
-"""Checking an export from a fresh process, as its users will load it."""
+"""Validates an export by loading it in a fresh process, as its users will."""
 
 import json
-import subprocess
 import tempfile
+import time
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from components.models.card import TOLERANCE, Card, logprob_gap, read_card
 
 
 def validate_export(export: Path, base: Path, interrupt: Interrupt) -> dict[str, Any]:
-    """The receipt, or an error that says which check failed."""
+    """Returns a record of the checks, or raises an error that says which of them failed."""
     card = read_card(export)
     if card is None:
         raise RollforgeError(f"{export}: not a rollforge export")
@@ -56,10 +56,7 @@ def _inspect(folders: list[Path], ids: list[list[int]], interrupt: Interrupt) ->
         with start_child(*arguments, stdout=out, stderr=errors) as child:
             while child.poll() is None:
                 interrupt.check()
-                try:
-                    child.wait(0.2)
-                except subprocess.TimeoutExpired:
-                    continue
+                time.sleep(0.05)
         out.seek(0)
         errors.seek(0)
         if child.returncode:

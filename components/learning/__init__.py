@@ -1,1 +1,1 @@
-"""From episodes to new weights, and from weights to an export."""
+"""Turns episodes and logs into examples, trains on them, and exports the trained model."""

@@ -1,4 +1,4 @@
-"""Curated logs into the examples of SFT or DPO, and the order in which steps take them."""
+"""Turns curated logs into SFT or DPO examples, stores them, and reads them back in batches."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -29,7 +29,7 @@ _SIDE = {"ids": pa.list_(pa.int32()), "weights": pa.list_(pa.float32())}
 
 
 def pairs(logs: Iterable[Scored], min_margin: float) -> Iterator[Trajectory]:
-    """Those that a log gives and, within each task, its best with its worst, and so on inwards."""
+    """Yields the logged pairs, then pairs each task's best attempt with its worst, and so on."""
     by_task = defaultdict(list)
     for trajectory, score in logs:
         if trajectory.rejected:
@@ -44,7 +44,7 @@ def pairs(logs: Iterable[Scored], min_margin: float) -> Iterator[Trajectory]:
 
 
 class ExampleWriter:
-    """Counts whatever it leaves out or cuts."""
+    """Tokenizes logs into examples, and counts each log that it leaves out or cuts."""
 
     def __init__(self, chat: Chat, settings: ExampleSettings) -> None:
         self._chat, self._settings = chat, settings
@@ -53,7 +53,7 @@ class ExampleWriter:
         self.refusal: str | None = None
 
     def write(self, logs: Callable[[], Iterable[Scored]], folder: Path) -> None:
-        """As an Arrow stream, which `datasets` maps into memory."""
+        """Writes the examples as an Arrow stream. `logs` may be called more than once."""
         paired = self._settings.pairs
         rows = self._pair_rows(logs()) if paired else self._window_rows(logs)
         fields = {"seen": pa.list_(pa.string()), **_SIDE}
@@ -76,7 +76,7 @@ class ExampleWriter:
         return windows
 
     def sides(self, pair: Trajectory) -> tuple[Window, Window] | None:
-        """Each whole if both fit in a window, and otherwise from the reply at which they part."""
+        """Returns both sides of a pair. Long ones start at the first reply that differs."""
         chosen, rejected = (
             self._encoded(m or [], pair.tools) for m in (pair.messages, pair.rejected)
         )
@@ -87,8 +87,8 @@ class ExampleWriter:
             windows = [side[0].whole for side in both]
         else:
             replies = [[(s, *reply) for s in side for reply in s.replies] for side in both]
-            parting = _parting(*([message for *_, message in side] for side in replies))
-            places = [side[parting][:2] for side in replies] if parting is not None else []
+            fork = _first_difference(*([message for *_, message in side] for side in replies))
+            places = [side[fork][:2] for side in replies] if fork is not None else []
             windows = [sequence.onward(start, self.limit) for sequence, start in places]
             self.counts["cut_pairs"] += bool(windows)
         if not windows or windows[0] == windows[1] or not all(any(w.weights) for w in windows):
@@ -107,23 +107,23 @@ class ExampleWriter:
     def _window_rows(self, logs: Callable[[], Iterable[Scored]]) -> Iterator[Row]:
         mean = 0.0
         if self._settings.weight_by_reward:
-            mean = fmean([_merit(score) for _, score in logs() if score is not None] or [0.0])
+            mean = fmean(
+                [_reward_weight(score) for _, score in logs() if score is not None] or [0.0]
+            )
         for trajectory, score in logs():
             self.counts["episodes"] += 1
-            weight = _merit(score) / mean if mean and score is not None else 1.0
+            weight = _reward_weight(score) / mean if mean and score is not None else 1.0
             self.counts["zero_weight"] += not weight
             for window in self.windows(trajectory.messages, trajectory.tools) if weight else ():
                 weights = [weight * own for own in window.weights]
-                yield {"seen": _seen(trajectory), "ids": window.ids, "weights": weights}
+                yield {"seen": _task_ids(trajectory), "ids": window.ids, "weights": weights}
 
     def _pair_rows(self, logs: Iterable[Scored]) -> Iterator[Row]:
         for pair in pairs(logs, self._settings.min_margin):
             self.counts["pairs"] += 1
             if sides := self.sides(pair):
-                chosen, rejected = map(vars, sides)
-                yield {"seen": _seen(pair), **chosen} | {
-                    f"rejected_{k}": v for k, v in rejected.items()
-                }
+                rejected = {f"rejected_{name}": value for name, value in vars(sides[1]).items()}
+                yield {"seen": _task_ids(pair), **vars(sides[0]), **rejected}
 
 
 class StoredExamples:
@@ -156,31 +156,31 @@ def _pair(chosen: Example, rejected: Example, pairs: int) -> Example:
     return replace(chosen, weights=[weight] * len(chosen.positions), rejected=rejected)
 
 
-def _parting(chosen: list[Message], rejected: list[Message]) -> int | None:
-    """The first reply that differs in what it does or, failing that, in its words."""
+def _first_difference(chosen: list[Message], rejected: list[Message]) -> int | None:
+    """Finds the first reply that differs in its calls or text or, failing that, its reasoning."""
 
-    def deed(reply: Message) -> Any:
+    def action(reply: Message) -> Any:
         return [call["function"] for call in reply.get("tool_calls", ())] or text_of(reply)
 
-    for key in (deed, lambda reply: (thought_of(reply), deed(reply))):
+    for key in (action, lambda reply: (thought_of(reply), action(reply))):
         for at, (a, b) in enumerate(zip(chosen, rejected, strict=False)):
             if key(a) != key(b):
                 return at
     return None
 
 
-def _seen(log: Trajectory) -> list[str]:
-    """A bank knows its problems by their prompts, whatever the log calls them."""
+def _task_ids(log: Trajectory) -> list[str]:
+    """Returns the log's own task id, and the id of its prompt, which is the one that banks use."""
     return [log.task, log.prompt_id]
 
 
-def _merit(score: float) -> float:
+def _reward_weight(score: float) -> float:
     """A score of -1 weighs nothing, and one of 1 twice as much as one of 0."""
     return max(0.0, 1 + score)
 
 
 def batch_rows(examples: int, size: int, seed: int, step: int) -> list[int]:
-    """The rows of `step`, counted from 1, in an endless run of shuffled epochs."""
+    """Returns the rows of `step`, counted from 1. Each epoch is shuffled with its own seed."""
     size = min(size, examples)
     places = [divmod(place, examples) for place in range((step - 1) * size, step * size)]
     orders = {

@@ -61,7 +61,7 @@ class DistributedLearner:
         self._ask("save", folder)
 
     def restore(self, folder: Path) -> None:
-        """After a failure, this is where the processes are started again."""
+        """Loads a checkpoint, and restarts the workers if a failure has ended them."""
         load_weights(folder, self._weights)
         if not self._children:
             self._start()
@@ -99,18 +99,21 @@ class DistributedLearner:
         self._ask("build", self._plan)
 
     def _ask(self, *order: Any, stop: Interrupt | None = None) -> Any:
-        """The first process's answer. One failure ends them all: the rest would wait for it."""
+        """Sends `order` to every worker, and returns the first one's answer.
+
+        If one fails, all are stopped, because the others would wait for it forever.
+        """
         answers: dict[Connection, Any] = {}
         ranks = list(self._children)
         try:
             for connection in ranks:
-                with suppress(ConnectionError):  # Its answer will say so.
+                with suppress(ConnectionError):  # `_answer` reports a worker that has died.
                     connection.send(order)
             while waiting := [connection for connection in ranks if connection not in answers]:
                 if order[0] in ("join", "build"):
                     self._interrupt.check()
                 for child in self._children.values() if stop and stop.received else ():
-                    child.terminate()  # They take it as a request, as the run does.
+                    child.terminate()  # A worker handles SIGTERM by stopping between passes.
                 ready = wait(waiting, timeout=0.1)
                 answers |= {c: self._answer(c, rank) for rank, c in enumerate(ranks) if c in ready}
         except BaseException:
@@ -123,7 +126,7 @@ class DistributedLearner:
             answer = connection.recv()
         except (EOFError, ConnectionError):
             lost = f"learner process {rank} ended; see {self._log(rank)}"
-            raise ChildProcessError(lost) from None  # The segment is tried again.
+            raise ChildProcessError(lost) from None  # The caller retries after this error.
         if isinstance(answer, BaseException):
             raise answer
         return answer
@@ -133,7 +136,7 @@ class DistributedLearner:
 
 
 def _gpus(plan: LearnerPlan, policy: Policy) -> tuple[int, ...]:
-    """None, if they learn on the CPU."""
+    """Returns the GPU of each worker, or an empty tuple if they train on the CPU."""
     settings = plan.settings
     if not settings.gpus and policy.device.type == "cpu":
         return ()

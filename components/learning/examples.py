@@ -17,7 +17,7 @@ class Example:
     positions: Sequence[int]  # They ascend, and are never 0, since nothing predicts a first token.
     weights: Sequence[float]  # A minibatch's loss is the sum of weight times token loss.
     advantages: Sequence[float]
-    old_logprobs: Sequence[float]  # As the sampler reported them.
+    old_logprobs: Sequence[float]  # The sampler reported these.
     allowed: Sequence[Ids | None]  # The ids that the sampler could choose from, or None for all.
     rejected: "Example | None" = None  # In a preference pair, this example is the chosen side.
 

@@ -1,4 +1,4 @@
-"""Telling a collapsed policy from one that is learning, or has nothing left to learn."""
+"""Detects a collapsed policy, and tells it from one that has mastered its task."""
 
 from collections.abc import Sequence
 from statistics import fmean
@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 
 from components.common.settings import Settings
 
-# Below this share of its peak, entropy or reward variance has all but gone.
+# Entropy or reward variance counts as vanished below this share of its peak.
 _VANISHED = 0.1
 # A policy that never reached this share of valid replies has no format to lose.
 _FLUENT = 0.2
@@ -16,16 +16,16 @@ _FLUENT = 0.2
 
 class GuardSettings(Settings):
     enabled: bool = True  # Non-finite values end an attempt either way.
-    patience: PositiveInt = 5
-    valid_drop: float = Field(0.5, gt=0, le=1)
-    mastery: float = Field(0.5, ge=0, le=1)
+    patience: PositiveInt = 5  # A symptom that lasts this many steps is a collapse.
+    valid_drop: float = Field(0.5, gt=0, le=1)  # Valid replies may fall by less than this share.
+    mastery: float = Field(0.5, ge=0, le=1)  # From this solve rate up, low entropy is no symptom.
     proxy_drop: float = Field(0.2, gt=0)
     retries: NonNegativeInt = 2
-    rate_factor: float = Field(0.3, gt=0, lt=1)
+    rate_factor: float = Field(0.3, gt=0, lt=1)  # Each retry multiplies the lr by this.
 
 
 class EarlyStopSettings(Settings):
-    """RAGEN's rule. It cannot tell mastery from collapse, so only that protocol uses it."""
+    """RAGEN's stopping rule. It cannot tell mastery from collapse, so it is off by default."""
 
     baseline_steps: PositiveInt = 10
     share: float = Field(0.1, gt=0, lt=1)
@@ -34,15 +34,15 @@ class EarlyStopSettings(Settings):
 
 
 class Vitals(BaseModel):
-    """What one step's rollouts say about the policy that made them."""
+    """The statistics of one step's rollouts that the guard watches."""
 
     reward_std: float
     valid_share: float
     entropy: float
     solve_rate: float
     empty: bool = False  # The filter kept nothing.
-    frozen: bool = False
-    symptom: str | None = None
+    frozen: bool = False  # Both entropy and reward variance have vanished.
+    symptom: str | None = None  # It describes the sign of collapse, if the step showed one.
 
     @classmethod
     def of(cls, metrics: dict[str, float]) -> "Vitals":
@@ -52,7 +52,7 @@ class Vitals(BaseModel):
 
 
 def examine(history: Sequence[Vitals], now: Vitals, settings: GuardSettings) -> Vitals:
-    """`now`, with its symptom if it has one."""
+    """Compares `now` with the earlier steps, and returns it with `frozen` and `symptom` set."""
     if not settings.enabled or not history:
         return now
 
@@ -74,7 +74,7 @@ def examine(history: Sequence[Vitals], now: Vitals, settings: GuardSettings) -> 
 
 
 def streak(history: Sequence[Vitals], name: str) -> int:
-    """For how many steps running the field `name` has been set."""
+    """Counts the latest consecutive steps in which the field `name` is set."""
     count = 0
     while count < len(history) and getattr(history[-1 - count], name):
         count += 1
@@ -87,12 +87,12 @@ def collapse(history: Sequence[Vitals], settings: GuardSettings) -> str | None:
 
 
 def healthy_until(history: Sequence[Vitals]) -> int:
-    """The last step whose weights were seen to be sound. Step n samples from those of n - 1."""
+    """Returns the last step whose weights showed no symptom. Step n samples those of step n - 1."""
     return max(0, len(history) - streak(history, "symptom") - 1)
 
 
 def proxy_collapse(best: dict, now: dict, settings: GuardSettings) -> str | None:
-    """A fall that is both large and beyond the noise of two proxy scores."""
+    """Describes the fall in the proxy score, if it is large and the intervals do not overlap."""
     large = best["mean"] - now["mean"] >= settings.proxy_drop * max(1, abs(best["mean"]))
     if settings.enabled and large and now["ci95"][1] < best["ci95"][0]:
         form = ".3g" if now.get("metric") == "reward" else ".0%"

@@ -1,4 +1,4 @@
-"""A checkpoint and its base into a plain Hugging Face folder."""
+"""Merges a checkpoint into its base model, and writes a plain Hugging Face folder."""
 
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from components.models.settings import ModelSettings
 def export(
     base: Path, checkpoint: Path | None, model: ModelSettings, settings: dict[str, Any], to: Path
 ) -> None:
-    """Merges once, in fp32, into a fresh copy: bf16 would round a small update away."""
+    """Merges into a fresh fp32 copy of the base, because bf16 would round a small update away."""
     network = loading.load_plain_base(base, model).to(torch.float32)
     progress = Progress()
     if checkpoint is not None:

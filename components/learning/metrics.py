@@ -1,4 +1,4 @@
-"""What a step's episodes say about the policy."""
+"""The rollout and judge metrics that are logged for each training step."""
 
 from collections.abc import Sequence
 from statistics import fmean
@@ -21,7 +21,7 @@ def rollout_metrics(episodes: Sequence[Episode], table: pl.DataFrame) -> dict[st
         "rollout/return": fmean(returns["return"]),
         "rollout/reward_std": fmean(stds.fill_null(0.0)),
         "rollout/valid_share": fmean(turn.valid for turn in turns),
-        # An unbiased estimate that any sampler can give, even for a batch that is not trained on.
+        # This estimate is unbiased, and needs only the sampler's log-probs.
         "rollout/entropy": -fmean(drawn) if drawn else 0.0,
         "rollout/turns": len(turns) / len(episodes),
         "rollout/truncated_share": fmean(t.completion.finish_reason == "length" for t in turns),
@@ -30,7 +30,7 @@ def rollout_metrics(episodes: Sequence[Episode], table: pl.DataFrame) -> dict[st
 
 
 def judge_metrics(episodes: Sequence[Episode]) -> dict[str, float]:
-    """Each score's mean, over the episodes that have it, and how far the judges agree."""
+    """Returns each score's mean over the episodes that have it, and the judges' agreement."""
     scores = pl.DataFrame([episode.scores for episode in episodes], infer_schema_length=None)
     scores = scores.cast(pl.Float64)
     means: dict[str, Any] = {f"judge/{name}": scores[name].mean() for name in scores.columns}

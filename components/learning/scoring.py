@@ -36,7 +36,7 @@ def score_targets(policy: Policy, pack: Pack, temperature: float) -> Tensor:
         for number, chunk in enumerate(chunks):
             here = rows // size == number
             row, column = policy.tensor(rows[here] % size), policy.tensor(columns[here])
-            # Recomputed in the backward pass, so only one chunk's logits exist at a time.
+            # The backward pass recomputes the logits, so only one chunk's exist at a time.
             parts.append(checkpoint(head, chunk, allowed, row, column, use_reentrant=False))
             order.append(targets[here])
     restore = policy.tensor(np.concatenate(order).argsort())
@@ -44,7 +44,7 @@ def score_targets(policy: Policy, pack: Pack, temperature: float) -> Tensor:
 
 
 class _Scores(torch.autograd.Function):
-    """A log-prob and an entropy for each (row, column). Autograd would copy the table ten times."""
+    """Computes log-probs and entropies. Plain autograd would copy the logits ten times."""
 
     @staticmethod
     def forward(ctx: Any, logits: Tensor, row: Tensor, column: Tensor) -> Tensor:
@@ -55,7 +55,7 @@ class _Scores(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> Any:
-        """d logprob_j = onehot_j - p, and d entropy = -p (log p + entropy)."""
+        """The derivative of log p_j is onehot_j - p, and the entropy's is -p (log p + entropy)."""
         logprobs, entropy, row, column = ctx.saved_tensors
         # index_add_ adds in a fixed order on a CPU; indexing does not.
         of_logprob, of_entropy = gradient.new_zeros(2, len(logprobs)).index_add_(1, row, gradient)

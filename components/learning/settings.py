@@ -1,4 +1,4 @@
-"""The settings of an update."""
+"""The settings of the optimizer, its schedule, the learner's processes and training on logs."""
 
 import math
 from typing import ClassVar, Literal, Self
@@ -16,11 +16,11 @@ from components.common.settings import Settings
 
 
 class LearnerSettings(Settings):
-    """How many processes share an update. None of this changes it."""
+    """How an update is spread over processes. These settings do not change its result."""
 
     processes: PositiveInt = 1
     strategy: Literal["ddp", "fsdp"] = "ddp"
-    gpus: tuple[NonNegativeInt, ...] = ()  # One for each process. With none, the first ones.
+    gpus: tuple[NonNegativeInt, ...] = ()  # Each process takes one. The default is 0, 1, and so on.
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -32,7 +32,7 @@ class LearnerSettings(Settings):
 
 
 class Cooldown(Settings):
-    """Between these steps the rate falls in a line to `share` of itself, and then stays there.
+    """Between these steps the lr falls linearly to `share` of its value, and then stays there.
 
     Unlike a schedule it does not depend on `train.steps`, so a run can still be made longer.
     """
@@ -66,8 +66,8 @@ class TrainSettings(Settings):
     cooldown: Cooldown | None = None
     weight_decay: NonNegativeFloat = 0.0
     max_grad_norm: PositiveFloat = 1.0
-    minibatch_episodes: PositiveInt | None = None  # None: one optimizer step for the whole batch.
-    token_budget: PositiveInt = 1024
+    minibatch_episodes: PositiveInt | None = None  # If None, a batch is one optimizer step.
+    token_budget: PositiveInt = 1024  # One forward and backward pass takes this many tokens.
     checkpoint_activations: bool = False
     offload_optimizer: bool = False
 

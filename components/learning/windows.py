@@ -1,4 +1,4 @@
-"""Chats as token ids with a weight on the assistant's tokens alone, cut into windows."""
+"""Tokenizes chats, gives a loss weight to the assistant's tokens, and cuts long chats up."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -11,8 +11,10 @@ from components.types import Ids
 
 @dataclass
 class Window:
+    """A stretch of a chat that is short enough to train on."""
+
     ids: list[int] = field(default_factory=list)
-    weights: list[float] = field(default_factory=list)  # Of each token's loss; mostly 0.
+    weights: list[float] = field(default_factory=list)  # A token of weight 0 is not trained on.
 
     def add(self, ids: Sequence[int], weights: Sequence[float] | None = None) -> None:
         self.ids += ids
@@ -27,14 +29,14 @@ class Window:
 
 @dataclass
 class Encoded:
-    """A whole chat, or as much of one as its template only appends to."""
+    """A tokenized chat. If the template rewrites earlier turns, one chat takes several of these."""
 
     whole: Window = field(default_factory=Window)
-    # Where each reply starts and ends, and its message.
+    # Each entry is a reply's start, its end and its message.
     replies: list[tuple[int, int, Message]] = field(default_factory=list)
 
     def head(self, limit: int) -> list[int]:
-        """The first prompt, which every window repeats. It may take half, and loses its middle."""
+        """Returns the first prompt, less its middle if it is longer than half a window."""
         ids, room = self.whole.ids[: self.replies[0][0]], limit // 2
         return ids if len(ids) <= room else ids[: room // 2] + ids[-(room - room // 2) :]
 
@@ -42,13 +44,13 @@ class Encoded:
         return len(self.whole.ids) > limit and self.replies[0][0] > limit // 2
 
     def context(self, position: int, limit: int, spare: int) -> Ids:
-        """What a window shows of all before `position`, if `spare` tokens are to follow."""
+        """Returns the first prompt and the ids just before `position`, leaving `spare` free."""
         ids, head, room = self.whole.ids, self.head(limit), limit - spare
         start = max(self.replies[0][0], position - room + len(head))
         return tuple(ids[:position] if position <= room else head + ids[start:position])
 
     def onward(self, position: int, limit: int) -> Window:
-        """From `position` on, as far as fits."""
+        """Returns one window that is trained from `position` on, for as far as fits."""
         window = Window()
         window.add(self.context(position, limit, spare=limit // 3))
         stop = position + limit - len(window.ids)
@@ -56,7 +58,7 @@ class Encoded:
         return window
 
     def windows(self, limit: int) -> Iterator[Window]:
-        """Each weighted token is in exactly one, after the head and at least some recent chat."""
+        """Trains each token in one window, after the first prompt and some recent context."""
         ids, weights = self.whole.ids, self.whole.weights
         targets = [at for at, weight in enumerate(weights) if weight]
         while targets:
@@ -78,7 +80,7 @@ class Encoded:
 
 
 def encode(chat: Chat, messages: Sequence[Message], tools: Sequence[ToolSchema]) -> list[Encoded]:
-    """Each reply after the very prompt that the model would be given for it.
+    """Tokenizes each reply after the exact prompt that the model would be given for it.
 
     That needs no markers in the template. Where it rewrites earlier turns, a new sequence starts.
     """
@@ -89,7 +91,7 @@ def encode(chat: Chat, messages: Sequence[Message], tools: Sequence[ToolSchema])
 
 
 def _alternating(messages: Sequence[Message]) -> list[Message]:
-    """For templates that want the user to begin, and nobody to speak twice running."""
+    """Makes the user speak first and the roles alternate, as some templates require."""
     result: list[Message] = []
     for message in messages:
         before = result[-1]["role"] if result else "system"
@@ -124,7 +126,7 @@ def _encode(chat: Chat, messages: Sequence[Message], tools: Sequence[ToolSchema]
 
 
 def _weighted(chat: Chat, reply: str, message: Message) -> tuple[list[int], list[float]]:
-    """A weight of 0 or less is not trained on. What follows the last part has that part's."""
+    """Returns a reply's ids and weights. The end of turn has the weight of the last text part."""
     weight = max(0.0, message.get("weight", 1.0))
     parts = [] if isinstance(message["content"], str) else message["content"]
     parts = [part for part in parts if part["type"] == "text"]

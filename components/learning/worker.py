@@ -21,31 +21,31 @@ from torch import Tensor
 from torch.distributed import FileStore, init_process_group
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import fully_shard
-from transformers.modeling_layers import GradientCheckpointingLayer
 
 from components.common.errors import RollforgeError
 from components.common.interrupt import Interrupt, Interrupted
 from components.learning.checkpoints import save_weights
 from components.learning.examples import Example
 from components.learning.learner import Learner, PassResult
+from components.learning.memory import decoder_layers
 from components.learning.packing import Pack, fold
 from components.learning.settings import LearnerSettings
 from components.models.policy import Policy
 from components.models.settings import ModelSettings
 
-# The run notices a process that has died. This is only for one that is slow, on a CPU.
+# The parent notices a dead worker at once, so the timeout only has to outlast a slow CPU.
 _TIMEOUT = timedelta(hours=6)
 
 
 @dataclass(frozen=True)
 class LearnerPlan:
-    """All that each process needs to build its learner."""
+    """Everything that a worker needs to build its learner."""
 
     base: Path
     model: ModelSettings
     seed: int
     settings: LearnerSettings
-    arguments: tuple[Any, ...]  # Of a `Learner`, after the policy.
+    arguments: tuple[Any, ...]  # These are `Learner`'s arguments that follow `policy`.
 
 
 class LearnerWorker(Learner):
@@ -115,14 +115,11 @@ class _Wrapper(torch.nn.Module):
 
 
 def _shard(policy: Policy, processes: int) -> Any:
-    """Through torch itself, since Accelerate would turn to DDP on a CPU without a word."""
-    layers = [m for m in policy.model.modules() if isinstance(m, GradientCheckpointingLayer)]
-    if not layers:
-        raise RollforgeError("learner.strategy=fsdp: this model marks no layers to shard; take ddp")
+    """Applies torch's FSDP directly, because Accelerate silently falls back to DDP on a CPU."""
     for weight in policy.model.parameters():
         weight.data = weight.data.contiguous()
     mesh, wrapper = init_device_mesh(policy.device.type, (processes,)), _Wrapper(policy.model)
-    for module in (*layers, wrapper):
+    for module in (*decoder_layers(policy.model, "learner.strategy=fsdp"), wrapper):
         fully_shard(module, mesh=mesh, reshard_after_forward=True)
     return wrapper
 
@@ -148,12 +145,12 @@ def _build(plan: LearnerPlan) -> LearnerWorker:
     return LearnerWorker(accelerator, plan.settings.strategy == "fsdp", policy, *plan.arguments)
 
 
-def _serve(run: Connection) -> None:
-    """Answer each of the run's orders with a result, or with the error."""
+def _serve(parent: Connection) -> None:
+    """Answers each of the parent's orders with a result, or with the error that it raised."""
     worker: Any = None
     with (interrupt := Interrupt()).listening():
         while True:
-            order, *arguments = run.recv()
+            order, *arguments = parent.recv()
             answer: Any = None
             try:
                 if order == "join":
@@ -164,18 +161,18 @@ def _serve(run: Connection) -> None:
                     minibatches, lr, seed, folder, interrupt.received = arguments
                     answer = worker.update(minibatches, lr, seed, interrupt)
                     save_weights(folder, worker.weights)
-                    torch.cuda.empty_cache()  # The run may sample on this GPU next.
+                    torch.cuda.empty_cache()  # The parent may sample on this GPU next.
                 else:
                     getattr(worker, order)(*arguments)
             except Interrupted:
                 pass  # The parent takes an answer of None to mean this.
             except (RollforgeError, OSError, MemoryError, torch.OutOfMemoryError) as error:
                 answer = error
-            except SafetensorError as error:  # Such as a full disk.
+            except SafetensorError as error:  # A full disk raises this.
                 answer = RollforgeError(
                     f"a learner process could not use its weights' file: {error}"
                 )
-            run.send(answer)
+            parent.send(answer)
 
 
 if __name__ == "__main__":

@@ -1,1 +1,1 @@
-"""Finding, building and loading the model that is trained."""
+"""Finds, builds and loads the model that is trained, and renders chats for it."""

@@ -1,4 +1,4 @@
-"""Keep freed host memory for the next tensor.
+"""Makes glibc keep freed host memory for the next tensor.
 
 glibc hands large blocks back to the kernel at once, so each pass would pay a page fault for every
 4 KB of its activations. In a virtual machine that costs as much as a third of the arithmetic.
@@ -9,8 +9,8 @@ import gc
 import platform
 from functools import cache
 
-_LARGEST_KEPT = 2**25  # Bytes. Larger blocks, such as logits, would fragment the heap.
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # From malloc.h.
+_LARGEST_KEPT = 2**25  # Blocks of more bytes, such as logits, would fragment the heap.
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # These come from malloc.h.
 
 
 @cache
@@ -22,7 +22,7 @@ def keep_freed_memory() -> None:
 
 
 def release_memory() -> None:
-    """After a model is dropped. It lies in reference cycles, and each thread has its own heap."""
+    """Returns a dropped model's memory, which reference cycles and per-thread heaps would hold."""
     gc.collect()
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)

@@ -1,4 +1,4 @@
-"""`rollforge.json`: what an export says about its own training."""
+"""Reads and writes `rollforge.json`, in which an exported model records how it was trained."""
 
 from pathlib import Path
 from statistics import fmean
@@ -10,12 +10,12 @@ from components.common.settings import explain
 from components.io.files import DamagedFile, read_json, write_json
 
 NAME = "rollforge.json"
-# The largest `logprob_gap` that is put down to rounding, by the dtype that a policy computes in.
+# For each dtype, a `logprob_gap` up to this size counts as rounding error.
 TOLERANCE = {"float32": 2e-4, "bfloat16": 0.03}
 
 
 class Probe(BaseModel):
-    """Sequences, and the log-prob that the live policy gave each token after the first."""
+    """Sample sequences with the trained policy's log-probs, which an export must reproduce."""
 
     ids: list[list[int]]
     logprobs: list[list[float]]
@@ -24,8 +24,8 @@ class Probe(BaseModel):
 
 class Card(BaseModel):
     step: int
-    updates: int  # Steps that had a gradient.
-    seen: list[str]  # The id of every problem that training saw, its ancestors' included.
+    updates: int  # Counts the steps that had a gradient.
+    seen: list[str]  # The ids of the problems that this model, or one it started from, trained on.
     probe: Probe | None
     settings: dict[str, Any]  # The env and agent that it was trained with.
 

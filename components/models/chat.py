@@ -1,4 +1,4 @@
-"""Messages into token ids, without ever re-encoding what was sampled."""
+"""Renders messages into token ids, and never re-encodes the tokens that were sampled."""
 
 import re
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from components.models.prefix_tree import shared_length
 from components.models.reserved import Reserved
 from components.types import Completion, Ids
 
-# No role markers: with short turns they would be half of the tokens that are not shared.
+# This template has no role markers, which would be half of a short turn's tokens.
 PLAIN_TEMPLATE = (
     "{% for m in messages %}"
     "{% if m.role == 'assistant' %}{{ ' ' + m.content + eos_token }}"
@@ -24,7 +24,7 @@ PLAIN_TEMPLATE = (
     "{% endfor %}"
 )
 
-Messages = tuple[tuple[str, str], ...]  # (role, content)
+Messages = tuple[tuple[str, str], ...]  # Each message is a role and its content.
 
 
 class TemplateRefused(RollforgeError):
@@ -38,13 +38,15 @@ class Rendered:
 
 
 class Chat:
+    """A tokenizer and its chat template, with the model's stop tokens and context length."""
+
     def __init__(self, tokenizer: Any, stop_ids: frozenset[int], max_length: int | None) -> None:
         self.tokenizer = tokenizer
         self.stop_ids = stop_ids
         self.max_length = max_length
         tokens = getattr(tokenizer, "reserved_tokens", None)
         self.reserved = Reserved(tokenizer, tokens) if tokens else None
-        remembered = lru_cache(maxsize=4096)  # A group's episodes ask the same again and again.
+        remembered = lru_cache(maxsize=4096)  # The episodes of a group repeat the same prompts.
         self.render_cached = remembered(self._apply_template)
         self.encode = remembered(self._encode)
         self._decode = remembered(self._decode_exactly)
@@ -69,9 +71,9 @@ class Chat:
         return cls(tokenizer, frozenset(stop_ids), getattr(config, "max_position_embeddings", None))
 
     def continued(self, text: str, earlier: Rendered | None) -> Rendered:
-        """Where the template only appends to `earlier`, its ids are kept as they were sampled.
+        """Encodes `text`. If it starts with `earlier`, the ids of that part are kept as sampled.
 
-        Where it rewrites earlier turns, as those that drop thinking do, the template wins.
+        If the template rewrote earlier turns, say to drop their reasoning, all is encoded anew.
         """
         if earlier is not None and text.startswith(earlier.text):
             return Rendered(text, earlier.ids + self.encode(text[len(earlier.text) :]))
@@ -101,7 +103,7 @@ class Chat:
         return (self.max_length or 10**9) - len(prompt.ids)
 
     def parse(self, prompt: Ids, completion: Completion, tools: Sequence[ToolSchema]) -> Message:
-        """The reply with its calls, which have no ids yet. One that does not parse stays text."""
+        """Parses a reply into a message. Calls get no ids yet, and a malformed one stays text."""
         from trl.chat_template_utils import parse_response
 
         plain = {"role": "assistant", "content": self.content(completion)}
@@ -124,7 +126,7 @@ class Chat:
     def split_reply(
         self, messages: Sequence[Message], tools: Sequence[ToolSchema]
     ) -> tuple[str, str]:
-        """The text before the last message, and that reply through its end of turn."""
+        """Returns the last message's prompt, and its text up to and including its end of turn."""
         text, prompt = (
             self.render(messages, tools, open_reply=False),
             self.render(messages[:-1], tools),
@@ -141,7 +143,7 @@ class Chat:
         return prompt, reply.rstrip() + (self.tokenizer.eos_token or ends[0])
 
     def _through_header(self, text: str, header: str) -> str:
-        """For a template that renders the past anew once it has a reply, or opens one otherwise."""
+        """Returns `text` up to its last reply, for templates that alter a prompt once answered."""
         ids, added = self.encode(header), self.tokenizer.added_tokens_decoder
         pieces = [self._decode((i,)) for i in dropwhile(lambda i: i not in added, ids)]
         if not pieces or (at := text.rfind(pieces[0])) < 0:
@@ -167,7 +169,7 @@ class Chat:
         return tuple((*self.encode(self._lead + text), end) for text in texts)
 
     def _find_lead(self) -> str:
-        """The space that some templates put before a reply. It is sampled as part of it."""
+        """Returns the space that some templates put before a reply. The model samples it too."""
         question = (("user", "Question"),)
         prompt = self._apply_template(question)
         answered = self._apply_template((*question, ("assistant", "Answer")))
@@ -187,7 +189,7 @@ class Chat:
 
 
 def _for_template(message: Message) -> Message:
-    """Templates take text, and arguments as objects."""
+    """Flattens the content to text and parses the calls' JSON arguments, as templates expect."""
     result: Message = message | {"content": text_of(message)}
     if calls := message.get("tool_calls"):
         result["tool_calls"] = []
@@ -199,5 +201,5 @@ def _for_template(message: Message) -> Message:
 
 
 def _body(completion: Completion) -> Ids:
-    """Without the terminator: in later turns, the template writes its own."""
+    """Returns the ids without the stop token, since the template writes its own in later turns."""
     return completion.ids[:-1] if completion.finish_reason == "stop" else completion.ids

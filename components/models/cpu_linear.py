@@ -1,7 +1,7 @@
-"""Frozen and LoRA linear layers on a CPU: the same arithmetic, through faster kernels.
+"""Runs frozen and LoRA linear layers through faster CPU kernels, with the same arithmetic.
 
 torch multiplies fp32 matrices with MKL, which is slow on AMD's processors, and on the few rows of a
-decoding step. It also ships oneDNN, which is neither, but reaches it for bf16 alone.
+decoding step. It also ships oneDNN, which is fast in both cases, but uses it only for bf16.
 """
 
 from functools import cache, partial
@@ -12,18 +12,18 @@ from peft.tuners.lora import Linear as LoraLinear
 from torch import Tensor
 from torch.nn import functional
 
-_SMALL = 2**21  # Multiplications below which a call to oneDNN costs more than it saves.
+_SMALL = 2**21  # With fewer multiplications than this, calling oneDNN costs more than it saves.
 
 
 def product(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`functional.linear` of a matrix, with no gradient."""
+    """Computes `functional.linear` for a 2-D input, without a gradient."""
     if len(rows) * weight.numel() < _SMALL or not _suits_onednn(rows):
         return functional.linear(rows, weight, bias)
     return torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
 
 
 def linear(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`functional.linear`, on any device."""
+    """Computes `functional.linear` on any device, through oneDNN where that applies."""
     if weight.requires_grad or rows.dtype != weight.dtype or not _suits_onednn(rows):
         return functional.linear(rows, weight, bias)
     flat = rows.flatten(0, -2)
@@ -32,14 +32,14 @@ def linear(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
 
 def accelerate(model: Any) -> None:
-    """The modules stay what they are, so PEFT still saves, merges and disables its adapter."""
+    """Patches the linear layers' `forward`. PEFT can still save, merge and disable its adapter."""
     head = model.get_output_embeddings()
     for module in model.modules():
         if type(module) is LoraLinear and type(module.base_layer) is torch.nn.Linear:
             module.forward = partial(_adapted, module)
         plain = type(module) is torch.nn.Linear and module is not head
         if plain and not module.weight.requires_grad and _suits_onednn(module.weight):
-            module.weight.data = module.weight.T.contiguous().T  # oneDNN's faster layout.
+            module.weight.data = module.weight.T.contiguous().T  # oneDNN prefers this layout.
             module.forward = partial(_frozen, module)
 
 
@@ -103,6 +103,6 @@ def _suits_onednn(tensor: Tensor) -> bool:
 
 @cache
 def _has_onednn() -> bool:
-    """The operator is the one that torch.compile uses. It is private, so it may go."""
+    """Checks for the private operator that torch.compile uses, which a new torch may remove."""
     x86 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
     return x86 and hasattr(torch.ops.mkldnn, "_linear_pointwise")

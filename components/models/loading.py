@@ -1,15 +1,21 @@
-"""A model folder into memory. Only safetensors are read, and no code from the folder is run."""
+"""Loads a model folder. Only safetensors are read, and no code from the folder is run."""
 
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import torch
 from peft import LoraConfig, get_peft_model
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, GenerationConfig
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoTokenizer,
+    BitsAndBytesConfig,
+    GenerationConfig,
+)
 
 from components.common.errors import RollforgeError
 from components.models.chat import PLAIN_TEMPLATE, Chat
-from components.models.quantization import four_bit_options, keep_trainable
 from components.models.settings import Lora, ModelSettings
 from components.models.tool_template import give_tools
 
@@ -44,21 +50,31 @@ def load_model(folder: Path, dtype: torch.dtype, **options: Any) -> Any:
         raise _unloadable(folder, "a causal language model", error) from error
     if missing := sorted(report["missing_keys"]):
         raise RollforgeError(f"{folder}: the weights lack {missing[0]}; is it a causal model?")
-    # Dropout stays off in training too: the learner must see the policy that sampled.
+    # Dropout stays off unless a loss asks for it: the learner must see the policy that sampled.
     return model.eval()
 
 
 def load_base(folder: Path, settings: ModelSettings) -> Any:
-    """As the learner holds it, before any adapter is added."""
+    """Loads the base model in the dtype and on the device that it is trained with."""
     device = choose_device(settings)
     dtype = choose_dtype(settings, device) if settings.lora else torch.float32
-    if settings.four_bit:
-        return keep_trainable(load_model(folder, dtype, **four_bit_options(dtype, device)))
-    return load_model(folder, dtype).to(device)
+    if not settings.four_bit:
+        return load_model(folder, dtype).to(device)
+    if find_spec("bitsandbytes") is None:
+        raise RollforgeError("model.four_bit needs bitsandbytes: pip install -e '.[four-bit]'")
+    config = BitsAndBytesConfig(
+        load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=dtype
+    )
+    model = load_model(folder, dtype, quantization_config=config, device_map={"": device})
+    # On some CPUs, a first pass with no gradient would repack the weights for inference only.
+    for module in model.modules():
+        if hasattr(module, "support_avx512bf16_for_cpu"):
+            module.support_avx512bf16_for_cpu = False
+    return model
 
 
 def load_plain_base(folder: Path, settings: ModelSettings) -> Any:
-    """The base that was trained on, in ordinary weights: a 4-bit one keeps its rounding."""
+    """Loads the base model on the CPU. A 4-bit base is dequantized, so it keeps its rounding."""
     if settings.four_bit:
         return load_base(folder, settings).dequantize().cpu()
     return load_model(folder, torch.float32)
@@ -80,7 +96,7 @@ def load_tokenizer(folder: Path, settings: ModelSettings) -> Any:
 
 
 def load_chat(folder: Path, settings: ModelSettings) -> Chat:
-    """Without loading any weights."""
+    """Builds the model's `Chat` without loading any weights."""
     try:
         config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
         has_own = (folder / "generation_config.json").exists()

@@ -13,7 +13,7 @@ from components.models.settings import ModelSettings
 from components.models.tree_attention import NodeCache, TreeView, accept_trees
 from components.types import Ids
 
-# The most logits held at once: 64 MB and 256 MB in fp32.
+# At most this many logits are held at once. They take 64 MB and 256 MB in fp32.
 MAX_LOGITS = {"cpu": 2**24, "cuda": 2**26}
 
 
@@ -22,7 +22,7 @@ class Policy:
 
     def __init__(self, model: Any, dtype: torch.dtype = torch.float32) -> None:
         self.model = model
-        self.dtype = dtype  # Of the arithmetic. Trainable weights are always fp32.
+        self.dtype = dtype  # The arithmetic uses this. Trainable weights are always fp32.
         self.config = model.config.get_text_config()
         self._head = model.get_output_embeddings()
         self.device: torch.device = self._head.weight.device
@@ -48,12 +48,12 @@ class Policy:
         return cls(loading.load_model(folder, dtype).requires_grad_(False).to(device), dtype)
 
     def forward(self, ids: list[int] | Ids, **inputs: Any) -> tuple[Tensor, Any]:
-        """The head's input at each position, and the model's cache, if it gave one."""
+        """Returns the last hidden state at each position, and the model's cache if it gave one."""
         captured = []
 
         def capture(_module: Any, arguments: tuple[Tensor, ...]) -> tuple[Tensor]:
             captured.append(arguments[0])
-            return (arguments[0][:, :0],)  # Leaves the head nothing to do.
+            return (arguments[0][:, :0],)  # An empty input keeps the head from computing logits.
 
         with self._head.register_forward_pre_hook(capture), self._autocast():
             output = self.model(input_ids=self.tensor([ids]), **inputs)
@@ -62,13 +62,13 @@ class Policy:
     def forward_tree(
         self, tree: PrefixTree, start: int, stop: int, cache: NodeCache | None = None
     ) -> Tensor:
-        """The head's input at nodes `start:stop`. `cache` must hold their earlier ancestors."""
+        """Returns the hidden states of nodes `start:stop`. `cache` must hold all earlier nodes."""
         if cache is None and tree.is_chain():  # Causal attention needs no mask.
             return self.forward(tree.tokens, use_cache=False)[0]
         return self.forward(
             tree.tokens[start:stop],
             position_ids=self.tensor([tree.depths[start:stop]]),
-            # Never read. Given a 4-D mask, transformers does not build a dense one.
+            # This mask is never read. Given any 4-D mask, transformers does not build a dense one.
             attention_mask=self.tensor([[[[0]]]], self.dtype),
             tree=TreeView(tree, start, stop, cache, self.device),
             use_cache=False,
@@ -76,7 +76,7 @@ class Policy:
 
     @torch.no_grad()
     def sequence_logprobs(self, ids: Ids) -> list[float]:
-        """Of each token after the first, at temperature 1."""
+        """Returns the log-prob of each token after the first, at temperature 1."""
         size = self.rows_per_chunk(None)
         hidden = self.forward(ids[:-1], use_cache=False)[0].split(size)
         chunks = zip(hidden, self.tensor(ids[1:]).split(size), strict=True)
@@ -86,11 +86,24 @@ class Policy:
         return logprobs.flatten().tolist()
 
     def logprobs(self, hidden: Tensor, temperature: float, allowed: Ids | None = None) -> Tensor:
-        """The distribution that is both sampled and trained: over `allowed`, or every token."""
+        """Returns the distribution that is sampled and trained, over `allowed` or every token."""
         return self.logits(hidden, temperature, allowed).log_softmax(dim=-1)
 
     def logits(self, hidden: Tensor, temperature: float, allowed: Ids | None) -> Tensor:
-        logits = self._logits(hidden, allowed)
+        weight, bias = self._head.weight, self._head.bias
+        if allowed is not None:
+            rows = self.tensor(allowed)
+            weight, bias = weight[rows], None if bias is None else bias[rows]
+        with self._autocast():
+            logits = cpu_linear.linear(hidden, weight, bias).float()
+        # Cohere, Falcon, Granite and Gemma models rescale their logits after the head.
+        for name in ("logit_scale", "lm_head_multiplier"):
+            if scale := getattr(self.config, name, None):
+                logits = logits * scale
+        if divisor := getattr(self.config, "logits_scaling", None):
+            logits = logits / divisor
+        if cap := getattr(self.config, "final_logit_softcapping", None):
+            logits = cap * torch.tanh(logits / cap)
         return logits if temperature == 1 else logits / temperature
 
     def rows_per_chunk(self, allowed: Ids | None) -> int:
@@ -99,25 +112,8 @@ class Policy:
     def tensor(self, values: Any, dtype: torch.dtype = torch.long) -> Tensor:
         return torch.tensor(values, dtype=dtype, device=self.device)
 
-    def _logits(self, hidden: Tensor, allowed: Ids | None) -> Tensor:
-        weight, bias = self._head.weight, self._head.bias
-        if allowed is not None:
-            rows = self.tensor(allowed)
-            weight, bias = weight[rows], None if bias is None else bias[rows]
-        with self._autocast():
-            logits = cpu_linear.linear(hidden, weight, bias).float()
-        # What Cohere, Falcon, Granite and Gemma do after their heads.
-        for name in ("logit_scale", "lm_head_multiplier"):
-            if scale := getattr(self.config, name, None):
-                logits = logits * scale
-        if divisor := getattr(self.config, "logits_scaling", None):
-            logits = logits / divisor
-        if cap := getattr(self.config, "final_logit_softcapping", None):
-            logits = cap * torch.tanh(logits / cap)
-        return logits
-
     def _autocast(self) -> torch.autocast:
-        """A pass uses each weight once, so a cache of casts would only hold the model twice."""
+        """The cast cache is off: a pass uses each weight once, so it would only waste memory."""
         halved = self.dtype == torch.bfloat16
         return torch.autocast(self.device.type, torch.bfloat16, halved, cache_enabled=False)
 
@@ -130,13 +126,13 @@ class Policy:
             expected = self.model(input_ids=self.tensor([ids]), use_cache=False).logits[0].float()
         if not expected.isfinite().all():
             raise RollforgeError("model.path: the model's output is not finite")
-        if not self.agrees(self._logits(self.forward(ids, use_cache=False)[0], None), expected):
+        if not self.agrees(self.logits(self.forward(ids, use_cache=False)[0], 1, None), expected):
             raise RollforgeError(
                 f"model.path: {self.config.model_type} models change their logits after the "
                 "output head in a way that rollforge does not reproduce"
             )
 
     def agrees(self, a: Tensor, b: Tensor) -> bool:
-        """Equal but for this policy's rounding."""
+        """Whether `a` and `b` are equal up to the rounding error of this policy's dtype."""
         tolerance = 1e-3 if self.dtype == torch.float32 else 5e-2
         return a.shape == b.shape and bool((a - b).norm() <= tolerance * b.norm())

@@ -1,4 +1,4 @@
-"""Token sequences folded so that each distinct prefix is one node."""
+"""A trie of token sequences, in which each distinct prefix is one node."""
 
 from array import array
 
@@ -9,7 +9,7 @@ from components.types import Ids
 
 
 def shared_length(a: Ids | str, b: Ids | str) -> int:
-    """The length of the common prefix, by bisection: slices compare much faster than items."""
+    """Returns the length of the common prefix. It bisects, as slices compare faster than items."""
     low, high = 0, min(len(a), len(b))
     while low < high:
         middle = (low + high + 1) // 2
@@ -32,8 +32,8 @@ class PrefixTree:
         return len(self.tokens)
 
     def add(self, ids: Ids) -> list[int]:
-        """The node of each position of `ids`."""
-        known = shared_length(ids, self._last_ids)  # Sorted input makes this most of it.
+        """Adds a sequence, and returns the node of each of its positions."""
+        known = shared_length(ids, self._last_ids)  # With sorted input, most is already known.
         path = self._last_path[:known]
         parent = path[-1] if path else -1
         for depth, token in enumerate(ids[known:], start=known):
@@ -52,7 +52,7 @@ class PrefixTree:
         return self.depths[-1] == len(self) - 1
 
     def ancestry(self, start: int, stop: int) -> NDArray[np.bool_]:
-        """For each of nodes `start:stop`, which of nodes `:stop` are its ancestors, or itself."""
+        """Returns the attention mask of nodes `start:stop`: each sees itself and its ancestors."""
         parents = np.array(self._parents)
         lines = np.empty((max(self.depths[start:stop]) + 1, stop - start), dtype=np.int64)
         lines[0] = np.arange(start, stop)

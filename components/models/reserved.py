@@ -1,6 +1,6 @@
-"""A trace's markers as tokens that the framework alone inserts.
+"""Encodes weave's block markers as special tokens that no model or tool output can forge.
 
-In rendered text each stands as a lone surrogate, which no text that can be encoded contains.
+In rendered text a lone surrogate stands for each marker, since no valid text contains one.
 """
 
 import re
@@ -27,7 +27,7 @@ class Reserved:
             )
         self.ids: Ids = tuple(spare[token] for token in tokens)
         self._ids = dict(zip(_STAND_INS.values(), self.ids, strict=True))
-        # A token's own spelling is cut after its first character, so that it stays plain text.
+        # Text that spells a reserved token is split after one character, so it stays plain text.
         spelt = [f"(?<={re.escape(token[0])})(?={re.escape(token[1:])})" for token in tokens]
         self._cuts = re.compile("|".join([f"([{''.join(self._ids)}])", *spelt]))
 

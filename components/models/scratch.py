@@ -1,4 +1,4 @@
-"""A small model that needs no download."""
+"""Builds a small Llama with random weights, for runs that download nothing."""
 
 from pathlib import Path
 

@@ -10,8 +10,10 @@ from components.common.settings import Settings
 class Lora(Settings):
     rank: PositiveInt = 16
     alpha: PositiveFloat = 32
-    dropout: float = Field(0.0, ge=0, lt=1)  # In SFT alone.
-    targets: tuple[str, ...] | None = Field(None, min_length=1)  # None: every linear layer.
+    dropout: float = Field(
+        0.0, ge=0, lt=1
+    )  # Only losses with `uses_dropout` apply it, as SFT does.
+    targets: tuple[str, ...] | None = Field(None, min_length=1)  # None adapts every linear layer.
 
 
 class Scratch(Settings):
@@ -32,14 +34,14 @@ class ModelSettings(Settings):
     # A cache key names the base model by its contents, whatever its path.
     not_in_cache_key: ClassVar[tuple[str, ...]] = ("path", "revision", "scratch", "device")
 
-    path: str | None = Field(None, min_length=1)  # A Hub id or a folder. It wins over `scratch`.
+    path: str | None = Field(None, min_length=1)  # A Hub id or folder, which overrides `scratch`.
     revision: str | None = None
     scratch: Scratch | None = None
     lora: Lora | None = None  # None trains all weights.
-    four_bit: bool = False  # Of the frozen base under a LoRA.
+    four_bit: bool = False  # Quantizes the frozen base under a LoRA to NF4.
     chat_template: Literal["model", "plain"] = "model"
-    tools: bool = False  # Make the template render them. Set for tool tasks and for logs.
-    reserved_tokens: tuple[str, str, str] | None = None  # For #q:, #startblock and #endblock.
+    tools: bool = False  # Makes the chat template render tools. It is set for tool tasks and logs.
+    reserved_tokens: tuple[str, str, str] | None = None  # They encode weave's three markers.
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     dtype: Literal["auto", "float32", "bfloat16"] = "auto"
 

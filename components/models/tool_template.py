@@ -1,4 +1,4 @@
-"""Tools for a chat template that ignores them, and calls parsed out of replies."""
+"""Adds tool calling to a chat template that lacks it."""
 
 from contextlib import suppress
 from typing import Any
@@ -7,8 +7,8 @@ from jinja2 import TemplateError
 
 CALL_TAG = "<tool_call>"
 
-# Put before a model's own template. It turns tools, calls and results into plain text, in the
-# style of Hermes, so the model keeps the role markers that it knows.
+# This goes before a model's own template. It turns tools, calls and results into plain text in
+# the Hermes style, so the model keeps the role markers that it knows.
 _PREAMBLE = r"""{#- rollforge: tools as text -#}
 {%- set chat = namespace(tools=tools, messages=[], text='', after_result=false) -%}
 {%- for m in messages -%}
@@ -61,7 +61,7 @@ _RESPONSE = {
 
 
 def give_tools(tokenizer: Any) -> None:
-    """Make it render tools and parse calls. Saving the tokenizer saves both templates."""
+    """Makes the tokenizer render tools and parse calls. Saving it saves both templates."""
     from trl.chat_template_utils import add_response_schema
 
     if isinstance(tokenizer.chat_template, dict):

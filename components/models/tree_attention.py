@@ -1,6 +1,6 @@
-"""Attention over a prefix tree, in blocks of nodes that each see only their own ancestors.
+"""Computes attention over a prefix tree, in blocks of nodes that see only their own ancestors.
 
-So the cost grows with the number of nodes times their depth, and not with its square.
+The cost grows with the number of nodes times their depth, and not with that number squared.
 """
 
 from collections.abc import Hashable
@@ -14,14 +14,14 @@ from transformers import AttentionInterface, AttentionMaskInterface
 from components.models.prefix_tree import PrefixTree
 
 _NAME = "prefix_tree"
-# A GPU would rather waste arithmetic than launch many small kernels.
+# On a GPU, wasted arithmetic costs less than launching many small kernels.
 _BLOCK_NODES = {"cpu": 64, "cuda": 1024}
-# A block that sees this share of all earlier nodes masks the rest, which beats copying.
+# If a block sees this share of the earlier nodes, masking the rest is faster than a gather.
 _NEARLY_ALL = 0.7
 
 
 class NodeCache:
-    """Rows by tree node, such as each layer's keys."""
+    """A KV cache whose rows are indexed by tree node."""
 
     def __init__(self) -> None:
         self.pools: dict[Hashable, Tensor] = {}
@@ -37,7 +37,7 @@ class NodeCache:
 
 
 class TreeView:
-    """What nodes `start:stop` attend to. `cache` must hold their earlier ancestors."""
+    """The attention pattern of nodes `start:stop`. `cache` must hold all earlier nodes."""
 
     def __init__(
         self, tree: PrefixTree, start: int, stop: int, cache: NodeCache | None, device: torch.device
@@ -52,7 +52,7 @@ class TreeView:
     def attend(
         self, layer: Hashable, queries: Tensor, keys: Tensor, values: Tensor, scale: float | None
     ) -> Tensor:
-        """All are (nodes, heads, width)."""
+        """The queries, keys, values and result all have the shape (nodes, heads, width)."""
         if self._cache is not None:
             keys = self._cache.store((layer, "keys"), self._start, keys)
             values = self._cache.store((layer, "values"), self._start, values)
@@ -92,7 +92,7 @@ class _Block:
 
 
 def accept_trees(model: Any) -> bool:
-    """Let the model's forward pass take `tree=TreeView`, if it can. Other calls are unchanged."""
+    """Lets the model's forward pass take `tree=TreeView`, and returns whether that is possible."""
     if model.is_backend_compatible() and model.config._attn_implementation == "sdpa":
         model.set_attn_implementation(_NAME)
     return bool(model.config._attn_implementation == _NAME)

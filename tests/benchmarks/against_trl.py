@@ -1,4 +1,4 @@
-"""`make bench`: whole updates, ours and TRL's in turn. See docs/performance.md."""
+"""`make bench` times whole updates, ours and TRL's in turn. See docs/performance.md."""
 
 import argparse
 import json
@@ -37,7 +37,7 @@ def run_ours(pipe, folder, workload, repeats):
 def run_peer(pipe, folder, workload, repeats):
     from tests.benchmarks import peer
 
-    keep_freed_memory()  # As ours does.
+    keep_freed_memory()  # Our policy does this too.
     with tempfile.TemporaryDirectory() as output:
         trainer = peer.build_trainer(folder, workload, repeats, output)
 
@@ -52,7 +52,7 @@ def run_peer(pipe, folder, workload, repeats):
 
 
 def measure(folder, workload, repeats):
-    """Each trainer has a process, for its own peak of memory, and waits while the other works."""
+    """Each trainer has its own process, to measure its memory, and waits while the other works."""
     context, pipes = multiprocessing.get_context("spawn"), {}
     for name, target in {"ours": run_ours, "peer": run_peer}.items():
         pipes[name], theirs = context.Pipe()

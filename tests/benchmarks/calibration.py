@@ -1,4 +1,4 @@
-"""The yes/no evaluator on generated questions with known answers, half of them yes.
+"""Scores the yes/no judge on generated questions with known answers, half of them yes.
 
 python -m tests.benchmarks.calibration [MODEL ...]
 """
@@ -49,7 +49,7 @@ def action(rng, true):
 
 
 def questions(make):
-    """Distinct ones, and their answers."""
+    """Generates distinct questions with their answers."""
     rng, found = random.Random(0), {}
     for _ in range(100 * EACH):
         true = len(found) % 2 == 0

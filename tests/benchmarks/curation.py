@@ -1,4 +1,4 @@
-"""Curating many logs: python -m tests.benchmarks.curation"""
+"""Times the curation of many logs: python -m tests.benchmarks.curation"""
 
 import argparse
 import json
@@ -24,7 +24,7 @@ COLUMNS = "task task_type prompt_id valid steps answer_characters tokens digest 
 
 
 def synthetic_logs(count):
-    """About 2 KB each. A twentieth repeat an earlier one, and a twentieth nearly do."""
+    """Each log is about 2 KB. A twentieth repeat an earlier log, and a twentieth nearly do."""
     rng = random.Random(0)
     vocabulary = ["".join(rng.choices("etaoinshrdlu", k=rng.randint(2, 8))) for _ in range(20_000)]
     recent = []
@@ -54,7 +54,7 @@ def synthetic_logs(count):
 
 
 def curate(count, folder):
-    """The whole command. Its memory is that of all its processes together, ten times a second."""
+    """Times the whole command, and samples the total memory of its processes ten times a second."""
     path, home = folder / f"{count}.jsonl", folder / f"home-{count}"
     with path.open("w") as file:
         file.writelines(json.dumps(record) + "\n" for record in synthetic_logs(count))
@@ -84,7 +84,7 @@ def curate(count, folder):
 
 
 def against_a_loop(logs, repeats):
-    """Both start from the table that was read, and take turns."""
+    """Times our filter and the plain loop in turn, both starting from the same table."""
     rules = LogFilters()
 
     def ours():

@@ -1,4 +1,4 @@
-"""What the full-size recipes and models need of a GPU, by calculation.
+"""Calculates how much GPU memory the full-size recipes and models need.
 
 python -m tests.benchmarks.gpu_memory
 """
@@ -11,7 +11,7 @@ from components.models.policy import MAX_LOGITS
 from flows.train_recipe import configure
 
 CARDS = {"sokoban_grpo_3b": 24e9, "sokoban_ragen": 80e9}
-# From the published configs.
+# These shapes come from the published configs.
 FIELDS = (
     *("vocab_size", "hidden_size", "intermediate_size", "num_hidden_layers"),
     *("num_attention_heads", "num_key_value_heads", "tie_word_embeddings"),
@@ -21,13 +21,13 @@ SHAPES = {
     "Qwen/Qwen2.5-7B-Instruct": (152_064, 3584, 18_944, 28, 28, 4, False),
     "Qwen/Qwen2.5-14B-Instruct": (152_064, 5120, 13_824, 48, 40, 8, False),
 }
-# Allowances, not measurements: a CUDA context; vLLM's context, graphs and activations.
+# These are estimates for a CUDA context, and for vLLM's context, graphs and activations.
 CONTEXT, VLLM_OVERHEAD = 1e9, 2e9
 SHARDS = 6  # Of eight GPUs, one is the run's own and one is vLLM's.
 
 
 def needs(config, card):
-    """Bytes in each place, and the tokens that a vLLM on the learner's `card` can cache."""
+    """Returns the bytes needed, and how many tokens vLLM can cache on the learner's `card`."""
     shape = Qwen2Config(**dict(zip(FIELDS, SHAPES[config.model.path], strict=True)))
     lora = config.model.lora
     with torch.device("meta"):
@@ -41,10 +41,12 @@ def needs(config, card):
     resident = CONTEXT + weights + 8 * trained * (not config.train.offload_optimizer)
 
     tokens = max(config.train.token_budget, config.sampler.context_tokens)
-    layer = 4 * tokens * (12 * shape.hidden_size + 4 * shape.intermediate_size)  # All as if fp32.
+    layer = (
+        4 * tokens * (12 * shape.hidden_size + 4 * shape.intermediate_size)
+    )  # This assumes fp32.
     kept = 4 * tokens * shape.hidden_size if config.train.checkpoint_activations else layer
     activations = shape.num_hidden_layers * kept + 2 * layer + 8 * 4 * MAX_LOGITS["cuda"]
-    # Gradients, autocast's bf16 copies, and one weight's moments.
+    # This counts the gradients, autocast's bf16 copies, and one weight's moments.
     learner = resident + (4 + 2) * trained + 8 * max(sizes) + activations
 
     # FSDP holds the embeddings and two layers whole: if they are trained, with a gradient, a

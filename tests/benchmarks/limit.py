@@ -1,4 +1,4 @@
-"""The arithmetic that an update's distinct tokens need, and the rate at which it can be done."""
+"""Counts the FLOPs that an update's distinct tokens need, and measures the machine's FLOP/s."""
 
 import time
 
@@ -12,7 +12,7 @@ _ROWS = 512
 
 
 def needed_flops(policy, episodes):
-    """One forward pass to sample, and a forward and a backward one to train.
+    """Counts one forward pass to sample, and a forward and a backward one to train.
 
     A frozen weight needs no gradient of its own. Nothing that is computed twice counts twice.
     """
@@ -30,7 +30,7 @@ def needed_flops(policy, episodes):
 
 @torch.no_grad()
 def matmul_rates(policy):
-    """FLOP/s over the model's own frozen matrices, at the best of five passes of 512 rows."""
+    """Measures FLOP/s on the model's frozen matrices, as the best of five passes of 512 rows."""
     head = policy.model.get_output_embeddings().weight
     layers = [m.weight for m in policy.model.modules() if isinstance(m, torch.nn.Linear)]
     weights = [w for w in layers if not w.requires_grad and w is not head]

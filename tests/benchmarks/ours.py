@@ -1,4 +1,4 @@
-"""A workload through the agent, judge, advantage and learner that every recipe uses."""
+"""Runs a workload through the agent, judge, advantage and learner that every recipe uses."""
 
 import asyncio
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Where a finished run's training loop went: python -m tests.benchmarks.overhead HOME NAME"""
+"""Shows where a run's training time went: python -m tests.benchmarks.overhead HOME NAME"""
 
 import json
 import sys

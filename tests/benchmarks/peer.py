@@ -1,4 +1,4 @@
-"""A workload through TRL's GRPOTrainer, with all that it does by default to save memory off."""
+"""Runs a workload through TRL's GRPOTrainer, with its memory-saving defaults turned off."""
 
 import torch
 from datasets import Dataset

@@ -9,13 +9,13 @@ from rensa import RMinHash
 
 from components.filters.near_duplicates import SLOTS, band_width
 
-# What ends a word becomes a space, and capitals small letters.
+# This table turns word separators into spaces, and capitals into small letters.
 IS_WORD = [bytes([b]).isalnum() or 0x80 <= b < 0xE0 for b in range(256)]
 WORDS = bytes(b if inside else 32 for b, inside in enumerate(IS_WORD)).lower()
 
 
 def reasons_to_drop(rows, rules, minhash, bank=(), seed=0):
-    """Of `rows`, dictionaries with a `score`, under rules of which none is turned off."""
+    """Filters `rows`, which are dictionaries with a `score`. Every rule must be turned on."""
     reasons, kept = [], []
     for number, row in enumerate(rows):
         reasons.append(_fault(row, rules))
@@ -92,7 +92,7 @@ def _like_an_earlier(threshold, minhash):
 
 
 def in_python(runs):
-    """One-permutation hashing, as ours. The classic form would do 64 times the work."""
+    """Uses one-permutation hashing, as we do. Classic MinHash would do 64 times the work."""
     least = {value % SLOTS: value for value in sorted(map(hash, runs), reverse=True)}
     slots, following = [0] * SLOTS, least[min(least)]
     for slot in reversed(range(SLOTS)):

@@ -1,4 +1,4 @@
-"""What ten times the episodes cost: python -m tests.benchmarks.scaling"""
+"""Measures the cost of ten times the episodes: python -m tests.benchmarks.scaling"""
 
 import json
 import time

@@ -1,4 +1,4 @@
-"""That the benchmarks compare like with like. Nothing here is timed."""
+"""Checks that the benchmarks compare like with like. Nothing here is timed."""
 
 import pytest
 import torch

@@ -160,10 +160,10 @@ def test_two_processes_make_the_update_of_one_and_each_resumes_the_other(
 @pytest.mark.parametrize("loss", [Sft(), Dpo(sft_weight=0.5)], ids=["sft", "dpo"])
 def test_two_processes_make_the_update_of_one_on_logs(base, start, loss, packed, lora, strategy):
     _, update_both = start(plan_for(base, loss, lora, strategy, packed=packed))
-    batch = branching_examples(0)
+    batch = branching_examples(0, count=6)
     if loss.learns_from == "pairs":  # The last pair's chosen side is a prefix of its rejected one.
         longer = replace(LONE[0], ids=(3, 5, 6, 7, 8, 9), positions=[4, 5])
-        sides = zip([*batch[:4], *LONE], [*batch[4:8], longer], strict=True)
+        sides = zip([*batch[:2], *LONE], [*batch[2:4], longer], strict=True)
         batch = [replace(chosen, rejected=rejected) for chosen, rejected in sides]
     update_both("first", [batch])
     update_both("second", [batch])

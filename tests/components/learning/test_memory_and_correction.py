@@ -98,7 +98,7 @@ class LargestTensor(TorchDispatchMode):
 @pytest.mark.parametrize(("length", "budget"), [(16_000, 256), (4_000, 16_000)])
 def test_a_long_episode_trains_without_a_dense_mask(length, budget, tmp_path):
     """The first is a chain. The second branches, and so takes the block-sparse path."""
-    build_model(Scratch(), 0, tmp_path)
+    build_model(Scratch(layers=1, width=16, heads=1), 0, tmp_path)
     policy = Policy.load(tmp_path, ModelSettings(path=str(tmp_path), device="cpu"), seed=0)
     learner = Learner(policy, TrainSettings(token_budget=budget), PolicyGradient(), 1.0, True)
     ids = tuple(n % 251 for n in range(length))
