@@ -7,7 +7,7 @@ a `Loss` says what to minimise on them, and every stored result is an `Artifact`
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self
@@ -381,6 +381,30 @@ class Judge(Settings):
 
 
 # Batches
+
+
+@dataclass(frozen=True)
+class Batch:
+    """What one role learns from in one step. Rollout, judge and filter each fill in a part."""
+
+    episodes: Sequence[Episode] = ()  # Empty for examples that were made from logs.
+    minibatches: Sequence[Sequence[Any]] = ()  # The learner's `Example`s for each optimizer step.
+    problems: Sequence[str] = ()  # Their ids, so that an export knows what it was trained on.
+    sequences: Sequence[Ids] = ()  # Some real token sequences, to validate the export with.
+    metrics: dict[str, float] = field(default_factory=dict)
+
+
+class Batches(Settings):
+    """Each step's data: played now, read from logs, or sent by a swarm's clients.
+
+    Its fields are all that decides that data, and so are a part of training's cache key.
+    """
+
+    @abstractmethod
+    def stream(
+        self, models: Mapping[str, Any], steps: range
+    ) -> Generator[dict[str, Batch], None, None]:
+        """Yields a batch for each trained role at each of `steps`. `models` are the live ones."""
 
 
 # Loss

@@ -4,8 +4,10 @@ defaults:
   - _self_
   - env: sokoban
   - judge: outcome
+  - agent: null # The env's own default.
   - advantage: grpo
   - filter: min_p
+  - loss: null # By train.method, or else policy_gradient.
   - sampler: transformers
   - runner: local
   - model: smollm2_135m

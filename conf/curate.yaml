@@ -2,6 +2,7 @@
 defaults:
   - _self_
   - env: null
+  - agent: null
   - judge: outcome
   - filter: logs
 

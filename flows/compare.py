@@ -10,31 +10,35 @@ from typing import Any
 from prefect import flow
 
 from components.evaluation import comparison
-from flows.cli import command, display, overrides
+from flows.cli import command, display
+from flows.cli.overrides import load
 from tasks.compare import find_runs, read_entries
-from tasks.config import CompareConfig, parse
-from tasks.runtime.run import Run
+from tasks.config.command import CompareConfig, parse
+from tasks.runtime.folders import RunFolder
+from tasks.runtime.run import Run, launch
 
 
-@flow(name="compare", validate_parameters=False)
-def compare(run: Run[CompareConfig]) -> None:
-    with run.opened():
-        split, entries = read_entries(folders := find_runs(run.config), run.config.split)
+@flow(name="compare")
+def compare(overrides: list[str]) -> dict[str, Any]:
+    config = configure(overrides)
+    folders = find_runs(config)
+    identity = {"runs": [folder.record()["id"] for folder in folders]}
+    with Run(config.home, config.run_name("compare"), config.stored(), identity).opened() as run:
+        split, entries = read_entries(folders, config.split)
         metric = (folders[0].summary() or {})["evaluation"]["proxy"]["metric"]
         result = {"split": split, "metric": metric, "groups": comparison.compare(entries)}
-        run.track(artifact := run.store.put_json("comparison", [], result))
-        run.summary |= result
-        run.conclude(artifact)
+        run.record.add_results(run.store.put_json("comparison", [], result))
+        run.record.summary |= result
+    return run.record.summary
 
 
-def start(config: CompareConfig) -> dict[str, Any]:
-    ids = [folder.record()["id"] for folder in find_runs(config)]
-    run = Run(config, config.run_name("compare"), {"runs": ids})
-    run.launch(compare)
-    show(run.summary)
-    display.facts({"report": run.folder.path / "report.html"})
-    display.facts({"summary": run.folder.path / "summary.json"})
-    return run.summary
+def start(arguments: list[str]) -> RunFolder:
+    config = configure(arguments)
+    find_runs(config)  # An unknown run is refused before anything starts.
+    folder, summary = launch(compare, config.home, config.run_name("compare"), arguments)
+    show(summary)
+    display.files(folder, "report.html", "summary.json")
+    return folder
 
 
 def show(summary: dict[str, Any]) -> None:
@@ -70,7 +74,7 @@ def _row(group: dict[str, Any], shares: bool) -> list[str]:
 
 
 def configure(arguments: list[str]) -> CompareConfig:
-    return parse(CompareConfig, overrides.load("command", arguments, groups=[]))
+    return parse(CompareConfig, load("command", arguments, groups=[]))
 
 
 def main(arguments: Sequence[str]) -> int:

@@ -10,49 +10,49 @@ from typing import Any
 from prefect import flow
 
 from components.envs.tools.task import read_tasks
-from components.io.bad_records import sort_out
-from components.io.files import json_digest
+from components.io.bad_records import split_off_bad
 from components.io.text_files import user_path
-from flows.cli import command, display, overrides
+from flows.cli import command, display
+from flows.cli.overrides import load
 from tasks import curate as stages
 from tasks.collect import collect
-from tasks.config import parse
-from tasks.logs_config import CurateConfig
-from tasks.runtime.run import Run
+from tasks.config.command import parse
+from tasks.config.logs import CurateConfig
+from tasks.runtime.fingerprints import Fingerprint
+from tasks.runtime.folders import RunFolder
+from tasks.runtime.run import Run, launch
 
 
-class CurateRun(Run[CurateConfig]):
-    """Finds its files and reads its bank at once, so that a bad one is refused before any work."""
-
-    def __init__(self, config: CurateConfig) -> None:
-        self.files = stages.find_input(config)
-        found = read_tasks(user_path(config.bank), need_criteria=False) if config.bank else ()
-        self.bank = sorted(t.problem().id for t in sort_out(found, config.read.max_bad_share)[0])
-        identity = {"input": [digest for _, digest in self.files], "bank": json_digest(self.bank)}
-        super().__init__(config, config.run_name("curate"), identity)
-
-
-@flow(name="curate", validate_parameters=False)
-def curate(run: CurateRun) -> None:
-    with run.opened():
-        source = run.config.collect.source
-        logs = run.files or collect(run, source=source, round_number=1, model=None)
-        run.conclude(stages.curate(run, logs, run.bank, ask_again=True).filtered)
+@flow(name="curate")
+def curate(overrides: list[str]) -> dict[str, Any]:
+    config = configure(overrides)
+    files, withheld = _inputs(config)
+    identity = {"input": Fingerprint([files, withheld]).digest()}
+    with Run(config.home, config.run_name("curate"), config.stored(), identity).opened() as run:
+        stages.curate(config, files or collect(config), withheld, retry_failures=True)
+    return run.record.summary
 
 
-def start(config: CurateConfig) -> dict[str, Any]:
-    run = CurateRun(config)
-    run.launch(curate)
-    display.funnel(run.summary)
-    names = {"kept": "kept.jsonl", "dropped": "dropped.parquet", "summary": "summary.json"}
-    names |= {"set aside": "unreadable.jsonl"} if run.summary["counts"]["unreadable"] else {}
-    display.facts({what: run.folder.path / name for what, name in names.items()})
-    return run.summary
+def start(arguments: list[str]) -> RunFolder:
+    config = configure(arguments)
+    _inputs(config)  # A missing file or a bad bank is refused before anything starts.
+    folder, summary = launch(curate, config.home, config.run_name("curate"), arguments)
+    display.funnel(summary)
+    set_aside = ["unreadable.jsonl"] if summary["counts"]["unreadable"] else []
+    display.files(folder, "kept.jsonl", "dropped.parquet", "summary.json", *set_aside)
+    return folder
 
 
 def configure(arguments: list[str]) -> CurateConfig:
-    return parse(
-        CurateConfig, overrides.load("curate", arguments, groups=["env", "judge", "filter"])
+    return parse(CurateConfig, load("curate", arguments, ["env", "agent", "judge", "filter"]))
+
+
+def _inputs(config: CurateConfig) -> tuple[list[Any], list[str]]:
+    """The log files, and the ids of the tasks in `bank`."""
+    files = stages.input_files(config.input, config.home)
+    found = read_tasks(user_path(config.bank), need_criteria=False) if config.bank else ()
+    return files, sorted(
+        task.problem().id for task in split_off_bad(found, config.read.max_bad_share)[0]
     )
 
 

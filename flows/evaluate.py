@@ -13,132 +13,127 @@ from prefect import flow
 from components.common.errors import RollforgeError
 from components.common.settings import merged, suggest
 from components.common.targets import build
-from components.envs.weave import WeaveEnv
 from components.evaluation.statistics import score
-from components.io.bad_records import sort_out
+from components.io.bad_records import BadRecord, split_off_bad
 from components.io.files import json_digest
 from components.io.text_files import user_path
 from components.models.card import read_card
 from components.models.source import locate
-from flows.cli import command, display, overrides
-from flows.cli.recipes import model_of_run
-from tasks.base import find_source, prepare_base
-from tasks.config import EvaluateConfig, parse
-from tasks.evaluate import make_bank, read_outcomes, score_model, score_random, store_bank
+from components.types import POLICY, Agent, Artifact, Problem
+from flows.cli import command, display
+from flows.cli.layers import Layers
+from flows.cli.overrides import load
+from tasks.banks import make_bank, store_bank
+from tasks.base import Model, find_base, identify_base, load_base
+from tasks.config.command import parse
+from tasks.config.play import EvaluateConfig
+from tasks.config.trust import check_stored_targets
+from tasks.evaluate import EnvScorer, read_outcomes, score_models
+from tasks.rollout import Role
 from tasks.runtime.folders import RunFolder
-from tasks.runtime.run import Run
-from tasks.trust import check_stored_targets
+from tasks.runtime.run import Run, current_run, launch
+from tasks.runtime.services import model_of_run
 
 
-class EvaluationRun(Run[EvaluateConfig]):
-    """Finds its model and reads its bank at once, so that a bad one is refused before any work."""
-
-    def __init__(self, config: EvaluateConfig) -> None:
-        bank = config.bank and user_path(config.bank)
-        self.env = build(config.env)
-        found = self.env.read_problems(bank) if bank else []
-        self.problems, self.set_aside = sort_out(found, config.read.max_bad_share)
-        if bank and not self.problems:
-            raise RollforgeError(f"bank={bank}: the file holds no problem")
-        self.source = find_source(config.model, key="source")
-        identity = {
-            "model": self.source.identity,
-            "bank": json_digest([p.text for p in self.problems]),
-        }
-        super().__init__(config, config.run_name("evaluate"), identity)
-
-
-@flow(name="evaluate", validate_parameters=False)
-def evaluate(run: EvaluationRun) -> None:
+@flow(name="evaluate")
+def evaluate(overrides: list[str]) -> dict[str, Any]:
+    config = configure(overrides)
+    (problems, unreadable), base = _own_problems(config), identify_base(config.model, seed=0)
+    identity = {"model": base[0], "bank": json_digest([problem.text for problem in problems])}
+    run = Run(config.home, config.run_name("evaluate"), config.stored(), identity, config.runner)
     with run.opened():
-        model, folder = prepare_base(run, run.source)
-        if run.problems:
-            run.track(bank := store_bank(run, run.problems))
-        else:
-            bank = make_bank(run, split="held_out", size=run.config.evaluation.held_out_size)
-        scores = score_model(run, model=model, folder=folder, bank=bank)
-        random = [score_random(run, bank=bank)] if run.env.has_baseline() else []
-
-        card = read_card(folder)
-        seen = set(card.seen if card else ())
-        outcomes = read_outcomes(run.store, scores.digest)
-        results = {
-            "score": scores.info["score"],
-            "unseen": score(
-                run.env.metric, [value for problem, value in outcomes if problem not in seen]
-            ),
-            "seen": score(
-                run.env.metric, [value for problem, value in outcomes if problem in seen]
-            ),
-            "random": random[0].info["score"] if random else None,
-        }
-        run.track_scores("bank", results)
-        repeated = len(outcomes) - len(dict(outcomes))
-        run.summary |= results | {"model_path": str(folder), "repeated_problems": repeated}
-        run.summary["benchmark"] = {"source": scores.info["benchmark"]}
-        run.summary["unreadable"] = [str(record) for record in run.set_aside]
-        run.conclude(scores, *random)
+        model, size = load_base(*base), config.evaluation.held_out_size
+        bank = store_bank(problems) if problems else make_bank(config.env, "held_out", size)
+        temperature = config.evaluation.temperature
+        scorer = EnvScorer(env=config.env, agent=config.agent_section(), temperature=temperature)
+        scores = score_models({POLICY: Role.of(config, model).for_scoring(model)}, scorer, bank)
+        _report(model, scores, scorer.baselines(bank))
+        run.record.summary["unreadable"] = [str(record) for record in unreadable]
+    return run.record.summary
 
 
-def start(config: EvaluateConfig) -> dict[str, Any]:
-    run = EvaluationRun(config)
-    if isinstance(run.env, WeaveEnv):  # Other envs' warnings are about training.
-        for warning in run.env.warnings():
-            display.say(f"warning: {warning}")
-    run.launch(evaluate)
-    summary = run.summary
-    rows = {
-        "all": summary["score"],
-        "never seen in training": summary["unseen"],
-        "seen in training": summary["seen"],
-    }
-    display.scores(rows | ({"random policy": summary["random"]} if summary["random"] else {}))
+def start(arguments: list[str]) -> RunFolder:
+    config = configure(arguments)
+    _own_problems(config)  # A bad bank, or a missing model, is refused before anything starts.
+    find_base(config.model, key="source")
+    (env := build(config.env)).check_ready()
+    if config.env.get("sandbox") == "none":  # An env's other warnings are about training.
+        display.say(f"warning: {' '.join(env.warnings())}")
+    folder, summary = launch(evaluate, config.home, config.run_name("evaluate"), arguments)
+    names = {"score": "all", "unseen": "never seen in training", "seen": "seen in training"}
+    names |= {"random": "random policy"} if summary["random"] else {}
+    display.scores({name: summary[key] for key, name in names.items()})
     display.benchmark(summary["benchmark"])
-    repeats = (
-        f"{summary['repeated_problems']} problems repeat another, so the intervals are too narrow"
-    )
-    note = repeats if summary["repeated_problems"] else None
-    env = config.env
-    played = (
-        f"{env.get('observation', env['_target_'])}, {config.model.chat_template} chat template"
-    )
-    display.facts({"played": played, "note": note, "report": run.folder.path / "report.html"})
-    display.facts({"summary": run.folder.path / "summary.json"})
-    return summary
+    shown = config.env.get("observation", config.env["_target_"])
+    display.facts({"played": f"{shown}, {config.model.chat_template} chat template"})
+    if repeats := summary["repeated_problems"]:
+        display.facts(
+            {"note": f"{repeats} problems repeat another, so the intervals are too narrow"}
+        )
+    display.files(folder, "report.html", "summary.json")
+    return folder
+
+
+def _own_problems(config: EvaluateConfig) -> tuple[list[Problem], list[BadRecord]]:
+    """The problems in the user's `bank` file, and the records there that cannot be read."""
+    if not config.bank:
+        return [], []
+    found = build(config.env).read_problems(user_path(config.bank))
+    problems, unreadable = split_off_bad(found, config.read.max_bad_share)
+    if not problems:
+        raise RollforgeError(f"bank={user_path(config.bank)}: the file holds no problem")
+    return problems, unreadable
+
+
+def _report(model: Model, scores: Artifact, baselines: dict[str, Artifact]) -> None:
+    run, card, overall = current_run(), read_card(model.folder), scores.info["score"]
+    outcomes, seen = read_outcomes(run.store, scores.digest), set(card.seen if card else ())
+    results = {
+        "score": overall,
+        "unseen": score(overall["metric"], [v for problem, v in outcomes if problem not in seen]),
+        "seen": score(overall["metric"], [v for problem, v in outcomes if problem in seen]),
+        "random": None,
+    } | {name: baseline.info["score"] for name, baseline in baselines.items()}
+    run.record.track_scores("bank", results)
+    run.record.add_results(scores, *baselines.values())
+    run.record.summary |= results | {
+        "model_path": str(model.folder),
+        "repeated_problems": len(outcomes) - len(dict(outcomes)),
+        "benchmark": {"source": scores.info["benchmark"]},
+    }
 
 
 def configure(arguments: list[str]) -> EvaluateConfig:
-    """A model plays as it was trained to, and any other as `sokoban_grpo` would have it play."""
-    given = overrides.load("command", arguments, groups=["env", "runner"])
+    """An export of ours plays as it was trained to. Any other model plays `sokoban_grpo`."""
+    given = load("command", arguments, groups=["env", "agent", "runner"])
     model = given.get("model") or {}
     if not isinstance(model, dict) or given.get("source") is None or "path" in model:
         raise RollforgeError("name a run, a model folder or a Hub model with source=")
     source = given["source"]
     path = _model_path(user_path(str(given["home"])), source)
+    chosen = {key for key in ("env", "agent") if "_target_" in (given.get(key) or {})}
     if card := read_card(locate(path, model.get("revision"), "source")[0]):
         if isinstance(stored := card.settings.get("env"), dict):
-            for key in (
-                "sandbox",
-                "tutor",
-            ):  # Only the user may turn that off; scoring has no tutor.
-                stored.pop(key, None)
+            stored.pop("sandbox", None)  # Only the user may turn the sandbox off.
+            stored.pop("tutor", None)  # Scoring has no tutor.
         if given.get("trust_code") is not True:
-            own_env = "_target_" in (given.get("env") or {})
-            check_stored_targets(card.settings | ({"env": None} if own_env else {}), source)
+            check_stored_targets(card.settings | dict.fromkeys(chosen), source)
         settings = card.settings
     else:
-        recipe = overrides.load("config", ["+recipe=sokoban_grpo"])
+        recipe = Layers(["sokoban_grpo"]).load()
         env = given.get("env") or {}
         as_recipe = path == recipe["model"]["path"] and "sokoban" in env.get("_target_", "sokoban")
         template = recipe["model"]["chat_template"] if as_recipe else "model"
         settings = {"env": recipe["env"], "model": {"chat_template": template}}
-    chosen = {"env"} if "_target_" in (given.get("env") or {}) else set()
-    if not (chosen or settings.get("env")):
+    if not ("env" in chosen or settings.get("env")):
         raise RollforgeError(
             f"source={source}: it was trained on logs alone, so name the tasks to execute with "
             "env=tools env.tasks=FILE env.tools=[...], or env=shop"
         )
     trained = {key: settings[key] for key in {"env", "agent", "model"} - chosen if key in settings}
+    if "agent" in chosen:  # The settings that every agent has stay as they were trained.
+        stored = settings.get("agent", {})
+        trained["agent"] = {key: stored[key] for key in Agent.model_fields if key in stored}
     return parse(EvaluateConfig, merged(merged(trained, given), {"model": {"path": path}}))
 
 

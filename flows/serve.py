@@ -24,12 +24,12 @@ from pydantic import Field, PositiveInt
 
 from components.common.errors import RollforgeError
 from components.common.processes import start_child
-from flows.cli import command, display, overrides
-from tasks.config import CommandConfig, parse
+from flows.cli import command, config_dirs, display, overrides
+from tasks.config.command import CommandConfig, parse
 from tasks.runtime.tracking import home_tag
 from tasks.runtime.ui import user_interfaces
 
-# What a served run, which is another process, is told of this one.
+# A served run is another process. This variable tells it the working folder and shared arguments.
 _SERVED = "ROLLFORGE_SERVED"
 
 
@@ -52,7 +52,7 @@ def run_command(
     log, last = get_run_logger(), deque[str](maxlen=1)
     log.setLevel("INFO")
     output: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "cwd": folder}
-    # The command is a flow run of its own, and not this one started again.
+    # With this variable set, the command's flow would take over this flow's run.
     os.environ.pop("PREFECT__FLOW_RUN_ID", None)
     with start_child("flows.cli", *given, env={"PYTHONUNBUFFERED": "1"}, **output) as child:
         assert child.stdout
@@ -70,8 +70,9 @@ def run_command(
         raise RollforgeError(last[0] if last else f"exit status {child.returncode}")
 
 
-def start(config: ServeConfig) -> None:
-    folders = [f"--config-dir={folder}" for folder in overrides.own_folders]
+def start(arguments: list[str]) -> None:
+    config = configure(arguments)
+    folders = [f"--config-dir={folder}" for folder in config_dirs.own_folders]
     # On a team's server, another home's deployments of the same names would replace ours.
     suffix = f"-{home_tag(config.home)}" if os.environ.get("PREFECT_API_URL") else ""
     with user_interfaces(config.home, config.prefect_port, config.mlflow_port) as urls:
@@ -88,10 +89,10 @@ def start(config: ServeConfig) -> None:
 
 async def _serve(config: ServeConfig, urls: dict[str, str], suffix: str) -> None:
     """A deployment for each recipe and each other command. Schedules outlast a restart."""
-    from flows.serve import run_command  # By that name, and not as a part of __main__.
+    from flows.serve import run_command  # Prefect needs its module to have a name, not __main__.
 
     runner = Runner("rollforge", limit=config.at_once, pause_on_shutdown=False)
-    served = dict.fromkeys(overrides.options("recipe"), "train_recipe")
+    served = dict.fromkeys(config_dirs.options("recipe"), "train_recipe")
     for name, kind in (served | {name: name for name in ("evaluate", "curate", "compare")}).items():
         deployment = await run_command.ato_deployment(
             name + suffix,

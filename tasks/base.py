@@ -1,59 +1,67 @@
-"""The model that a run starts from."""
+"""The models that a run starts from."""
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
+from components.common.settings import Settings
 from components.io.files import write_json
-from components.models.settings import ModelSettings
+from components.models.settings import ModelSettings, Scratch
 from components.models.source import identify, locate
 from components.types import Artifact
-from tasks.runtime.run import Run
+from tasks.runtime.run import current_run
 from tasks.runtime.stage import stage
 
 
-@dataclass(frozen=True)
-class Source:
-    identity: dict[str, Any]
-    folder: Path | None  # None: it is built from a seed.
+class Model(Settings):
+    """A Hugging Face model folder: a base, or an export of ours."""
+
+    not_in_cache_key: ClassVar[tuple[str, ...]] = ("folder", "identity", "receipt")
+
+    artifact: Artifact
+    folder: Path
+    identity: dict[str, Any]  # Says which weights these are, wherever they are kept.
+    receipt: Artifact | None = None  # An export has one once it has been validated.
 
 
-def find_source(model: ModelSettings, seed: int = 0, key: str = "model.path") -> Source:
-    """Fails at once if the model or its device is missing. Downloads, but loads nothing."""
+def find_base(model: ModelSettings, key: str = "model.path") -> tuple[Path, str | None] | None:
+    """Downloads the model if need be, and loads nothing. None if it is built from a seed."""
     if model.device.startswith("cuda"):
         from components.models.loading import choose_device
 
-        choose_device(model)
-    if model.path is None:
-        return Source({"scratch": model.model_dump()["scratch"], "seed": seed}, None)
-    folder, commit = locate(model.path, model.revision, key)
-    return Source(identify(model.path, folder, commit), folder)
+        choose_device(model)  # Raises if the device is missing.
+    return locate(model.path, model.revision, key) if model.path else None
 
 
-def prepare_base(run: Run[Any], source: Source) -> tuple[Artifact, Path]:
-    if source.folder is not None:
-        stored = source.folder.resolve().parent == run.store.root / "model"
-        earlier = run.store.find(source.folder.resolve().name) if stored else None
-        return refer_to_model(run, identity=source.identity, earlier=earlier), source.folder
-    built = build_model(run, **source.identity)
-    return built, run.store.path(built)
+def identify_base(model: ModelSettings, seed: int) -> tuple[dict[str, Any], Path | None]:
+    """The model's identity, and its folder unless it has yet to be built."""
+    if found := find_base(model):
+        return identify(str(model.path), *found), found[0]
+    return {"scratch": model.model_dump()["scratch"], "seed": seed}, None
+
+
+def load_base(identity: dict[str, Any], folder: Path | None) -> Model:
+    store = current_run().store
+    if folder is None:
+        built = build_model(Scratch(**identity["scratch"]), identity["seed"])
+        return Model(artifact=built, folder=store.path(built), identity=identity)
+    export = store.find(folder.name) if folder.parent == store.root / "model" else None
+    return Model(artifact=refer_to_model(identity, export), folder=folder, identity=identity)
 
 
 @stage("base")
-def refer_to_model(run: Run[Any], identity: dict[str, Any], earlier: Artifact | None) -> Artifact:
-    """The weights stay where they are; the artifact says which they were, and if we made them."""
-    return run.store.put(
-        "base",
-        [earlier] if earlier else [],
-        lambda folder: write_json(folder / "source.json", identity),
-        identity,
+def refer_to_model(identity: dict[str, Any], export: Artifact | None) -> Artifact:
+    """The weights stay where they are. If they are an `export` of ours, lineage goes on from it."""
+    parents = [export] if export else []
+    return current_run().store.put(
+        "base", parents, lambda folder: write_json(folder / "source.json", identity), identity
     )
 
 
-@stage("base", code=["components.models.scratch"])
-def build_model(run: Run[Any], scratch: dict[str, int], seed: int) -> Artifact:
-    from components.models import scratch as builder
+@stage("base")
+def build_model(shape: Scratch, seed: int) -> Artifact:
+    from components.models import scratch
 
-    shape = builder.Scratch(**scratch)
-    info = {"scratch": scratch, "seed": seed}
-    return run.store.put("base", [], lambda folder: builder.build_model(shape, seed, folder), info)
+    info = {"scratch": shape.model_dump(), "seed": seed}
+    return current_run().store.put(
+        "base", [], lambda to: scratch.build_model(shape, seed, to), info
+    )

@@ -1,60 +1,56 @@
-"""Collect logs: from the scripted agent, from the run's own model, or from an endpoint."""
+"""Collecting logs: from the scripted agent, from the run's own model, or from an endpoint."""
 
-from pathlib import Path
-from typing import Any
-
-from components.agents.collector import Collector
+from components.agents.collector import Collector, CollectSettings
 from components.common.seeds import derive_seed
-from components.common.targets import build
-from components.io.files import json_digest
+from components.common.targets import Section
 from components.logs.journal import write_all
-from components.types import Artifact
-from tasks.runtime.fingerprints import code_digest, section_digest
-from tasks.runtime.run import Run
+from components.types import POLICY, Artifact, ChatModel
+from tasks.config.logs import LogsConfig
+from tasks.rollout import Role
+from tasks.runtime.run import current_run
 from tasks.runtime.stage import stage
+from tasks.train.resident import models_in_memory
 
 LOGS = "logs.jsonl"
 
 
-def _reads(run: Run[Any]) -> list[Any]:
-    config, settings = run.config, run.config.collect
-    own = settings.model_dump(include={"tasks", "attempts", "temperature", "mistake_share"})
-    agent = config.agent.model_dump()
-    endpoint = settings.endpoint and settings.endpoint.identity()
-    return [own, endpoint, agent, config.env, section_digest(config.env), config.seed]
-
-
-@stage("collect", code=["tasks.collect"], reads=_reads)
-def collect(run: Any, source: str, round_number: int, model: dict[str, Any] | None) -> Artifact:
-    """`model` says which weights speak, and how, if they are the run's own."""
-    config = run.config
-    key = [_reads(run), source, round_number, model, code_digest("tasks.collect"), run.cache_scope]
-    journal = config.home / "journals" / f"{json_digest(key)}.jsonl"
+def collect(config: LogsConfig, round_number: int = 1, player: Role | None = None) -> Artifact:
+    """After the first round, the logs always come from the newest model, which is `player`."""
+    source = "model" if round_number > 1 else config.collect.source
     settings = config.collect.model_copy(update={"source": source})
     seed = derive_seed(config.seed, "collect", round_number)
-    env = build(config.env)
-    agent = build({"_target_": env.default_agent, **config.agent.model_dump()})
-    collector = Collector(env, agent, settings, seed, journal)
-    if source != "model":
-        run.interrupt.run(collector.run())
-    elif collector.left:
-        player = run.load_player(with_server=True)
-        limits = settings.temperature, agent.max_new_tokens
-        run.interrupt.run(collector.run(lambda: player.chat_model(*limits)))
-        run.unload()
-
-    def write(folder: Path) -> None:
-        write_all(folder / LOGS, collector.logs())
-
-    parents = [run.base] if model else []
-    info = {"source": source, "synthetic": source == "scripted", "journal": journal.name}
-    return run.store.put("collected", parents, write, info)
-
-
-def forget_journal(run: Run[Any], collected: Artifact) -> None:
-    """Once the cache holds the result."""
-    if "journal" not in collected.info:
-        return
-    journal = run.config.home / "journals" / collected.info["journal"]
+    assert config.env
+    collected = collect_logs(
+        config.env, config.agent_section(), settings, seed, player if source == "model" else None
+    )
+    journal = current_run().home / "journals" / collected.info["journal"]
     for path in (journal, journal.with_name(f".{journal.name}.lock")):
-        path.unlink(missing_ok=True)
+        path.unlink(missing_ok=True)  # The cache holds the result now.
+    return collected
+
+
+@stage("collect")
+def collect_logs(
+    env: Section, agent: Section, settings: CollectSettings, seed: int, player: Role | None
+) -> Artifact:
+    """Each attempt is added to a journal as it ends, so after a stop only the rest are played."""
+    run = current_run()
+    journal = (
+        run.home / "journals" / f"{collect_logs.key(env, agent, settings, seed, player)}.jsonl"
+    )
+    collector = Collector(run.build(env), run.build(agent), settings, seed, journal)
+    if player and collector.left:
+        with models_in_memory({POLICY: player}) as models:
+
+            def chat_model() -> ChatModel:
+                return models[POLICY].chat_model(settings.temperature, player.max_new_tokens)
+
+            run.interrupt.run(collector.run(chat_model))
+        run.unload()
+    elif collector.left:
+        run.interrupt.run(collector.run())
+    parents, source = [player.base.artifact] if player else [], settings.source
+    info = {"source": source, "synthetic": source == "scripted", "journal": journal.name}
+    return run.store.put(
+        "collected", parents, lambda folder: write_all(folder / LOGS, collector.logs()), info
+    )

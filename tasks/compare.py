@@ -1,5 +1,7 @@
 """Finished runs, read as entries that can be compared."""
 
+import re
+from collections import Counter
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -7,14 +9,16 @@ from components.common.errors import RollforgeError
 from components.common.settings import flattened
 from components.evaluation.banks import LOSS
 from components.evaluation.comparison import Entry
+from components.io.files import json_digest
 from components.io.store import Store
-from tasks.config import CompareConfig
+from tasks.config.command import CompareConfig
+from tasks.config.stored import last_phase, upgraded
 from tasks.evaluate import read_outcomes
 from tasks.runtime.folders import RunFolder
-from tasks.runtime.services import look_at
+from tasks.runtime.services import close_if_dead
 
 # These say what a run was called or whether it was scored, not what it did.
-_IGNORED = ("recipe", "seed", "evaluation.held_out")
+_IGNORED = ("recipe", "batches", "seed", "evaluation.held_out")
 
 
 def find_runs(config: CompareConfig) -> list[RunFolder]:
@@ -24,15 +28,11 @@ def find_runs(config: CompareConfig) -> list[RunFolder]:
         matches = [
             f for f in RunFolder.all(config.home) if "*" in given and fnmatchcase(f.name, given)
         ]
-        matches = [
-            folder
-            for folder in matches
-            if _is_training(folder) and "traces" not in (folder.summary() or {})
-        ]
+        matches = [f for f in matches if _is_training(f) and "traces" not in (f.summary() or {})]
         for folder in matches or [RunFolder.require(config.home, given, "runs")]:
             if not _is_training(folder):
                 raise RollforgeError(f"runs={given}: not a training run")
-            found.setdefault(str(folder.path), look_at(folder))
+            found.setdefault(str(folder.path), close_if_dead(folder))
     return list(found.values())
 
 
@@ -47,12 +47,15 @@ def read_entries(folders: list[RunFolder], split: str) -> tuple[str, list[Entry]
             f"{folders[held_out.index(False)].name} has no held-out score, and a proxy score is "
             "never compared with one. Pass split=proxy, or score it with flows.replay"
         )
-    return split, [_entry(f, summary, split) for f, summary in zip(folders, summaries, strict=True)]
+    versions = {item for f in folders for item in f.record()["identity"]["code"].items()}
+    edited = [name for name, count in Counter(name for name, _ in versions).items() if count > 1]
+    runs = zip(folders, summaries, strict=True)
+    return split, [_entry(folder, summary, split, edited) for folder, summary in runs]
 
 
 def _is_training(folder: RunFolder) -> bool:
     config = folder.record()["config"]
-    return "recipe" in config and not config.get("rehearse")
+    return ("recipe" in config or "batches" in config) and not config.get("rehearse")
 
 
 def _finished(folder: RunFolder) -> dict[str, Any]:
@@ -69,14 +72,21 @@ def _finished(folder: RunFolder) -> dict[str, Any]:
     return summary
 
 
-def _entry(folder: RunFolder, summary: dict[str, Any], split: str) -> Entry:
+def _entry(folder: RunFolder, summary: dict[str, Any], split: str, edited: list[str]) -> Entry:
+    """`edited` names the code that the runs have in different versions."""
     record = folder.record()
-    config, identity = record["config"], record["identity"]
-    settings = {key: value for key, value in flattened(config).items() if key not in _IGNORED}
-    settings["model.revision"] = identity["base"].get("revision") or identity["base"].get(
-        "contents"
-    )
-    settings |= {f"{part}.(code)": digest[:8] for part, digest in identity["code"].items()}
+    config, identity = upgraded(record["config"]), record["identity"]
+    settings = {
+        key: value
+        for key, value in flattened(config).items()
+        if re.sub(r"^phases\.[^.]+\.", "", key) not in _IGNORED
+    }
+    base = identity["base"]
+    settings["model.revision"] = base.get("revision") or base.get("contents")
+    code = {name: identity["code"].get(name) for name in edited}
+    settings["(code)"] = json_digest([code, "files" in identity])[:8]  # The first release had none.
     settings |= {f"({name})": version for name, version in identity["libraries"].items()}
     outcomes = read_outcomes(Store(folder.home / "store"), summary["outcomes"][split])
-    return Entry(folder.name, config["seed"], summary["status"], settings, dict(outcomes))
+    return Entry(
+        folder.name, last_phase(config)["seed"], summary["status"], settings, dict(outcomes)
+    )

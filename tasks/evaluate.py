@@ -1,161 +1,154 @@
-"""Banks, and the scores of policies on them."""
+"""Scoring models on a bank: by playing its problems or, with no env, by the loss on its logs."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from components.common.seeds import EVALUATION_SEED
-from components.common.targets import build, resolve
-from components.envs import splits
-from components.envs.base import BaseEnv, Split
+from components.common.settings import Settings
+from components.common.targets import Section, resolve
 from components.envs.baseline import random_outcomes
-from components.evaluation import banks
+from components.evaluation.banks import LOSS, PREFERENCE
 from components.evaluation.benchmark import benchmark
 from components.evaluation.statistics import score
 from components.io.episodes import write_episodes
-from components.io.files import json_digest, read_json, write_json
+from components.io.files import read_json, write_json
 from components.io.store import Store
-from components.types import Artifact, Episode, Problem
-from tasks.budget import proxy_problems
-from tasks.runtime.fingerprints import code_digest, section_digest
-from tasks.runtime.run import Run
+from components.learning.settings import ExampleSettings
+from components.types import POLICY, Artifact, Episode, Problem
+from tasks.banks import problems_of
+from tasks.base import Model
+from tasks.rollout import Draws, Loaded, Players, Role, load_saved, play
+from tasks.runtime.run import current_run
 from tasks.runtime.stage import stage
-from tasks.shards import Cast, Draws, play_live, play_saved
-from tasks.training_run import RecipeRun
-
-if TYPE_CHECKING:
-    from components.evaluation.held_out_logs import LogScorer
-    from tasks.player import Player
 
 log = logging.getLogger(__name__)
 
-
-def _env(run: Run[Any]) -> list[Any]:
-    return [run.config.env, section_digest(run.config.env)]
+Outcomes = list[tuple[str, float]]  # The id and the score of each problem.
 
 
-def protocol(run: Run[Any]) -> str:
-    """All but the weights and the problems that decides a model's score."""
-    code = code_digest("tasks.evaluate", "tasks.proxy", "tasks.shards")
-    config = run.config
-    logs = (
-        None
-        if config.env
-        else [metric(run), config.train.max_tokens, config.evaluation.held_out_size]
-    )
-    return json_digest(
-        [config.play_settings(), config.evaluation.temperature, _env(run), code, logs]
-    )
+@dataclass(frozen=True)
+class Measured:
+    metric: str
+    outcomes: dict[str, Outcomes]  # By role.
+    episodes: list[Episode] = field(default_factory=list)
+    info: dict[str, Any] = field(default_factory=dict)
 
 
-def metric(run: Run[Any]) -> str:
-    if run.config.env:
-        return str(resolve(run.config.env)[0].metric)
-    return banks.LOSS if run.config.train.method == "sft" else banks.PREFERENCE
+class EnvScorer(Settings):
+    """Plays each problem once."""
+
+    env: Section
+    agent: Section
+    temperature: float
+
+    def measure(
+        self, roles: dict[str, Role], problems: list[Problem], live: Loaded | None = None
+    ) -> Measured:
+        players = Players(env=self.env, agent=self.agent, roles=roles, scoring=True)
+        draws = Draws(1, dict.fromkeys(roles, self.temperature), EVALUATION_SEED)
+        episodes = play("evaluation", players, problems, draws, live)[0]
+        env = current_run().build(self.env).for_scoring()
+        if unknown := [episode for episode in episodes if not episode.has_outcome]:
+            # An unknown result can count as not solved, but there is no reward to give it.
+            fate = "are left out" if env.metric == "reward" else "count as not solved"
+            cause = unknown[0].error or "it could not be judged"
+            log.warning("%d episodes have no outcome, and %s: %s", len(unknown), fate, cause)
+            episodes = [e for e in episodes if e.has_outcome or env.metric != "reward"]
+        outcomes = {
+            role: [(e.problem, env.measure(e)) for e in episodes if e.role == role]
+            for role in roles
+        }
+        is_alone = episodes and len(roles) == 1
+        info = {"benchmark": benchmark(episodes)} if is_alone and not live else {}
+        return Measured(env.metric, outcomes, episodes, info)
+
+    def baselines(self, bank: Artifact) -> dict[str, Artifact]:
+        """The scores of policies that learn nothing."""
+        has_random = current_run().build(self.env).has_baseline()
+        return {"random": score_random(self.env, bank)} if has_random else {}
 
 
-def make_banks(run: Run[Any]) -> dict[str, Artifact]:
-    """The proxy bank and, unless it is to be left alone, the held-out one."""
-    evaluation = run.config.evaluation
-    sizes = {"proxy": proxy_problems(run.config)}
-    sizes |= {"held_out": evaluation.held_out_size} if evaluation.held_out else {}
-    made = {split: make_bank(run, split=split, size=size) for split, size in sizes.items()}
-    run.bank_sizes = {split: bank.info["size"] for split, bank in made.items()}
-    return made
+class LogsScorer(Settings):
+    """Measures the loss on each log or, for pairs, whether the chosen side has the lower one."""
+
+    examples: ExampleSettings
+    max_calls: int  # The most tool calls that a saved model is asked to predict.
+
+    def measure(
+        self, roles: dict[str, Role], problems: list[Problem], live: Loaded | None = None
+    ) -> Measured:
+        from components.evaluation.held_out_logs import LogScorer
+
+        interrupt = current_run().interrupt
+        scorer = LogScorer((live or load_saved(roles, interrupt))[POLICY], self.examples, interrupt)
+        outcomes = list(zip((p.id for p in problems), scorer.outcomes(problems), strict=True))
+        calls = {} if live else scorer.next_calls(problems, self.max_calls)
+        info = {"calls": {name: score(name, hits) for name, hits in calls.items()}}
+        return Measured(PREFERENCE if self.examples.pairs else LOSS, {POLICY: outcomes}, [], info)
+
+    def baselines(self, bank: Artifact) -> dict[str, Artifact]:
+        return {}
 
 
-@stage("bank", code=["components.envs.splits", "components.evaluation.banks"], reads=_env)
-def make_bank(run: Run[Any], split: Split, size: int) -> Artifact:
-    return store_bank(run, splits.bank(build(run.config.env), split, size))
+Scorer = EnvScorer | LogsScorer
 
 
-def store_bank(run: Run[Any], problems: Sequence[Problem]) -> Artifact:
-    size = {"size": len(problems)}
-    return run.store.put("bank", [], lambda folder: banks.write_bank(problems, folder), size)
+def evaluate(
+    scorer: Scorer,
+    roles: dict[str, Role],
+    exports: Mapping[str, Model],
+    untrained: Mapping[str, Model],
+    bank: Artifact,
+) -> dict[str, dict[str, Artifact]]:
+    """For each trained role, the scores of its export and of what the export is compared with.
+
+    In a team, `trained` is the role's export with untrained partners, and `team` has every export.
+    """
+
+    def lineup(trained: Mapping[str, Model]) -> Artifact:
+        models = {**untrained, **trained}
+        return score_models(
+            {n: role.for_scoring(models[n]) for n, role in roles.items()}, scorer, bank
+        )
+
+    alone = {role: {"trained": lineup({role: model})} for role, model in exports.items()}
+    shared = {"base": lineup({})} | ({"team": lineup(exports)} if len(roles) > 1 else {})
+    shared |= scorer.baselines(bank)
+    return {role: own | shared for role, own in (alone or {POLICY: {}}).items()}
 
 
-@stage("evaluation", reads=protocol, unkeyed=["folder"])
-def score_model(run: Run[Any], model: Artifact, folder: Path, bank: Artifact) -> Artifact:
-    cast, problems = Cast.of(run, folder, scoring=True), banks.read_bank(run.store.path(bank))
-    if not run.config.env:
-        scorer = _log_scorer(run, cast.load(run.interrupt))
-        values = scorer.outcomes(problems)
-        calls = scorer.next_calls(problems, run.config.evaluation.held_out_size)
-        scores = {name: score(name, hits) for name, hits in calls.items()}
-        return store_scores(run, [model, bank], values, [], {"calls": scores})
-    episodes = play_saved(run, cast, problems, _draws(run))[0]
-    values = _values(build(run.config.env).for_scoring(), episodes)
-    return store_scores(run, [model, bank], values, episodes, {"benchmark": benchmark(episodes)})
+@stage("evaluation")
+def score_models(roles: dict[str, Role], scorer: Scorer, bank: Artifact) -> Artifact:
+    models = [role.base.artifact for role in roles.values()]
+    return store_scores([*models, bank], scorer.measure(roles, problems_of(bank)))
 
 
-@stage("evaluation", code=["tasks.evaluate"], reads=_env)
-def score_random(run: Run[Any], bank: Artifact) -> Artifact:
-    solved = random_outcomes(
-        build(run.config.env).for_scoring(), banks.read_bank(run.store.path(bank))
-    )
-    return store_scores(run, [bank], solved, [], {})
+@stage("evaluation")
+def score_random(env: Section, bank: Artifact) -> Artifact:
+    problems = problems_of(bank)
+    solved = random_outcomes(current_run().build(env).for_scoring(), problems)
+    outcomes = list(zip((problem.id for problem in problems), solved, strict=True))
+    return store_scores([bank], Measured(resolve(env)[0].metric, {POLICY: outcomes}))
 
 
-def score_held_out(
-    run: RecipeRun[Any], model: Artifact, base: tuple[Artifact, Path], bank: Artifact
-) -> dict[str, Artifact]:
-    """The export itself, beside the untrained model and, in a game, a random policy."""
-    scores = {
-        "trained": score_model(run, model=model, folder=run.store.path(model), bank=bank),
-        "base": score_model(run, model=base[0], folder=base[1], bank=bank),
-    }
-    blind = run.env and run.env.has_baseline()
-    return scores | ({"random": score_random(run, bank=bank)} if blind else {})
-
-
-def read_outcomes(store: Store, digest: str) -> list[tuple[str, float]]:
-    """(problem id, score) for each problem of the bank."""
-    outcomes = read_json(store.root / "scores" / digest / "scores.json")["outcomes"]
-    return [(problem, value) for problem, value in outcomes]
-
-
-def measure(
-    run: RecipeRun[Any], player: "Player", bank: Artifact
-) -> tuple[list[float], list[Episode]]:
-    """For the policy in training: a number for each problem, and any episodes that were played."""
-    problems = banks.read_bank(run.store.path(bank))
-    if player.env is None:
-        return _log_scorer(run, player).outcomes(problems), []
-    episodes = play_live(run, "evaluation", player, problems, _draws(run))[0]
-    return _values(player.env, episodes), episodes
-
-
-def _draws(run: Run[Any]) -> Draws:
-    return Draws(1, run.config.evaluation.temperature, EVALUATION_SEED)
-
-
-def _values(env: BaseEnv, episodes: list[Episode]) -> list[float]:
-    if unchecked := [episode for episode in episodes if not episode.has_outcome]:
-        log.warning("a check failed, so its task counts as not done: %s", unchecked[0].error)
-    return list(map(env.measure, episodes))
-
-
-def _log_scorer(run: Run[Any], player: "Player") -> "LogScorer":
-    from components.evaluation.held_out_logs import LogScorer
-
-    settings = run.config.train.example_settings(run.config.train.method == "dpo")
-    return LogScorer(player, settings, run.interrupt)
-
-
-def store_scores(
-    run: Run[Any],
-    parents: list[Artifact],
-    values: list[float],
-    episodes: list[Episode],
-    info: dict[str, Any],
-) -> Artifact:
-    problems = banks.read_bank(run.store.path(parents[-1]))
-    outcomes = [[problem.id, value] for problem, value in zip(problems, values, strict=True)]
+def store_scores(parents: list[Artifact], measured: Measured, **info: Any) -> Artifact:
+    """`info["score"]` is the first role's score, and `info["scores"]` has every role's."""
+    metric, by_role = measured.metric, measured.outcomes
+    scores = {role: score(metric, [value for _, value in rows]) for role, rows in by_role.items()}
+    content = {"outcomes": by_role[POLICY]} if POLICY in by_role else {"roles": by_role}
 
     def write(folder: Path) -> None:
-        write_json(folder / "scores.json", {"metric": metric(run), "outcomes": outcomes})
-        if episodes:
-            write_episodes(episodes, folder / "episodes.parquet")
+        write_json(folder / "scores.json", {"metric": metric, **content})
+        if measured.episodes:
+            write_episodes(measured.episodes, folder / "episodes.parquet")
 
-    return run.store.put("scores", parents, write, info | {"score": score(metric(run), values)})
+    info |= measured.info | {"score": next(iter(scores.values())), "scores": scores}
+    return current_run().store.put("scores", parents, write, info)
+
+
+def read_outcomes(store: Store, digest: str) -> Outcomes:
+    outcomes = read_json(store.root / "scores" / digest / "scores.json")["outcomes"]
+    return [(problem, value) for problem, value in outcomes]

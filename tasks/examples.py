@@ -1,4 +1,4 @@
-"""Curated logs into the examples to train on and, with no env, the banks to score on."""
+"""Turning curated logs into training examples and, where there is no env, into banks."""
 
 import logging
 from collections.abc import Iterator
@@ -8,26 +8,27 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from components.common.errors import RollforgeError
-from components.evaluation.banks import read_bank
+from components.evaluation.banks import EvaluationSettings
 from components.filters.logs import REASONS
-from components.io.files import read_json, write_json
+from components.io.files import read_json, to_json, write_json
+from components.learning.settings import ExampleSettings
 from components.logs.splits import split_logs
-from components.logs.table import to_json, trajectories
+from components.logs.table import trajectories
 from components.logs.trajectory import Trajectory
 from components.models.card import read_card
 from components.types import Artifact, Problem
-from tasks.budget import proxy_problems
+from tasks.banks import store_bank
 from tasks.curate import Curated
-from tasks.evaluate import make_bank, make_banks, store_bank
+from tasks.rollout import Role
+from tasks.runtime.run import current_run
 from tasks.runtime.stage import stage
-from tasks.tuning_run import TuningRun
 
 if TYPE_CHECKING:
     from components.learning.dataset import ExampleWriter, Scored
 
 log = logging.getLogger(__name__)
 
-_NOTES = {
+_WARNINGS = {
     "cut_prompts": "%d logs have a first prompt that is longer than half a window, and lose its "
     "middle; raise train.max_tokens if memory allows",
     "cut_pairs": "%d pairs are over train.max_tokens, or have turns that the chat template "
@@ -47,31 +48,15 @@ def require_logs(curated: Curated) -> None:
         raise RollforgeError(f"the filters left nothing to train on. They dropped {advice}")
 
 
-def _shaping(run: TuningRun) -> list[Any]:
-    keys = {"method", "max_tokens", "weight_by_reward", "min_margin"}
-    model = run.config.model.model_dump(include={"chat_template", "tools", "reserved_tokens"})
-    return [run.config.train.model_dump(include=keys), model]
-
-
-def env_banks(run: TuningRun) -> tuple[dict[str, Artifact], list[str]]:
-    """The banks, and the tasks kept from training: held-out ones too, even if not scored now."""
-    banks = make_banks(run)
-    size = run.config.evaluation.held_out_size
-    both = banks["proxy"], banks.get("held_out") or make_bank(run, split="held_out", size=size)
-    return banks, [problem.id for bank in both for problem in read_bank(run.store.path(bank))]
-
-
-def log_banks(run: TuningRun, curated: Curated) -> tuple[dict[str, Artifact], list[str]]:
-    """The same, out of the logs themselves."""
-    evaluation = run.config.evaluation
-    sizes = {"proxy": proxy_problems(run.config), "held_out": evaluation.held_out_size}
-    made = split(run, curated=curated, filtered=curated.filtered, base=run.base, sizes=sizes)
-    found, banks = read_json(run.store.path(made) / "split.json"), {}
-    for name in ("proxy", "held_out")[: 1 + evaluation.held_out]:
-        if found[name]:
-            banks[name] = store_bank(run, [Problem(*problem) for problem in found[name]])
-            run.bank_sizes[name] = len(found[name])
-            run.track(banks[name])
+def banks_from_logs(
+    curated: Curated, role: Role, settings: ExampleSettings, evaluation: EvaluationSettings
+) -> tuple[dict[str, Artifact], list[str]]:
+    """Returns the banks, and the tasks that must be kept out of training."""
+    proxy_size = evaluation.proxy_banks * evaluation.proxy_size
+    made = split(curated, role, settings, proxy_size, evaluation.held_out_size)
+    found = read_json(current_run().store.path(made) / "split.json")
+    wanted = ("proxy", "held_out") if evaluation.held_out else ("proxy",)
+    banks = {name: bank_from_split(made, name) for name in wanted if found[name]}
     if not found["withheld"]:
         log.warning(
             "no task can be spared, so the checkpoint is chosen on the training logs. If they are "
@@ -82,89 +67,94 @@ def log_banks(run: TuningRun, curated: Curated) -> tuple[dict[str, Artifact], li
     return banks, found["withheld"]
 
 
-@stage("split", code=["tasks.examples"], reads=_shaping, unkeyed=["curated"])
+@stage("split")
 def split(
-    run: TuningRun, curated: Curated, filtered: Artifact, base: Artifact, sizes: dict[str, int]
+    curated: Curated, role: Role, settings: ExampleSettings, proxy: int, held_out: int
 ) -> Artifact:
+    """Sets aside up to `proxy` and `held_out` tasks, none of which the base was trained on."""
     from components.learning.dataset import pairs
 
-    examples, train, card = _examples(run), run.config.train, read_card(run.base_folder)
+    writer, card = _writer(role, settings), read_card(role.base.folder)
 
     def logs() -> Iterator[Trajectory]:
-        if train.method == "dpo":
-            return pairs(_kept(run, curated), train.min_margin)
-        return (trajectory for trajectory, _ in _kept(run, curated))
+        if settings.pairs:
+            return pairs(_kept(curated), settings.min_margin)
+        return (trajectory for trajectory, _ in _kept(curated))
 
-    def usable(found: Trajectory) -> bool:
-        sft = train.method == "sft"
-        return bool(examples.windows(found.messages, found.tools) if sft else examples.sides(found))
+    def usable(log: Trajectory) -> bool:
+        return bool(
+            writer.sides(log) if settings.pairs else writer.windows(log.messages, log.tools)
+        )
 
-    banks, withheld = split_logs(logs, usable, card.seen if card else (), **sizes)
+    banks, withheld = split_logs(logs, usable, card.seen if card else (), proxy, held_out)
     content = {name: [(t.task, to_json(t.record())) for t in bank] for name, bank in banks.items()}
-    return run.store.put(
+    return current_run().store.put(
         "split",
-        [filtered],
+        [curated.filtered],
         lambda to: write_json(to / "split.json", content | {"withheld": withheld}),
     )
 
 
-def make_examples(run: TuningRun, curated: Curated, withheld: list[str]) -> Artifact:
-    made = write_examples(
-        run, curated=curated, filtered=curated.filtered, base=run.base, withheld=sorted(withheld)
-    )
-    counts = run.summary["examples"] = made.info["counts"]
-    for name, note in _NOTES.items():
-        if counts.get(name):
-            log.warning(note, counts[name])
-    if not counts.get("examples"):
-        no_pairs = run.config.train.method == "dpo" and not counts.get("pairs")
-        cause = made.info["refusal"] or "no log that was kept has a reply to learn from"
-        if no_pairs:
-            cause = (
-                "DPO needs two scored attempts at one task that differ by train.min_margin, or "
-                "logs with chosen and rejected. Keep the failures, with filter.min_reward=null"
-            )
-        raise RollforgeError(f"there is nothing to train on: {cause}")
-    return made
+@stage("bank")
+def bank_from_split(made: Artifact, name: str) -> Artifact:
+    found = read_json(current_run().store.path(made) / "split.json")[name]
+    return store_bank([Problem(*problem) for problem in found])
 
 
-@stage("examples", code=["tasks.examples"], reads=_shaping, unkeyed=["curated"])
-def write_examples(
-    run: TuningRun, curated: Curated, filtered: Artifact, base: Artifact, withheld: list[str]
+def make_examples(
+    curated: Curated, role: Role, settings: ExampleSettings, tasks: list[str], prompts: list[str]
 ) -> Artifact:
-    """Whatever the filters kept, no log of a `withheld` task is trained on."""
-    examples, scored = _examples(run), set(withheld)
-    # Not a parent, so that equal examples are trained once, wherever the logs lay.
-    info: dict[str, Any] = {"from": filtered.digest}
+    made = write_examples(curated, role, settings, sorted(tasks), sorted(prompts))
+    counts = current_run().record.summary["examples"] = made.info["counts"]
+    for name, warning in _WARNINGS.items():
+        if counts.get(name):
+            log.warning(warning, counts[name])
+    if counts.get("examples"):
+        return made
+    cause = made.info["refusal"] or "no log that was kept has a reply to learn from"
+    if settings.pairs and not counts.get("pairs"):
+        cause = (
+            "DPO needs two scored attempts at one task that differ by train.min_margin, or "
+            "logs with chosen and rejected. Keep the failures, with filter.min_reward=null"
+        )
+    raise RollforgeError(f"there is nothing to train on: {cause}")
+
+
+@stage("examples")
+def write_examples(
+    curated: Curated, role: Role, settings: ExampleSettings, tasks: list[str], prompts: list[str]
+) -> Artifact:
+    """Whatever the filters kept, no log with one of these `tasks` or `prompts` is trained on."""
+    writer, withheld_tasks, withheld_prompts = _writer(role, settings), set(tasks), set(prompts)
+    # The filtered logs are not a parent, so the digest depends only on the examples' contents.
+    # Moving the log files therefore does not retrain.
+    info: dict[str, Any] = {"from": curated.filtered.digest}
 
     def logs() -> Iterator["Scored"]:
-        examples.counts["withheld"] = 0
-        for trajectory, score in _kept(run, curated):
-            if scored.isdisjoint(
-                (trajectory.task, trajectory.prompt_id) if run.env else [trajectory.task]
-            ):
-                yield trajectory, score
+        writer.counts["withheld"] = 0
+        for trajectory, score in _kept(curated):
+            if trajectory.task in withheld_tasks or trajectory.prompt_id in withheld_prompts:
+                writer.counts["withheld"] += 1
             else:
-                examples.counts["withheld"] += 1
+                yield trajectory, score
 
     def write(folder: Path) -> None:
-        examples.write(logs, folder)
-        info.update(counts=dict(+examples.counts), refusal=examples.refusal)
+        writer.write(logs, folder)
+        info.update(counts=dict(+writer.counts), refusal=writer.refusal)
 
-    return run.store.put("examples", [base], write, info)
+    return current_run().store.put("examples", [role.base.artifact], write, info)
 
 
-def _kept(run: TuningRun, curated: Curated) -> Iterator["Scored"]:
+def _kept(curated: Curated) -> Iterator["Scored"]:
     for batch in curated.batches():
         kept = batch.filter(pl.col("reason").is_null())
         for scored in zip(trajectories(kept), kept["score"], strict=True):
-            run.interrupt.check()
+            current_run().interrupt.check()
             yield scored
 
 
-def _examples(run: TuningRun) -> "ExampleWriter":
+def _writer(role: Role, settings: ExampleSettings) -> "ExampleWriter":
     from components.learning.dataset import ExampleWriter
     from components.models.loading import load_chat
 
-    settings = run.config.train.example_settings(run.config.train.method == "dpo")
-    return ExampleWriter(load_chat(run.base_folder, run.config.model), settings)
+    return ExampleWriter(load_chat(role.base.folder, role.model), settings)

@@ -1,21 +1,40 @@
-"""Export a checkpoint as a Hugging Face folder."""
+"""Exporting a checkpoint as a Hugging Face folder."""
 
 from typing import Any
 
 from components.types import Artifact
+from tasks.rollout import Role
+from tasks.runtime.run import current_run
 from tasks.runtime.stage import stage
-from tasks.training_run import RecipeRun
+from tasks.train.job import Job, role_prefix
+from tasks.train.resident import weights_of
 
 
-@stage("merge", code=["tasks.merge"], reads=lambda run: run.config.play_settings())
-def merge(run: RecipeRun[Any], checkpoint: Artifact) -> Artifact:
+def merge(checkpoint: Artifact, job: Job) -> dict[str, Artifact]:
+    """Returns an export for each role that was trained."""
+    current_run().unload()
+    return {name: merge_role(*_arguments(checkpoint, job, name)) for name in job.updates}
+
+
+def is_merged(checkpoint: Artifact, job: Job) -> bool:
+    """If so, the checkpoint's own weights are no longer needed."""
+    exports = (merge_role.cached(*_arguments(checkpoint, job, name)) for name in job.updates)
+    return all(export and current_run().store.is_whole(export) for export in exports)
+
+
+@stage("merge")
+def merge_role(checkpoint: Artifact, name: str, role: Role, card: dict[str, Any]) -> Artifact:
     from components.learning.merge import export
 
-    weights, config = run.weights_of(checkpoint), run.config
-    run.unload()
-    return run.store.put(
+    folder = weights_of(checkpoint)
+    weights = folder and folder / role_prefix(name)
+    return current_run().store.put(
         "model",
-        [checkpoint, run.base],
-        lambda to: export(run.base_folder, weights, config.model, config.play_settings(), to),
+        [checkpoint, role.base.artifact],
+        lambda to: export(role.base.folder, weights, role.model, card, to),
         {"step": checkpoint.info["step"]},
     )
+
+
+def _arguments(checkpoint: Artifact, job: Job, name: str) -> tuple[Any, Any, Any, Any]:
+    return checkpoint, name, job.roles[name], job.updates[name].card

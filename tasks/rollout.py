@@ -1,22 +1,204 @@
-"""A step's episodes: fresh training problems played with the policy, or a swarm's batch."""
+"""Playing problems with models: in this process or, cut into shards, on a Ray cluster.
 
-from typing import TYPE_CHECKING, Protocol
+Every draw has a seed of its own, so how the problems are cut changes only rounding.
+"""
 
+import logging
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import accumulate
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from components.agents.play import Played, play_batch
+from components.common.errors import RollforgeError
+from components.common.interrupt import Interrupt
+from components.common.settings import Settings
+from components.common.targets import Section, build
+from components.models.settings import ModelSettings
+from components.sampling.settings import SamplerSettings
+from components.types import POLICY, Batch, JudgeContext, Problem
+from tasks.base import Model
+from tasks.config.play import PlayConfig
+from tasks.runtime.cluster import Cluster
+from tasks.runtime.run import current_run
 from tasks.runtime.stage import step_task
-from tasks.step import Step
 
 if TYPE_CHECKING:
-    from tasks.player import Played
+    from components.sampling.loaded import LoadedModel
+
+log = logging.getLogger(__name__)
+
+Loaded = Mapping[str, "LoadedModel"]  # By role.
 
 
-class Source(Protocol):
-    def take(self, step: int) -> "Played": ...
+class Role(Settings):
+    """One model, and how it is loaded and sampled from."""
+
+    base: Model
+    model: ModelSettings
+    sampler: SamplerSettings
+    max_new_tokens: int
+    seed: int = 0  # It initialises a new adapter.
+    plays_ahead: bool = False  # Whether it samples while the learner updates.
+
+    @classmethod
+    def of(cls, config: PlayConfig, base: Model, seed: int = 0) -> "Role":
+        limit = config.agent["max_new_tokens"]
+        return cls(
+            base=base, model=config.model, sampler=config.sampler, max_new_tokens=limit, seed=seed
+        )
+
+    def without_vllm(self) -> "Role":
+        sampler = SamplerSettings(cache_tokens=self.sampler.cache_tokens)
+        return self.model_copy(update={"sampler": sampler})
+
+    def for_scoring(self, base: Model) -> "Role":
+        """This role played by `base` as it is saved. No training setting is left in it."""
+        model = self.model.model_copy(update={"lora": None, "four_bit": False})
+        sampler, limit = self.without_vllm().sampler, self.max_new_tokens
+        return Role(base=base, model=model, sampler=sampler, max_new_tokens=limit)
+
+
+class Players(Settings):
+    """An env, the agent that plays it, and the agent's models."""
+
+    env: Section
+    agent: Section
+    roles: dict[str, Role]
+    scoring: bool = False  # If true, the env and the agent leave out what only serves training.
+
+
+@dataclass(frozen=True)
+class Draws:
+    episodes: int  # For each problem.
+    temperatures: Mapping[str, float]  # By role.
+    seed: int
+    policy_version: int = 0
 
 
 @step_task(retry=True)
-def rollout(step: Step, rollouts: Source) -> None:
-    with step.timed("rollout"):
-        step.episodes, metrics = rollouts.take(step.number)
-    step.groups = len({episode.group for episode in step.episodes})
-    step.metrics |= metrics | {"rollout/groups": step.groups}
-    step.metrics["rollout/staleness"] = step.number - 1 - step.episodes[0].policy_version
+def rollout(step: int, play_step: Callable[[int], Played]) -> Batch:
+    episodes, metrics = play_step(step)
+    if not episodes:
+        return Batch()
+    if not any(episode.turns[-1].prompt_ids for episode in episodes):
+        raise RollforgeError(f"no prompt fits the model: {episodes[0].error}")
+    metrics["rollout/groups"] = len({episode.group for episode in episodes})
+    metrics["rollout/staleness"] = step - 1 - episodes[0].policy_version
+    return Batch(episodes=episodes, metrics=metrics)
+
+
+def play(
+    name: str, players: Players, problems: Sequence[Problem], draws: Draws, live: Loaded | None
+) -> Played:
+    """Plays with the `live` models that are being trained or, if None, with the roles' folders."""
+    run = current_run()
+    if run.cluster and not (live and any(model.served for model in live.values())):
+        return _play_on_cluster(run.cluster, name, players, problems, draws, live)
+    models = live or load_saved(players.roles, run.interrupt)
+    return run.interrupt.run(start_playing(players, problems, draws, models))
+
+
+def start_playing(
+    players: Players, problems: Sequence[Problem], draws: Draws, models: Loaded
+) -> Coroutine[Any, Any, Played]:
+    """With vLLM, the result plays the weights as they are now, in any thread and at any time."""
+    run = current_run()
+    context = JudgeContext(run.home / "verdicts", run.interrupt)
+    return _playing(players, problems, draws, models, run.build, context)
+
+
+def load_saved(roles: Mapping[str, Role], interrupt: Interrupt) -> Loaded:
+    from components.models.allocator import release_memory
+    from components.sampling.loaded import LoadedModel
+
+    release_memory()  # Models that were scored earlier may still be waiting for the collector.
+    return {
+        name: LoadedModel.load_frozen(role.base.folder, role.model, role.sampler, interrupt)
+        for name, role in roles.items()
+    }
+
+
+def _playing(
+    players: Players,
+    problems: Sequence[Problem],
+    draws: Draws,
+    models: Loaded,
+    build: Callable[[Section], Any],
+    context: JudgeContext | None = None,
+) -> Coroutine[Any, Any, Played]:
+    env, agent = build(players.env), build(players.agent)
+    if players.scoring:
+        env, agent = env.for_scoring(), agent.for_scoring()
+    chats = {
+        name: models[name].chat_model(draws.temperatures[name], role.max_new_tokens)
+        for name, role in players.roles.items()
+    }
+    return play_batch(
+        agent, env, problems, chats, draws.episodes, draws.seed, draws.policy_version, context
+    )
+
+
+def _play_on_cluster(
+    cluster: Cluster,
+    name: str,
+    players: Players,
+    problems: Sequence[Problem],
+    draws: Draws,
+    live: Loaded | None,
+) -> Played:
+    """Live weights reach the workers as a file. Only a recipe with one model uses a cluster."""
+    from components.learning.checkpoints import save_weights
+    from components.models.loading import choose_device, trainable
+
+    role = players.roles[POLICY]
+    if not cluster.settings.gpus and choose_device(role.model).type == "cuda":
+        log.warning("runner.gpus is 0, so Ray's workers sample on CPUs; set it to use your GPUs")
+    placed = {"device": "cuda" if cluster.settings.gpus else "cpu"}
+    placed |= {"dtype": live[POLICY].policy.dtype_name} if live else {}
+    role = role.model_copy(update={"model": role.model.model_copy(update=placed)})
+    players, parts = players.model_copy(update={"roles": {POLICY: role}}), cluster.split(problems)
+    with current_run().store.scratch_folder() as folder:
+        if live:
+            save_weights(folder, trainable(live[POLICY].policy.model))
+        weights = folder if live else None
+        shards = [partial(_play_shard, players, part, draws, weights) for part in parts]
+        played = cluster.map(name, shards, [players.env, players.agent])
+    episodes = [
+        replace(episode, group=first + episode.group)
+        for first, (some, _) in zip(accumulate(map(len, parts), initial=0), played, strict=False)
+        for episode in some
+    ]
+    return episodes, {
+        "tokens/rollout_distinct": sum(own["tokens/rollout_distinct"] for _, own in played),
+        "seconds/sampler": max(own["seconds/sampler"] for _, own in played),
+    }
+
+
+# A worker keeps its last model from shard to shard, with the role and whether it is trainable.
+_worker_model: list[tuple[tuple[Role, bool], "LoadedModel"]] = []
+
+
+def _play_shard(
+    players: Players, problems: Sequence[Problem], draws: Draws, weights: Path | None
+) -> Played:
+    from components.learning.checkpoints import load_weights
+    from components.models.allocator import release_memory
+    from components.models.loading import load_tokenizer, trainable
+    from components.models.policy import Policy
+    from components.sampling.loaded import LoadedModel
+
+    role = players.roles[POLICY]
+    wanted, folder = (role, weights is not None), role.base.folder
+    if not _worker_model or _worker_model[0][0] != wanted:
+        _worker_model.clear()
+        release_memory()
+        load = partial(Policy.load, seed=0) if weights else Policy.load_frozen
+        loaded = load(folder, role.model), load_tokenizer(folder, role.model)
+        _worker_model.append((wanted, LoadedModel(*loaded, role.sampler, Interrupt())))
+    model = _worker_model[0][1]
+    if weights:
+        load_weights(weights, trainable(model.policy.model))
+    return Interrupt().run(_playing(players, problems, draws, {POLICY: model}, build))

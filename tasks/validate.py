@@ -1,14 +1,26 @@
-"""Check an export in a fresh process, and keep the receipt."""
+"""Checking an export in a fresh process, and keeping the receipt."""
 
-from typing import Any
+from collections.abc import Mapping
 
 from components.evaluation.validation import validate_export
 from components.types import Artifact
+from tasks.base import Model
+from tasks.runtime.run import current_run
 from tasks.runtime.stage import stage
-from tasks.training_run import RecipeRun
 
 
-@stage("validate", code=["tasks.validate", "components.evaluation.inspect_model"])
-def validate(run: RecipeRun[Any], model: Artifact) -> Artifact:
-    receipt = validate_export(run.store.path(model), run.base_folder, run.interrupt)
-    return run.store.put_json("receipt", [model], receipt)
+def validate(exports: Mapping[str, Artifact], bases: Mapping[str, Model]) -> dict[str, Model]:
+    """Raises unless every export passes. Later stages take only the models that this returns."""
+    models = {}
+    for role, export in exports.items():
+        receipt, folder = check_export(export, bases[role]), current_run().store.path(export)
+        identity = {"weights": receipt.info["weights_digest"]}
+        models[role] = Model(artifact=export, folder=folder, identity=identity, receipt=receipt)
+    return models
+
+
+@stage("validate", also_runs=["components.evaluation.inspect_model"])
+def check_export(export: Artifact, base: Model) -> Artifact:
+    run = current_run()
+    receipt = validate_export(run.store.path(export), base.folder, run.interrupt)
+    return run.store.put_json("receipt", [export], receipt)

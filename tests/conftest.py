@@ -19,3 +19,32 @@ def endpoint(monkeypatch):
     server = ScriptedEndpoint()
     yield server
     server.close()
+
+
+@pytest.fixture(scope="session")
+def servers(tmp_path_factory):
+    """One real Prefect and one real MLflow for most tests, since starting them takes longest."""
+    from mlflow import MlflowClient
+
+    from tasks.runtime.prefect_server import prefect_server
+
+    folder = tmp_path_factory.mktemp("servers")
+    uri = f"sqlite:///{folder}/mlflow.db"
+    with prefect_server(folder) as url:
+        MlflowClient(uri).create_experiment("rollforge", (folder / "artifacts").as_uri())
+        yield {"PREFECT_API_URL": url, "MLFLOW_TRACKING_URI": uri}
+
+
+@pytest.fixture
+def home(tmp_path, servers, monkeypatch, capsys):
+    """Validation's checks run here too, but without their ten seconds of starting a process."""
+    from components.evaluation import validation
+    from components.evaluation.inspect_model import inspect
+    from tests.flows.home import Home
+
+    for name, value in servers.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(
+        validation, "_inspect", lambda folders, ids, _: [inspect(str(f), ids) for f in folders]
+    )
+    return Home(tmp_path / "home", capsys)

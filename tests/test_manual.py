@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from flows.cli.overrides import options
+from flows.cli.config_dirs import options
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path: path.read_text("utf-8") for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
@@ -25,6 +25,8 @@ _MIN_ATTEMPTS = 20  # The share of failures is measured against at least this ma
 
 
 class CollectSettings(Settings):
+    not_in_cache_key: ClassVar[tuple[str, ...]] = ("batch", "max_failure_share")
+
     source: Literal["scripted", "model", "endpoint"] = "scripted"
     tasks: PositiveInt = 256
     attempts: PositiveInt = 4  # The number of attempts at each task.

@@ -20,6 +20,9 @@ class Settings(BaseModel):
     # These fields change speed, memory or placement but no result, so editing one reruns nothing.
     not_in_cache_key: ClassVar[tuple[str, ...]] = ()
 
+    def cache_key_fields(self) -> list[str]:
+        return [name for name in type(self).model_fields if name not in self.not_in_cache_key]
+
     @model_validator(mode="before")
     @classmethod
     def _check_keys(cls, data: Any) -> Any:

@@ -15,7 +15,7 @@ from components.common.messages import prompt_id
 from components.common.targets import Section, named_function, resolve
 from components.envs.base import Env, Step
 from components.io import csv_records
-from components.io.bad_records import BadRecord, Unreadable, sort_out
+from components.io.bad_records import BadRecord, Unreadable, split_off_bad
 from components.io.records import Record, objects, read_records, string
 from components.io.text_files import user_path
 from components.types import Episode, Problem
@@ -92,7 +92,7 @@ class PromptsEnv(Env):
         else:
             rows = enumerate(self._dataset, start=1)
             found = [self._tried(f"{self.data}, row {number}", row) for number, row in rows]
-        if not (problems := sort_out(found, self.max_bad_share, "env")[0]):
+        if not (problems := split_off_bad(found, self.max_bad_share, "env")[0]):
             raise RollforgeError(f"env.data={self.data}: it holds no prompt")
         return list(problems)
 

@@ -45,7 +45,7 @@ def check_share(
     log.warning("%s, and are set aside. The first is %s", counted, first)
 
 
-def sort_out(
+def split_off_bad(
     records: Iterable[Item | BadRecord], limit: float, section: str = "read"
 ) -> tuple[list[Item], list[BadRecord]]:
     good: list[Item] = []

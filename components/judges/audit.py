@@ -30,7 +30,7 @@ def independent(scores: pl.DataFrame) -> pl.DataFrame:
     return scores.select(*outcome, *names)
 
 
-def rising_alone(early: pl.DataFrame, late: pl.DataFrame) -> list[str]:
+def reward_hacking_warnings(early: pl.DataFrame, late: pl.DataFrame) -> list[str]:
     """Returns a warning for each judge whose score rose significantly while `success` did not."""
     if "success" not in early.columns or "success" not in late.columns:
         return []

@@ -71,6 +71,11 @@ class TrainSettings(Settings):
     checkpoint_activations: bool = False
     offload_optimizer: bool = False
 
+    def cache_key_fields(self) -> list[str]:
+        """At a constant rate, a longer run takes the same first steps as a shorter one."""
+        free = "steps" if self.schedule == "constant" else None
+        return [name for name in super().cache_key_fields() if name != free]
+
     def lr_at(self, step: int) -> float:
         """Returns the learning rate of `step`, counted from 1."""
         return self._scheduled(step) * (self.cooldown.factor(step) if self.cooldown else 1)

@@ -1,6 +1,6 @@
 """The settings that choose the sampler for training episodes, and say how to reach it."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
@@ -8,6 +8,12 @@ from components.common.settings import Settings
 
 
 class SamplerSettings(Settings):
+    not_in_cache_key: ClassVar[tuple[str, ...]] = (
+        *("cache_tokens", "urls", "in_flight", "timeout_seconds", "retries", "sleep"),
+        *("probe_tolerance", "python", "gpus", "gpu_memory", "arguments", "start_seconds"),
+        "restarts",
+    )
+
     name: Literal["transformers", "vllm"] = "transformers"
     cache_tokens: PositiveInt = 32_768  # The size of the transformers sampler's KV cache.
 

@@ -1,7 +1,7 @@
 """Runs Python code that a model wrote in a separate process, isolated by bubblewrap."""
 
 from components.sandbox.folder import Folder
-from components.sandbox.host import Ran, Sandbox
+from components.sandbox.host import Sandbox, SandboxResult
 from components.sandbox.limits import Limits
 
-__all__ = ["Folder", "Limits", "Ran", "Sandbox"]
+__all__ = ["Folder", "Limits", "Sandbox", "SandboxResult"]

@@ -33,7 +33,7 @@ _START_SECONDS = 60
 
 
 @dataclass
-class Ran:
+class SandboxResult:
     output: str = ""  # This is what the code printed.
     value: Any = None  # This is the return value, after a round trip through JSON.
     error: str | None = None
@@ -55,7 +55,7 @@ class Sandbox:
         writable: bool = False,
         seconds: float = float("inf"),
         imports: bool = True,
-    ) -> Ran:
+    ) -> SandboxResult:
         """Calls the function `entry` that `code` defines. Its failures are returned, not raised.
 
         With `imports`, the code can import modules from the folder.
@@ -108,7 +108,7 @@ class _Call:
         self._pid, self._pipe = process.pid, process.stdout.fileno()
         self._channel, self._tools, self._limits = channel, tools, limits
         self._seconds = min(seconds, limits.seconds)
-        self._ran, self._output, self._pending = Ran(), b"", b""
+        self._ran, self._output, self._pending = SandboxResult(), b"", b""
         self._asked, self._ended = 0, False
 
     def serve(self, job: dict[str, Any]) -> None:
@@ -138,7 +138,7 @@ class _Call:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self._pid, signal.SIGKILL)
 
-    def result(self) -> Ran:
+    def result(self) -> SandboxResult:
         """Reads the remaining output. The pipe closes when the guest's last process has exited."""
         while wait([self._pipe], 1) and self._read_output():
             continue

@@ -12,8 +12,8 @@ from omegaconf import OmegaConf
 
 from components.common.errors import RollforgeError
 from components.common.interrupt import Interrupted
-from flows.cli import display, overrides
-from tasks.config import Config
+from flows.cli import config_dirs, display, overrides
+from tasks.config.command import CommandConfig
 
 FLOWS = ("train_recipe", "evaluate", "curate", "compare", "replay", "swarm", "serve")
 
@@ -32,58 +32,53 @@ def command(
     flow: str,
     description: str | None,
     arguments: Sequence[str],
-    configure: Callable[[list[str]], Config],
-    start: Callable[[Config], Any],
+    configure: Callable[[list[str]], CommandConfig],
+    start: Callable[[list[str]], Any],
 ) -> int:
-    """The exit status. Every job of a multirun is configured before the first one starts."""
+    """Runs `start` for each job, and returns the exit status. Every job is configured first."""
     parser = argparse.ArgumentParser(
-        f"rollforge {flow}", description=description, formatter_class=argparse.RawTextHelpFormatter
+        f"rollforge {flow}",
+        description=description,
+        formatter_class=argparse.RawTextHelpFormatter,
+        parents=[config_dirs.PARSER],
     )
     parser.add_argument("overrides", nargs="*", metavar="key=value")
     parser.add_argument("-m", "--multirun", action="store_true", help="sweep, as in seed=0,1,2")
     parser.add_argument("-c", "--cfg", choices=["job"], help="print every setting, and exit")
-    parser.add_argument(
-        "--config-dir",
-        action="append",
-        default=[],
-        metavar="DIR",
-        help="your own recipes, groups and modules",
-    )
     given = parser.parse_intermixed_args(arguments)
     with display.own_output_only():
         try:
-            overrides.use_folders(given.config_dir)
+            config_dirs.use(given.config_dir)
             jobs = overrides.sweep(given.overrides) if given.multirun else [given.overrides]
-            for config in _named_apart([configure(job) for job in jobs]):
+            if given.multirun:
+                jobs = _named_apart(jobs, [configure(job).run.name for job in jobs])
+            for job in jobs:
                 if given.cfg:
-                    print(OmegaConf.to_yaml(config.model_dump(mode="json")))
+                    print(OmegaConf.to_yaml(configure(job).dump()))
                 else:
-                    start(config)
+                    start(job)
         except (Interrupted, KeyboardInterrupt) as stop:
             received = getattr(stop, "received", signal.SIGINT)
             display.say(f"Stopped by {received.name}. Run the same command again to carry on.")
             return 128 + received
         except Exception as error:
-            if (message := _explanation(error)) is None:
+            if (message := explanation(error)) is None:
                 raise
             display.say(f"error: {message}")
             return 1
     return 0
 
 
-def _named_apart(configs: list[Config]) -> list[Config]:
+def _named_apart(jobs: list[list[str]], names: list[str | None]) -> list[list[str]]:
     """Jobs that were given one name are numbered, as Hydra numbers their folders."""
-    names = [config.run.name for config in configs]
     return [
-        c.model_copy(update={"run": c.run.model_copy(update={"name": f"{c.run.name}-{number}"})})
-        if c.run.name and names.count(c.run.name) > 1
-        else c
-        for number, c in enumerate(configs)
+        [*job, f"run.name={name}-{number}"] if name and names.count(name) > 1 else job
+        for number, (job, name) in enumerate(zip(jobs, names, strict=True))
     ]
 
 
-def _explanation(error: BaseException) -> str | None:
-    """None for a bug, whose traceback is the useful thing."""
+def explanation(error: BaseException) -> str | None:
+    """The message to show for an error. None for a bug, whose traceback is more useful."""
     cause: BaseException | None = error
     while cause is not None:
         if any(words in str(cause).lower() for words in _DISK_FULL):

@@ -12,6 +12,7 @@ from rich.table import Table
 from components import report
 from components.evaluation.banks import LOSS, METRIC, PREFERENCE
 from components.filters.logs import REASONS
+from tasks.runtime.folders import RunFolder
 
 # No markup: names and paths are the user's text.
 _out = Console(markup=False, highlight=False, emoji=False)
@@ -22,25 +23,27 @@ def say(message: str) -> None:
     stderr.print(message, soft_wrap=True)
 
 
-class _Warnings(logging.Handler):
+class _Messages(logging.Handler):
     def __init__(self) -> None:
-        super().__init__(logging.WARNING)
-        self._said: set[str] = set()
+        super().__init__(logging.INFO)
+        self._warned: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
-        if (message := record.getMessage()) not in self._said:
-            self._said.add(message)
+        if record.levelno < logging.WARNING:
+            say(record.getMessage())
+        elif (message := record.getMessage()) not in self._warned:
+            self._warned.add(message)
             say(f"warning: {message}")
 
 
 @contextmanager
 def own_output_only() -> Iterator[None]:
-    """Each of our warnings once, and none of the libraries'."""
-    handler = _Warnings()
+    """Shows our messages, and each of our warnings once. The libraries' warnings are hidden."""
+    handler = _Messages()
     loggers = [logging.getLogger(name) for name in ("components", "tasks", "flows")]
     for logger in loggers:
         logger.addHandler(handler)
-        logger.setLevel(logging.WARNING)
+        logger.setLevel(logging.INFO)
         logger.propagate = False
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -61,42 +64,28 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 
 def scores(rows: dict[str, dict[str, Any] | None]) -> None:
-    def cells(score: dict[str, Any] | None) -> list[str]:
-        if score is None:
-            return ["not measured", "", ""]
-        return [figure(score), _interval(score), str(score["n"])]
-
     metric = next((score["metric"] for score in rows.values() if score), METRIC)
     name = "solved" if metric == METRIC else metric.replace("_", " ")
     columns = ["", name, "95% interval", "logs" if metric in (LOSS, PREFERENCE) else "problems"]
-    table(columns, ([name, *cells(score)] for name, score in rows.items()))
+    table(columns, ([name, *_cells(score)] for name, score in rows.items()))
 
 
 def benchmark(models: dict[str, dict[str, Any]]) -> None:
-    """Nothing, for an env whose tasks have no types."""
+    """Prints success by type of task, or nothing if the env's tasks have no types."""
     kinds = next((list(figures["by_type"]) for figures in models.values()), [])
     rows = []
     for kind in [*kinds, None] if kinds else ():
         for model, figures in models.items():
             own = figures["by_type"][kind] if kind else figures
             success, cost = own["success"], [f"{own['steps']:.1f}", f"{own['seconds']:.2f}"]
-            rows.append(
-                [
-                    kind or "all",
-                    model,
-                    figure(success),
-                    _interval(success),
-                    str(success["n"]),
-                    *cost,
-                ]
-            )
+            rows.append([kind or "all", model, *_cells(success), *cost])
     if rows:
         table(["type", "model", "solved", "95% interval", "tasks", "steps", "seconds"], rows)
 
 
 def calls(models: dict[str, dict[str, Any]]) -> None:
     rows = [
-        [name.replace("_", " "), model, figure(score), _interval(score), str(score["n"])]
+        [name.replace("_", " "), model, *_cells(score)]
         for name in ("next_call", "next_tool")
         for model, found in models.items()
         if (score := found[name])
@@ -128,12 +117,21 @@ def figure(score: dict[str, Any], value: float | None = None) -> str:
     return report.figure(score["metric"], score["mean"] if value is None else value)
 
 
-def _interval(score: dict[str, Any]) -> str:
+def _cells(score: dict[str, Any] | None) -> list[str]:
+    if score is None:
+        return ["not measured", "", ""]
     low, high = (figure(score, end) for end in score["ci95"])
-    return "none from one log" if score["n"] == 1 and low == high else f"{low} to {high}"
+    interval = "none from one log" if score["n"] == 1 and low == high else f"{low} to {high}"
+    return [figure(score), interval, str(score["n"])]
 
 
 def facts(rows: dict[str, object]) -> None:
     for name, value in rows.items():
         if value is not None:
-            _out.print(f"{name:<10}{value}", soft_wrap=True)
+            _out.print(f"{name:<9} {value}", soft_wrap=True)
+
+
+def files(folder: RunFolder, *names: str) -> None:
+    """Prints the path of each of these that the run has left."""
+    paths = {name.partition(".")[0]: folder.path / name for name in names}
+    facts({label: path for label, path in paths.items() if path.exists()})

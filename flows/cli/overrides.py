@@ -1,12 +1,13 @@
-"""Hydra's command line into plain settings."""
+"""Turns Hydra's `key=value` arguments and YAML files into plain dictionaries."""
 
-import sys
+import re
 from collections.abc import Sequence
-from pathlib import Path
+from copy import deepcopy
+from functools import lru_cache
+from itertools import product
 from typing import Any
 
 from hydra import compose, initialize_config_dir
-from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
@@ -14,78 +15,98 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-import conf
 from components.common.errors import RollforgeError
-from components.common.settings import suggest
-from components.io.text_files import user_path
+from components.common.settings import flattened, suggest
+from flows.cli.config_dirs import CONF, check_readable, options, own_folders, search_path
 
-CONF = Path(conf.__file__).parent
-own_folders: list[Path] = []  # From --config-dir.
+Values = dict[str, Any]
 
+# The values of these keys are names and paths, which Hydra must take exactly as they were typed.
 _TEXT_KEYS = (
-    *("home", "run.name", "source", "bank", "input", "resume_from", "start_from"),
-    *(
-        "model.path",
-        "model.revision",
-        "env.tasks",
-        "env.data",
-        "env.id",
-        "env.system_prompt",
-        "host",
-        "read.tokenizer",
-    ),
+    *("home", "run.name", "source", "bank", "input", "resume_from", "start_from", "replay_of"),
+    *("model.path", "model.revision", "host", "read.tokenizer"),
+    *("env.tasks", "env.data", "env.id", "env.system_prompt"),
 )
 _TEXT_ENDINGS = (".criteria", ".url", "endpoint.model", ".model.path")
 
 
-def use_folders(names: Sequence[str]) -> None:
-    """A `_target_` may lie in one of them, or in the working folder. Ours are found first."""
-    own_folders[:] = [user_path(name).resolve() for name in names]
-    for name, folder in zip(names, own_folders, strict=True):
-        if not folder.is_dir():
-            raise RollforgeError(f"--config-dir {name}: no such folder")
-        if twice := [f for f in folder.glob("*/*.yaml") if (CONF / f.relative_to(folder)).exists()]:
-            raise RollforgeError(f"{twice[0]}: rollforge has a file of that name; rename yours")
-    sys.path += [path for path in map(str, [*own_folders, Path.cwd()]) if path not in sys.path]
+def sweep(arguments: Sequence[str]) -> list[list[str]]:
+    """The arguments of each job of a multirun."""
+    choices = []
+    for text, override in zip(arguments, map(_parse, arguments), strict=True):
+        if not override.is_sweep_override():
+            choices.append([text])
+        elif override.is_choice_sweep() or override.is_range_sweep():
+            key = override.get_key_element()
+            choices.append([f"{key}={value}" for value in override.sweep_string_iterator()])
+        else:
+            raise RollforgeError("cannot sweep over that; list the values, as in seed=0,1")
+    return [list(job) for job in product(*choices)]
 
 
-def options(group: str) -> list[str]:
-    folders = [CONF, *own_folders] if group.isidentifier() and (CONF / group).is_dir() else []
-    return sorted({path.stem for folder in folders for path in folder.glob(f"{group}/*.yaml")})
+def load(config_name: str, arguments: Sequence[str], groups: Sequence[str]) -> Values:
+    """The settings of a command that takes no recipe, and only these config `groups`."""
+    return resolved(composed(config_name, arguments, groups))
 
 
-def sweep(overrides: Sequence[str]) -> list[list[str]]:
-    """The overrides of each job of a multirun."""
-    swept = [override for override in map(_parse, overrides) if override.is_sweep_override()]
-    fixed = [text for text in overrides if not _parse(text).is_sweep_override()]
+def composed(
+    config_name: str,
+    arguments: Sequence[str],
+    groups: Sequence[str] | None = None,
+    recipes: Sequence[str] = (),
+) -> Values:
+    """Merges the groups, then the `recipes`, then the arguments. Nothing is interpolated."""
+    given = [_for_hydra(_parse(_as_text(text)), config_name, groups) for text in arguments]
+    for recipe in recipes:
+        _for_hydra(_parse(_as_text(f"+recipe={recipe}")), config_name, groups)
+    given += [f"+recipe=[{','.join(map(quoted, recipes))}]"] if recipes else []
+    # Composing is slow, and a command does it more than once. Only the user's files can change.
+    compose_once = _compose if own_folders else _compose_cached
+    return deepcopy(compose_once(config_name, tuple(given)))
+
+
+def resolved(values: Values) -> Values:
     try:
-        (jobs,) = BasicSweeper.split_arguments(swept, None)
-    except HydraException as error:
-        raise RollforgeError("cannot sweep over that; list the values, as in seed=0,1") from error
-    return [[*fixed, *job] for job in jobs]
+        plain: Any = OmegaConf.to_container(OmegaConf.create(values), resolve=True)
+    except OmegaConfBaseException as error:
+        raise RollforgeError(" ".join(str(error).split())) from error
+    return dict(plain)
 
 
-def load(
-    config_name: str, overrides: Sequence[str], groups: Sequence[str] | None = None
-) -> dict[str, Any]:
-    """`groups` are those that the command takes. None means all, and a recipe is then required."""
-    arguments = [_for_hydra(_parse(_as_text(text)), config_name, groups) for text in overrides]
-    recipes = [text.partition("=")[2] for text in arguments if text.startswith("+recipe=")]
-    if groups is None and len(recipes) != 1:
-        raise RollforgeError(f"name one recipe with +recipe=NAME: {', '.join(options('recipe'))}")
-    if own_folders:
-        quoted = (QuotedString(f"file://{f}", Quote.single).with_quotes() for f in own_folders)
-        arguments.append(f"hydra.searchpath=[{','.join(quoted)}]")
+def key_of(argument: str) -> str:
+    return argument.lstrip("+").partition("=")[0]
+
+
+def given_keys(arguments: Sequence[str]) -> dict[str, str]:
+    """Each dotted key that the arguments set, with the argument that sets it."""
+    given: dict[str, str] = {}
+    for text in arguments:
+        override = _parse(_as_text(text))
+        if not (override.is_delete() or override.is_sweep_override()):
+            given |= dict.fromkeys(flattened({override.key_or_group: override.value()}), text)
+    return given
+
+
+def _compose(config_name: str, arguments: tuple[str, ...]) -> Values:
     try:
-        with initialize_config_dir(str(CONF), version_base="1.3"):
-            values: Any = OmegaConf.to_container(compose(config_name, arguments), resolve=True)
+        with search_path() as folders, initialize_config_dir(str(CONF), version_base="1.3"):
+            paths = ",".join(quoted(f"file://{folder}") for folder in folders)
+            config = compose(config_name, [*arguments, f"hydra.searchpath=[{paths}]"])
     except (HydraException, OmegaConfBaseException, YAMLError) as error:
         raise RollforgeError(" ".join(str(error).split())) from error
-    return values | {"recipe": recipes[0]} if recipes else values
+    values: Any = OmegaConf.to_container(config)
+    return dict(values)
+
+
+_compose_cached = lru_cache(maxsize=16)(_compose)
+
+
+def quoted(text: str) -> str:
+    return QuotedString(text, Quote.single).with_quotes()
 
 
 def _for_hydra(override: Override, config_name: str, groups: Sequence[str] | None) -> str:
-    """Hydra is told to accept any key: the typed config knows them all, and refuses the rest."""
+    """Tells Hydra to accept any key, because the typed config is what refuses unknown ones."""
     key, text = override.key_or_group, str(override.input_line)
     if override.is_sweep_override():
         raise RollforgeError(f"{text}: add --multirun to sweep, or quote a value with a comma")
@@ -93,12 +114,13 @@ def _for_hydra(override: Override, config_name: str, groups: Sequence[str] | Non
         raise RollforgeError(f"{text}: Hydra's own settings are not used; see home= and run.name=")
     if override.is_delete():
         return text
-    if not (known := options(key)):
+    if not (known := options(key)) or isinstance(override.value(), dict):
         return f"++{text.lstrip('+')}"
     if groups is not None and key not in groups:
         raise RollforgeError(f"{text}: this command takes no {key}")
     if (choice := str(override.value())) not in known:
         raise RollforgeError(f"{text}: unknown {key}; {suggest(choice, known)}")
+    check_readable(key, choice)
     is_new = key == "recipe" or config_name == "command"  # It has no defaults to replace.
     return f"{'+' * is_new}{key}={choice}"
 
@@ -106,13 +128,14 @@ def _for_hydra(override: Override, config_name: str, groups: Sequence[str] | Non
 def _as_text(text: str) -> str:
     """Left to Hydra, the name 1.10 would become 1.1, and a path with a space an error."""
     key, _, value = text.partition("=")
-    is_text = key.lstrip("+") in _TEXT_KEYS or key.endswith(_TEXT_ENDINGS)
-    is_list = key == "input" and value.startswith("[") and value.endswith("]")
+    own = re.sub(r"^\+*(phases\.\w+\.)?", "", key)
+    is_text = own in _TEXT_KEYS or own.endswith(_TEXT_ENDINGS)
+    is_list = own == "input" and value.startswith("[") and value.endswith("]")
     if not is_text or is_list or value == "null" or value.startswith(("'", '"')):
         return text
     if not value:
         raise RollforgeError(f"{text}: the value is empty")
-    return f"{key}={QuotedString(value, Quote.single).with_quotes()}"
+    return f"{key}={quoted(value)}"
 
 
 def _parse(text: str) -> Override:

@@ -1,6 +1,7 @@
-"""What the user sees while a model trains."""
+"""What the terminal shows while a run goes on."""
 
-import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from datetime import timedelta
 from typing import Any
 
@@ -8,105 +9,76 @@ from rich.live import Live
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from components.types import Artifact
-from flows.cli.display import figure, say, stderr
-from tasks.swarm_run import SwarmRun
-from tasks.training_run import RecipeRun
+from components.swarm.server import SwarmServer
+from flows.cli.display import figure, funnel, say, stderr
+from tasks.runtime.run import Observer, Run
 
-log = logging.getLogger("flows")
-
-
-class TrainingBar:
-    """A bar on a terminal and, there or in a log, a line for each checkpoint."""
-
-    def __init__(self, run: RecipeRun[Any]) -> None:
-        self._run = run
-        run.on_step.append(self.step)
-        self._seconds: list[float] = []
-        self._progress = Progress(
-            TextColumn("{task.description}"),
-            BarColumn(),
-            MofNCompleteColumn(),
-            TimeElapsedColumn(),
-            TextColumn("{task.fields[note]}"),
-            console=stderr,
-            refresh_per_second=2,
-            transient=True,
-            disable=not stderr.is_terminal,
-        )
-        self._task = self._progress.add_task("training", total=None, note="")
-
-    def __enter__(self) -> "TrainingBar":
-        self._progress.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._progress.stop()
-
-    def step(self, step: int, metrics: dict[str, float]) -> None:
-        self._seconds.append(metrics["seconds/step"])
-        solved = metrics.get("rollout/solve_rate")
-        note = f"loss {metrics['train/loss']:.3f}" if solved is None else f"solved {solved:.0%}"
-        self._progress.update(
-            self._task,
-            description="training",
-            completed=step,
-            total=self._run.steps,
-            note=note + self._time_left(step),
-        )
-
-    def segment(self, checkpoint: Artifact, proxy: Artifact | None) -> None:
-        step = checkpoint.info["step"]
-        self._progress.update(self._task, completed=step, total=self._run.steps)
-        scored = f", proxy {figure(proxy.info['score'])}" if proxy else ""
-        say(f"step {step}/{self._run.steps}{scored}{self._time_left(step)}")
-
-    def doing(self, what: str) -> None:
-        self._progress.update(self._task, description=what, note="")
-
-    def _time_left(self, step: int) -> str:
-        if not (recent := self._seconds[-20:]) or step >= self._run.steps:
-            return ""
-        left = timedelta(seconds=round((self._run.steps - step) * sum(recent) / len(recent)))
-        return f", {left} of training left"
+_SHOWN = {"rollout/solve_rate": "solved {:.0%}", "train/loss": "loss {:.3f}"}
 
 
-class SwarmView:
-    """A live line on a terminal and, there or in a log, a line for each update and checkpoint."""
+@contextmanager
+def progress_bar(run: Run) -> Iterator[None]:
+    """Shows a bar on a terminal. Each checkpoint also gets a line, there or in a log file."""
+    columns = [TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn()]
+    columns += [TimeElapsedColumn(), TextColumn("{task.fields[note]}", markup=False)]
+    hidden = not stderr.is_terminal
+    with Progress(
+        *columns, console=stderr, refresh_per_second=2, transient=True, disable=hidden
+    ) as bar:
+        run.observer = _Terminal(bar)
+        yield
 
-    def __init__(self, run: SwarmRun) -> None:
-        self._run = run
-        self._live = Live(console=stderr, get_renderable=self._line, transient=True)
-        run.on_step.append(self._step)
 
-    def __enter__(self) -> "SwarmView":
-        if stderr.is_terminal:
-            self._live.start()
-        return self
+@contextmanager
+def swarm_status(server: SwarmServer) -> Iterator[None]:
+    """Shows a live line on a terminal: how full the batch is, and how episodes have ended."""
 
-    def __exit__(self, *_: object) -> None:
-        self._live.stop()
-
-    def segment(self, checkpoint: Artifact, _proxy: Artifact | None) -> None:
-        say(f"saved step {checkpoint.info['step']}")
-
-    def _step(self, step: int, metrics: dict[str, float]) -> None:
-        say(f"step {step}/{self._run.steps}, reward {metrics['rollout/return']:.3f}")
-        if not metrics["rollout/reward_std"]:
-            log.warning(
-                "a batch taught nothing: no two episodes with the same task_id had different "
-                "rewards. Check that attempts at one task share its id, and that some succeed"
-            )
-
-    def _line(self) -> Text:
-        now = self._run.server.status()
+    def line() -> Text:
+        now = server.status()
         batch = f"{now.full_groups}/{now.groups} groups of {now.group_size}"
         ended = "".join(f", {count} {how}" for how, count in now.counts.items())
         return Text(f"{now.state}, version {now.policy_version}: {batch}; {now.open} open{ended}")
 
+    with (
+        Live(console=stderr, get_renderable=line, transient=True)
+        if stderr.is_terminal
+        else nullcontext()
+    ):
+        yield
 
-def team_step(step: int, rewards: dict[str, float]) -> None:
-    say(
-        f"step {step}"
-        + "".join(f", {name.removeprefix('reward/')} {r:.2f}" for name, r in rewards.items())
-    )
+
+class _Terminal(Observer):
+    def __init__(self, bar: Progress) -> None:
+        self._bar, self._task = bar, bar.add_task("", total=None, note="")
+        self._seconds: list[float] = []
+
+    def stage(self, name: str) -> None:
+        self._bar.update(self._task, description=name.replace("_", " "), note="")
+
+    def step(self, step: int, steps: int, metrics: dict[str, float]) -> None:
+        self._seconds.append(metrics["seconds/step"])
+        note = next(
+            (form.format(metrics[key]) for key, form in _SHOWN.items() if key in metrics), ""
+        )
+        self._bar.update(
+            self._task, completed=step, total=steps, note=note + self._left(step, steps)
+        )
+        ending = "/rollout/return"  # Only the metrics of a team's roles have a prefix.
+        if by_role := [
+            f"{k.removesuffix(ending)} {v:.2f}" for k, v in metrics.items() if k.endswith(ending)
+        ]:
+            say(f"step {step}, {', '.join(by_role)}")
+
+    def checkpoint(self, step: int, steps: int, proxy: dict[str, Any] | None) -> None:
+        self._bar.update(self._task, completed=step, total=steps)
+        scored = f", proxy {figure(proxy)}" if proxy else ""
+        say(f"step {step}/{steps}{scored}{self._left(step, steps)}")
+
+    def curated(self, summary: dict[str, Any]) -> None:
+        funnel(summary)
+
+    def _left(self, step: int, steps: int) -> str:
+        if not (recent := self._seconds[-20:]) or step >= steps:
+            return ""
+        left = timedelta(seconds=round((steps - step) * sum(recent) / len(recent)))
+        return f", {left} of training left"

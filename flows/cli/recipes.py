@@ -1,141 +1,185 @@
-"""A recipe and a command line, into a typed config: online, on logs, of a team, or of a server."""
+"""Turns a recipe's YAML and the command line into a typed `Recipe`."""
 
-from pathlib import Path
-from typing import Any
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+
+from pydantic_core import PydanticCustomError
 
 from components.common.errors import RollforgeError
-from components.common.settings import merged
-from components.envs.weave import WeaveEnv
-from components.io.text_files import user_path
-from flows.cli import overrides
-from tasks.config import TrainConfig, is_a, parse
-from tasks.logs_config import TuneConfig
-from tasks.runtime.folders import RunFolder
-from tasks.runtime.services import look_at
-from tasks.swarm_config import Role, Roles, SwarmConfig, TeamConfig
-from tasks.weave_config import WeaveConfig
+from components.common.settings import flattened, merged, suggest
+from components.common.targets import resolve
+from components.types import Loss
+from flows.cli import config_dirs
+from flows.cli.layers import Layers
+from flows.cli.overrides import Values, given_keys, key_of, load
+from flows.cli.roles import server_values, team_values
+from tasks.config.command import ReplayConfig, parse
+from tasks.config.phase import Phase, RoleSettings
+from tasks.config.recipe import PHASES, Recipe
+from tasks.config.stored import LOSSES, with_loss_section
+from tasks.replay import replayed_recipe
 
-_ONLINE = ("rollout", "advantage", "loss", "learner", "early_stop", "resume_from", "rehearse")
-_TEAM = ("roles", "shared_reward", "input")
-_LOGS = ("input", "read", "collect", "rounds")
+log = logging.getLogger(__name__)
+
+_OF_THE_RECIPE = Recipe.model_fields.keys() - {"phases", "replay_of"}
+_MEMORY_KEYS = ("checkpoint_activations", "offload_optimizer", "token_budget", "max_tokens")
 
 
-def configure(arguments: list[str]) -> TrainConfig | TuneConfig | TeamConfig:
-    given, values = _given(arguments), _load(arguments)
+def configure(arguments: Sequence[str]) -> Recipe:
+    """A setting for the whole recipe goes to every phase that takes it, and one of them must."""
+    recipe, arguments = split_recipe(arguments)
+    if "replay_of" in map(key_of, arguments):  # Set by flows.replay.
+        values = load("command", arguments, groups=[])
+        return replayed_recipe(parse(ReplayConfig, {"source": values.pop("replay_of"), **values}))
+    shared = Layers([recipe], {}, [a for a in arguments if not key_of(a).startswith("phases.")])
+    unused = config_dirs.own_keys(recipe) | given_keys(shared.arguments)
+    phases: dict[str, Phase] = {}
+    listed = list(_listed_phases(shared, arguments).items())
+    if "batches=clients" in arguments:  # A server has one phase, which is the recipe's last.
+        listed = [("", listed[-1][1])]
+    for name, (layers, own_keys) in listed:
+        values = layers.load()
+        for part, own in _expand(name, values, layers).items():
+            whole = {key: own[key] for key in _OF_THE_RECIPE if key in own}
+            phases[part], left_out = _parse_phase(part, own)
+            unused = _within(unused, left_out)
+            _refuse(_within(own_keys, [*left_out, *_OF_THE_RECIPE]), phases[part])
+    _refuse(unused, phases[part])
+    return parse(Recipe, whole | {"recipe": recipe, "phases": phases})
+
+
+def split_recipe(arguments: Sequence[str]) -> tuple[str, list[str]]:
+    """Returns the recipe that the arguments name, and the other arguments."""
+    named = [text.partition("=")[2] for text in arguments if key_of(text) == "recipe"]
+    if len(named) != 1:
+        known = ", ".join(config_dirs.options("recipe"))
+        raise RollforgeError(f"name one recipe with +recipe=NAME: {known}")
+    return named[0].strip("'\""), [text for text in arguments if key_of(text) != "recipe"]
+
+
+def _listed_phases(
+    shared: Layers, arguments: Sequence[str]
+) -> dict[str, tuple[Layers, dict[str, str]]]:
+    """By name: each phase's layers, and the keys that are set for it alone, with where they are."""
+    own = [text.lstrip("+") for text in arguments if text not in shared.arguments]
+    whole = [text for text in own if key_of(text).count(".") == 1]  # Such as phases.sft={...}
+    listed = Layers(shared.recipes, {}, [*shared.arguments, *whole]).compose().get("phases") or {}
+    for name in {key_of(text).split(".")[1] for text in own} - set(listed):
+        raise RollforgeError(
+            f"phases.{name}: this recipe has no such phase; {suggest(name, listed)}"
+        )
+    if not listed:
+        return {"": (shared, {})}
+    if not isinstance(listed, dict) or not all(str(name).isidentifier() for name in listed):
+        raise RollforgeError("phases: give each a one-word name, as in {sft: {...}, grpo: {...}}")
+    phases = {}
+    for name, given in listed.items():
+        if not isinstance(given or {}, dict):
+            raise RollforgeError(f"phases.{name}: give its settings, as in {{recipe: {given}}}")
+        prefix, settings = f"phases.{name}.", dict(given or {})
+        mine = [text.removeprefix(prefix) for text in own if text.startswith(prefix)]
+        inner = [text.partition("=")[2] for text in mine if key_of(text) == "recipe"]
+        inner = inner or list(filter(None, [settings.get("recipe")]))
+        settings.pop("recipe", None)
+        mine = [text for text in mine if key_of(text) != "recipe"]
+        groups = {key_of(text) for text in mine if config_dirs.options(key_of(text))}
+        others = [text for text in shared.arguments if key_of(text) not in groups]
+        keys = {key: prefix + key for key in [*flattened(settings), *given_keys(mine)]}
+        keys |= config_dirs.own_keys(inner[0]) if inner else {}
+        phases[name] = Layers([*inner, *shared.recipes], settings, [*others, *mine]), keys
+    return phases
+
+
+def _expand(name: str, values: Values, layers: Layers) -> dict[str, Values]:
+    """Fills in what a phase's YAML leaves implicit: its batches, and its roles' models."""
+    if values.get("batches") == "clients":
+        return {name: server_values(values, layers)}
     if "roles" in values:
-        return _team(arguments, values)
-    if not trains_on_logs(values):
-        return parse(TrainConfig, values)
-    for key, argument in given.items():
-        if key.partition(".")[0] in _ONLINE:
-            raise RollforgeError(
-                f"{argument}: that is for online recipes, and this one trains on logs"
-            )
-    for name in ("train", "dpo"):
-        if f"{name}.epochs" in given:
-            if values[name].get("steps") and f"{name}.steps" in given:
-                raise RollforgeError(
-                    f"{name}.steps and {name}.epochs both set the length; leave out one"
-                )
-            values[name]["steps"] = None
-    # A model's file also holds its settings for online training.
-    own = {key: value for key, value in values.items() if key not in _ONLINE}
-    if "sleep" in own:
-        return parse(WeaveConfig, own)
-    config = parse(TuneConfig, own)
-    if is_a(config.env, WeaveEnv) and (config.input is None or config.rounds > 1):
-        raise RollforgeError("env=weave: only +recipe=weave_bootstrap makes traces")
-    return config
+        team = team_values(values, layers)
+        roles = {
+            role: _parse(RoleSettings, f"roles.{role}", own)[0]
+            for role, own in team["roles"].items()
+        }
+        return {name: team | {"roles": roles}}
+    if "sleep" in values:
+        return _sft_then_dpo(name, {"batches": "traces"} | values)
+    on_rollouts = _loss_class(with_loss_section(values)).learns_from == "rollouts"
+    return {name: {"batches": "rollouts" if on_rollouts else "logs"} | values}
 
 
-def configure_server(arguments: list[str]) -> SwarmConfig:
-    """A role of a team's recipe, or the model of any other."""
-    values = _load(arguments)
-    if "roles" not in values:
-        if "role" in values:
-            raise RollforgeError(
-                f"role={values['role']}: this recipe has one model; leave out role"
-            )
-        return _server(arguments, {})
-    roles = _roles(values)
-    if (name := values.get("role")) not in roles or roles[name].shares:
-        own = [name for name, role in roles.items() if not role.shares]
-        raise RollforgeError(f"name the model to serve with role=: {', '.join(own)}")
-    return _role(arguments, name, roles[name])
+def _sft_then_dpo(name: str, values: Values) -> dict[str, Values]:
+    """In weave's recipe, `train` is each round's SFT phase and `dpo` is the DPO phase after it."""
+    dpo, train, prefix = values.pop("dpo", None), values.get("train", {}), f"{name}_" * bool(name)
+    if train.get("method") != "sft" or (dpo and dict(dpo).get("method") != "dpo"):
+        raise RollforgeError("train.method is sft and dpo.method dpo; dpo=null leaves DPO out")
+    if not dpo:
+        return {f"{prefix}sft": values}
+    memory = {key: train[key] for key in _MEMORY_KEYS if key in train}
+    # A pair has the score of its trace, and the pairs of one trace are nearly alike.
+    pairs = merged(values, {"judge": None, "loss": {"_target_": LOSSES["dpo"]}})
+    if "_target_" not in (values.get("filter") or {"_target_": None}):
+        lenient = {"near_duplicates": None, "max_per_task": None, "require_score": False}
+        pairs = merged(pairs, {"filter": lenient})
+    return {f"{prefix}sft": values, f"{prefix}dpo": pairs | {"train": memory | dpo}}
 
 
-def _given(arguments: list[str]) -> dict[str, str]:
-    return {argument.lstrip("+").partition("=")[0]: argument for argument in arguments}
+def _parse_phase(name: str, values: Values) -> tuple[Phase, list[str]]:
+    if (batches := values["batches"]) not in PHASES:
+        raise RollforgeError(f"batches={batches}: {suggest(str(batches), PHASES)}")
+    return _parse(PHASES[batches], name and f"phases.{name}", values)
 
 
-def _load(arguments: list[str]) -> dict[str, Any]:
-    given = _given(arguments)
-    if "model.path" in given or "start_from" in given:
-        # The template in the model's file was chosen for that model, not for this one.
-        arguments = ["model.chat_template=model", *arguments]
-    values = overrides.load("config", arguments)
-    if (source := values.pop("start_from", None)) and isinstance(values.get("model"), dict):
-        if "model.path" in given:
-            raise RollforgeError("start_from and model.path both name the model; leave out one")
-        path = model_of_run(values["home"], source, "start_from")
-        values["model"] |= {"path": path, "revision": None}
-    values.pop("rates", None)  # A model's file offers these to the recipes.
-    return values
+def _parse(kind: type[Phase], place: str, values: Values) -> tuple[Phase, list[str]]:
+    """Leaves out the settings that are for other kinds of phase, and returns their keys too.
 
-
-def _team(arguments: list[str], values: dict[str, Any]) -> TeamConfig:
-    roles = _roles(values)
-    team = {key: values[key] for key in TeamConfig.model_fields if key in values}
-    if "input" in values:
-        team["env"] = team["env"] | {"input": values["input"]}
-    team["shares"] = {name: role.shares for name, role in roles.items() if role.shares}
-    team["servers"] = {
-        name: _role(arguments, name, role) for name, role in roles.items() if not role.shares
+    A model's file has settings for every kind, so these are an error only if the user set them.
+    """
+    values = {k: v for k, v in with_loss_section(values).items() if k not in _OF_THE_RECIPE}
+    known = {"": {key for other in PHASES.values() for key in other.model_fields}}
+    taken = {"": set(kind.model_fields) - set(kind.unused_settings)}
+    known["train."] = {key for other in PHASES.values() for key in other.train_keys()}
+    taken["train."] = kind.train_keys()
+    known["loss."] = {
+        key for ours in LOSSES.values() for key in resolve({"_target_": ours})[0].model_fields
     }
-    return parse(TeamConfig, team)
+    taken["loss."] = set(_loss_class(values).model_fields)
+    left_out = []
+    for prefix, keys in known.items():
+        section = values.get(prefix.rstrip("."), {}) if prefix else values
+        for key in sorted(keys - taken[prefix]) if isinstance(section, dict) else ():
+            section.pop(key, None)
+            left_out += [prefix + key, f"train.{key}"] if prefix == "loss." else [prefix + key]
+    try:
+        return parse(kind, values), left_out
+    except RollforgeError as error:
+        raise RollforgeError(f"{place}: {error}" if place else str(error)) from error
 
 
-def _roles(values: dict[str, Any]) -> dict[str, Role]:
-    return parse(Roles, {"roles": values["roles"]}).roles
+def _loss_class(values: Values) -> type[Loss]:
+    """Returns the base class if `loss` names no loss. The typed config then says what is wrong."""
+    with suppress(PydanticCustomError, TypeError, ValueError):
+        if issubclass(found := resolve(values["loss"])[0], Loss):
+            return found
+    return Loss
 
 
-def _role(arguments: list[str], name: str, role: Role) -> SwarmConfig:
-    """On the command line, `model=` is every role's, but for one that is given its own there."""
-    given, settings = _given(arguments), role.settings
-    for_all = "model" in given and f"roles.{name}.model" not in given
-    if not for_all:
-        arguments = [
-            *(text for text in arguments if text != given.get("model")),
-            f"model={role.model}",
-        ]
-    placed_for_all = (for_all or "model.device" in given) and f"roles.{name}.device" not in given
-    if role.device and not placed_for_all:
-        settings = merged({"model": {"device": role.device}}, settings)
-    if isinstance(model := settings.get("model"), dict) and "path" in model:
-        settings = merged({"model": {"chat_template": "model"}}, settings)
-    return _server(arguments, settings | {"role": name, "frozen": role.frozen})
+def _within(keys: dict[str, str], sections: Sequence[str]) -> dict[str, str]:
+    prefixes = tuple(f"{section}." for section in sections)
+    return {key: where for key, where in keys.items() if f"{key}.".startswith(prefixes)}
 
 
-def _server(arguments: list[str], settings: dict[str, Any]) -> SwarmConfig:
-    """The recipe's model and update. Its env, judge and logs give way to the clients."""
-    if trains_on_logs(values := _load(arguments)):
-        chosen = [text for text in arguments if not text.lstrip("+").startswith("recipe=")]
-        online = _load([*chosen, "+recipe=tool_agent_grpo"])
-        values = online | {key: values[key] for key in ("recipe", "model")}
-    if not any(key.partition(".")[0] == "judge" for key in _given(arguments)):
-        values["judge"] = {"_target_": "components.judges.OutcomeJudge"}
-    # The guard knows collapse by success and valid replies, which only a client could tell.
-    values = merged({"guard": {"enabled": False}}, merged(values, settings))
-    unused = {"env", "evaluation", *_TEAM, *_LOGS}
-    return parse(SwarmConfig, {key: value for key, value in values.items() if key not in unused})
-
-
-def trains_on_logs(values: dict[str, Any]) -> bool:
-    return isinstance(values.get("train"), dict) and "method" in values["train"]
-
-
-def model_of_run(home: str | Path, source: str, key: str) -> str:
-    folder = look_at(RunFolder.require(user_path(str(home)), source, key))
-    if not (folder.path / "model").exists():
-        raise RollforgeError(f"{key}={source}: that run has no model; finish it first")
-    return str((folder.path / "model").resolve())
+def _refuse(unused: dict[str, str], phase: Phase) -> None:
+    for key, where in unused.items():
+        if phase.unused_settings:  # A server takes any recipe, and has no use for a part of it.
+            log.warning("%s: a swarm's clients play its episodes, so this is not used", where)
+            continue
+        if key.removeprefix("train.").removeprefix("loss.") in ("beta", "sft_weight"):
+            cause = "that is a setting of DPO"
+        elif key.startswith("loss.") and phase.loss["_target_"] not in LOSSES.values():
+            cause = f"{phase.loss['_target_']} has no such setting"
+        elif key.partition(".")[0] in _OF_THE_RECIPE:
+            cause = "that can be set only for the whole recipe"
+        else:
+            cause = phase.why_unused
+        raise RollforgeError(f"{where}: {cause}")

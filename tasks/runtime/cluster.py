@@ -20,8 +20,9 @@ from components.common.errors import RollforgeError
 from components.common.interrupt import Interrupt, signal_handlers
 from components.common.targets import Section
 from tasks import DEFAULT_VARIABLES
-from tasks.config import RunnerSettings
-from tasks.runtime.fingerprints import code_digest, library_versions, section_modules
+from tasks.config.command import RunnerSettings
+from tasks.runtime.code import code_digest, library_versions
+from tasks.runtime.fingerprints import Fingerprint
 from tasks.runtime.ray_head import LOOPBACK, ray_head
 
 log = logging.getLogger(__name__)
@@ -47,9 +48,9 @@ class Cluster:
         ]
 
     def map(
-        self, name: str, shards: Sequence[Callable[[], Result]], section: Section | None = None
+        self, name: str, shards: Sequence[Callable[[], Result]], sections: Sequence[Section] = ()
     ) -> list[Result]:
-        """Runs the shards. Each worker must have the same version of the code `section` names."""
+        """Runs the shards. Each worker must have the same version of the code in `sections`."""
         if not self.settings.address:
             os.environ.update(LOOPBACK)
         import ray
@@ -57,7 +58,7 @@ class Cluster:
 
         self._runner = self._runner or self._open.enter_context(self._connected())
         task = Task(_work, name=f"{name}_shard", cache_policy=NO_CACHE, persist_result=False)
-        modules = section_modules(section)
+        modules = Fingerprint(list(sections)).modules
         needs = {"num_cpus": self.settings.cpus, "num_gpus": self.settings.gpus}
 
         def submit(shard: Callable[[], Result]) -> Any:
@@ -147,8 +148,8 @@ def _work(job: _Job) -> Any:
 def _software(modules: list[str]) -> dict[str, str]:
     """Returns the versions of code and libraries, without build tags such as +cpu."""
     libraries = {name: found.partition("+")[0] for name, found in library_versions().items()}
-    code = {module: code_digest(module) for module in modules}
-    return {"rollforge": code_digest("tasks.shards", "tasks.runtime.cluster")} | code | libraries
+    code = {module.partition(":")[0]: code_digest(module) for module in modules}
+    return {"rollforge": code_digest("tasks.rollout", "tasks.judge")} | code | libraries
 
 
 def _empty_flow() -> None:

@@ -1,134 +1,140 @@
-"""Digests of the code and the libraries that a stage depends on."""
+"""What a value depends on: its settings, the code behind it, and the files that it names."""
 
-import ast
-import importlib.metadata
-import importlib.util
-import sys
-from collections.abc import Iterator, Sequence
-from functools import cache
+import inspect
+from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from components.common.errors import RollforgeError
-from components.common.targets import Section, build, modules_of, sections_in
+from components.common.settings import Settings
+from components.common.targets import Section, resolve
 from components.envs.base import BaseEnv
 from components.io.files import file_digest, json_digest
 from components.judges import YesNoJudge
 from components.models.source import identify, locate
+from components.types import Artifact
+from tasks.runtime.code import OUR_PACKAGES, code_digests, library_versions
 
-_OURS = ("components", "tasks", "flows")
-_LIBRARIES = ("numpy", "peft", "polars", "tokenizers", "torch", "transformers", "trl")
-
-
-@cache
-def library_versions() -> dict[str, str]:
-    return {name: importlib.metadata.version(name) for name in _LIBRARIES}
+_NAMED = 3  # When more inputs of one kind than this have changed, they are counted and not named.
 
 
-def section_modules(section: Section | None) -> list[str]:
-    """Those that it names, and those that an env loads by other means."""
-    made = build(section) if section else None
-    return [*modules_of(section), *(made.modules() if isinstance(made, BaseEnv) else [])]
+class Fingerprint:
+    """The fingerprint of a task's arguments is its cache key."""
+
+    def __init__(self, value: Any) -> None:
+        self.modules: list[str] = []  # The code that the value names directly.
+        self.files: dict[str, str] = {}  # A digest for each path.
+        self.settings = json_digest(self._plain(value))
+        self.code = code_digests(self.modules)
+
+    def digest(self) -> str:
+        return json_digest([self.settings, self.code, [*self.files.values()], library_versions()])
+
+    def parts(self) -> dict[str, Any]:
+        """The form in which a run's record keeps it, so that `what_changed` can name a part."""
+        code = {name: digest[:16] for name, digest in sorted(self.code.items()) if digest}
+        libraries = library_versions()
+        return {
+            "settings": self.settings,
+            "code": code,
+            "files": self.files,
+            "libraries": libraries,
+        }
+
+    def users_code(self) -> dict[str, str]:
+        """The digests of the code that is not ours, which an upgrade leaves as they are."""
+        return {m: d for m, d in self.code.items() if m.partition(".")[0] not in OUR_PACKAGES}
+
+    def _plain(self, value: Any) -> Any:
+        """Returns the value as JSON data, and notes the code and the files that it comes across."""
+        match value:
+            case Artifact():
+                return value.digest
+            case Settings():
+                return self._settings(value)
+            case {"_target_": _}:
+                return self._section(value)
+            case dict():
+                return {key: self._plain(member) for key, member in value.items()}
+            case list() | tuple():
+                return [self._plain(member) for member in value]
+            case Path():
+                self.files[str(value)] = input_digest(value)
+                return str(value)
+            case _ if inspect.isfunction(value):
+                self.modules.append(f"{value.__module__}:{value.__name__}")
+                return value.__name__
+        return value
+
+    def _section(self, section: Section) -> Any:
+        target, settings = resolve(section)
+        if inspect.isclass(target):
+            built: Any = target(**settings)
+            return [section["_target_"], self._settings(built)]
+        return [self._plain(target), self._plain(settings)]
+
+    def _settings(self, value: Settings) -> dict[str, Any]:
+        self.modules.append(f"{type(value).__module__}:{type(value).__name__}")
+        if isinstance(value, BaseEnv):
+            self.modules += value.modules()
+            self._plain(value.files())
+        if isinstance(value, YesNoJudge) and value.model:
+            path = str(value.model.path)
+            found = locate(path, value.model.revision, "judge.model.path")
+            self.files[path] = json_digest(identify(path, *found))
+            self.modules.append("components.sampling.frozen")
+        # A user's env or judge may have fields of any type, so pydantic turns those into JSON.
+        plain = value.model_dump(mode="json", warnings=False, fallback=str)
+        fields = {name: getattr(value, name) for name in value.cache_key_fields() if name in plain}
+        return {
+            name: self._plain(field if _holds_models(field) else plain[name])
+            for name, field in fields.items()
+        }
 
 
-def section_digest(section: Section | None) -> str:
-    """Of the code that a section names, of an env's files, and of a judge's own model."""
-    made = build(section) if section else None
-    files = made.files() if isinstance(made, BaseEnv) else []
-    parts = [code_digest(*section_modules(section)), [*map(input_digest, files)]]
-    judges = [
-        build(found)
-        for found in sections_in(section)
-        if "questions" in found and found.get("model")
-    ]
-    for model in (judge.model for judge in judges if isinstance(judge, YesNoJudge) and judge.model):
-        found = locate(str(model.path), model.revision, "judge.model.path")
-        parts.append(
-            json_digest(
-                [identify(str(model.path), *found), code_digest("components.sampling.frozen")]
-            )
-        )
-    return json_digest(parts)
+def artifacts_in(value: Any) -> Iterator[Artifact]:
+    """Every artifact in a task's arguments, at any depth."""
+    if isinstance(value, Artifact):
+        yield value
+    elif isinstance(value, Settings | dict):
+        yield from artifacts_in([*dict(value).values()])
+    elif isinstance(value, list | tuple):
+        for member in value:
+            yield from artifacts_in(member)
+
+
+def what_changed(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
+    """Names the inputs, other than settings, that differ between two runs' identities."""
+
+    def differing(part: str) -> list[str]:
+        old, new = before.get(part, {}), now[part]
+        return [name for name in {**old, **new} if old.get(name) != new.get(name)]
+
+    code = sorted({name.partition(":")[0] for name in differing("code")})
+    changed = ["the code"] if len(code) > _NAMED else [f"the code of {name}" for name in code]
+    files = differing("files") if "files" in before else []  # The first release listed none.
+    changed += [f"{len(files)} files"] if len(files) > _NAMED else [f"the file {f}" for f in files]
+    changed += [f"the version of {name}" for name in differing("libraries")]
+    return changed + ["the base model"] * (before["base"] != now["base"])
 
 
 def input_digest(path: Path) -> str:
     try:
-        return file_digest(path)
+        status = path.stat()
+        return _digest(path.absolute(), status.st_size, status.st_ctime_ns)
     except OSError as error:
         raise RollforgeError(f"{path}: cannot read the file: {error.strerror}") from error
 
 
-def code_digest(*modules: str) -> str:
-    """Covers `modules` and what they import, at any depth, from components, their own package or,
-    for a user's module, the user's other files.
-
-    A task's module counts, but not the other tasks that it imports: those track and display.
-    """
-    return json_digest(_digests(modules))
+@lru_cache(maxsize=100_000)
+def _digest(path: Path, _size: int, _changed_at: int) -> str:
+    return file_digest(path)
 
 
-def users_digest(section: Section | None) -> str:
-    """Of the code that a section names, less ours. An upgrade does not change it."""
-    found = _digests(section_modules(section))
-    return json_digest({m: digest for m, digest in found.items() if m.split(".")[0] not in _OURS})
-
-
-def _digests(modules: Sequence[str]) -> dict[str, str]:
-    digests: dict[str, str] = {}
-    pending = list(modules)
-    while pending:
-        name = pending.pop()
-        if name not in digests and (source := _read(name)):
-            digests[name], imports = source
-            followed = {"components", name.partition(".")[0]} - {"tasks"}
-            pending += [module for module in imports if module.partition(".")[0] in followed]
-            pending += filter(_is_users, imports) if _is_users(name) else ()
-    return digests
-
-
-@cache
-def _is_users(module: str) -> bool:
-    """Whether it is neither ours nor installed."""
-    top = module.partition(".")[0]
-    if top in (*_OURS, "__main__", *sys.stdlib_module_names):
-        return False
-    path = _find(module)
-    return path is not None and {"site-packages", "dist-packages"}.isdisjoint(path.parts)
-
-
-@cache
-def _read(module: str) -> tuple[str, tuple[str, ...]] | None:
-    """A module's digest and imports. Cached, so that it stays that of the code which is running."""
-    path = _find(module)
-    if path is None:
-        return None
-    tree = ast.parse(path.read_bytes())
-    for node in ast.walk(tree):  # Comments, docstrings and layout change no result.
-        documented = ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef
-        if isinstance(node, documented) and ast.get_docstring(node) is not None:
-            del node.body[0]
-    package = module if path.name == "__init__.py" else module.rpartition(".")[0]
-    return json_digest(ast.unparse(tree)), tuple(_imports(tree, package))
-
-
-def _imports(tree: ast.Module, package: str) -> Iterator[str]:
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
-            yield base
-            yield from (f"{base}.{alias.name}" for alias in node.names)
-
-
-def _find(module: str) -> Path | None:
-    """Without importing it, which for most of ours would import torch."""
-    top, *rest = module.split(".")
-    spec = importlib.util.find_spec(top)
-    if spec is None:
-        return None
-    if spec.submodule_search_locations is None:
-        paths = [] if rest else [Path(spec.origin or "")]
-    else:
-        stems = [Path(folder, *rest) for folder in spec.submodule_search_locations]
-        paths = [path for s in stems for path in (s / "__init__.py", s.with_suffix(".py"))]
-    return next((path for path in paths if path.suffix == ".py" and path.is_file()), None)
+def _holds_models(field: Any) -> bool:
+    if isinstance(field, dict):
+        field = [*field.values()]
+    if isinstance(field, list | tuple):
+        return any(map(_holds_models, field))
+    return isinstance(field, Settings | Artifact)

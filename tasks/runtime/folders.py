@@ -79,6 +79,10 @@ class RunFolder:
         path = self.path / "summary.json"
         return read_json(path) if path.exists() else None
 
+    def is_running(self) -> bool:
+        with self.locked(wait=0) as free:
+            return not free
+
     def make_way(self, identity: dict[str, Any]) -> "RunFolder | None":
         """If another run has this name, rename it rather than overwrite it, and return it."""
         try:

@@ -1,153 +1,172 @@
-"""One run of one command: what its tasks share, and the summary that every ending leaves."""
+"""The services that the tasks of one run share. A task reaches them through `current_run()`."""
 
 import copy
-import logging
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import Any, Generic
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any
 from uuid import UUID
 
 from prefect import Flow
 
-from components.common.interrupt import Interrupt, Interrupted
+from components.common.interrupt import Interrupt
+from components.common.targets import Section, build
 from components.io.files import json_digest
 from components.io.store import Store
 from components.types import Artifact
-from tasks.config import Config, PlayConfig
-from tasks.report import write_report
+from tasks.config.command import RunnerSettings
 from tasks.runtime.cluster import Cluster
-from tasks.runtime.folders import EMPTY_SUMMARY, RunFolder
-from tasks.runtime.services import mlflow_of, services, wait_until_recorded
+from tasks.runtime.folders import RunFolder
+from tasks.runtime.record import Record
+from tasks.runtime.services import locked, services, wait_until_recorded
 
-log = logging.getLogger(__name__)
+_current: ContextVar["Run"] = ContextVar("run")
+# Set by whoever calls a flow, so that another thread can ask the run to stop.
+stop_request: ContextVar[Interrupt | None] = ContextVar("stop_request", default=None)
 
-_PARTS = ("mean", "ci95_low", "ci95_high")
+
+def current_run() -> "Run":
+    return _current.get()
 
 
-class Run(Generic[Config]):
-    def __init__(self, config: Config, name: str, identity: dict[str, Any]) -> None:
-        """Runs of one name and one `identity` are the same run, started again."""
-        self.config = config
-        self.folder = RunFolder.named(config.home, name)
-        self.identity = identity | {"config": config.digest()}
-        self.store = Store(config.home / "store")
-        self.interrupt = Interrupt()
-        self.cluster: Cluster | None = None
-        if isinstance(config, PlayConfig) and config.runner.name == "ray":
-            self.cluster = Cluster(config.runner, self.folder.path, self.interrupt)
-        self.summary = copy.deepcopy(EMPTY_SUMMARY)
-        self.cache_scope: str | None = None  # Runs share cached work only within one scope.
-        self.last_task_run: UUID | None = None
-        self.artifacts: dict[str, Artifact] = {}  # By digest, as they were met.
-        self.bank_sizes: dict[str, int] = {}
-        self._results: list[str] = []
+class Observer:
+    """Is told how a run is getting on. The command line shows this as a progress bar."""
+
+    def stage(self, name: str) -> None:
+        """A stage begins."""
+
+    def step(self, step: int, steps: int, metrics: dict[str, float]) -> None:
+        """A training step has ended."""
+
+    def checkpoint(self, step: int, steps: int, proxy: dict[str, Any] | None) -> None:
+        """A checkpoint was saved or found in the cache. `proxy` is its score, if it has one."""
+
+    def curated(self, summary: dict[str, Any]) -> None:
+        """Logs were read, judged and filtered."""
+
+
+class Clock:
+    """The time that a run has taken, including what its cached stages once took."""
+
+    def __init__(self) -> None:
         self._began = time.monotonic()
         self._made: set[str] = set()
-        self._cached_seconds: dict[str, float] = {}
+        self._cached: dict[str, float] = {}
 
-    def __iter__(self) -> Iterator[tuple[str, Any]]:
-        """What Prefect shows of a run that is a flow's parameter."""
-        return iter(self.config.model_dump(mode="json").items())
-
-    @contextmanager
-    def opened(self) -> Iterator[None]:
-        """Enter it inside the flow: Prefect replaces the SIGTERM handler as a flow starts."""
-        with self.interrupt.listening():
-            self._begin()
-            try:
-                yield
-            except Interrupted as stop:
-                self._fail("stopped_early", str(stop), "KILLED")
-                raise
-            except BaseException as error:
-                self._fail("failed", str(error) or type(error).__name__, "FAILED")
-                raise
-            else:
-                self.summary["seconds"] = round(time.monotonic() - self._began, 1)
-                self.summary["status"] = (
-                    "stopped_early" if self.summary["stop_reason"] else "completed"
-                )
-                write_report(self)
-                self.tracker.finish(self.summary, "FINISHED")
-                self.folder.end(self.summary, complete=True)
-            finally:
-                if self.last_task_run:
-                    wait_until_recorded(self.last_task_run)
-                if self.cluster:
-                    self.cluster.close()
-
-    def launch(self, flow: Flow[Any, Any]) -> None:
-        with services(self.config.home, self.folder.name):
-            flow.with_options(flow_run_name=lambda: self.folder.name)(self)
-        self.interrupt.check()  # A signal too late for this run still stops a multirun.
-
-    def note(self, stage: str, artifact: Artifact, cached: bool, seconds: float) -> None:
-        """Enter a stage in the summary. One that is passed again, after a rollback, counts once."""
-        stages = self.summary["stages"]
-        if not cached:
-            self.folder.unfinish()
-        if not cached or all((s["name"], s["digest"]) != (stage, artifact.digest) for s in stages):
-            entry = {"name": stage, "digest": artifact.digest, "cached": cached}
-            stages.append(entry | {"seconds": round(seconds, 3)})
+    def count(self, artifact: Artifact, cached: bool) -> None:
         if not cached:
             self._made.add(artifact.digest)
         elif artifact.digest not in self._made:
-            self._cached_seconds[artifact.digest] = artifact.info["seconds"]
-        self.track(artifact)
+            self._cached[artifact.digest] = artifact.info["seconds"]
 
-    def track(self, artifact: Artifact) -> None:
-        """With all that it was made from, whichever run made that."""
-        pending = [artifact]
-        while pending:
-            if (found := pending.pop()).digest not in self.artifacts:
-                self.artifacts[found.digest] = found
-                self.tracker.log_artifact(found, self.store.path(found))
-                unknown = (digest for digest in found.sources if digest not in self.artifacts)
-                pending += filter(None, map(self.store.find, unknown))
+    def seconds(self) -> float:
+        return time.monotonic() - self._began + sum(self._cached.values())
 
-    def track_scores(self, prefix: str, scores: dict[str, Any]) -> None:
-        point = {
-            f"{prefix}/{name}/{part}": value
-            for name, score in scores.items()
-            if score is not None
-            for part, value in zip(_PARTS, (score["mean"], *score["ci95"]), strict=True)
-        }
-        self.tracker.log_results(point)
-        if measured := next(filter(None, scores.values()), None):
-            self.tracker.name_metric(measured["metric"])
+    def forget_cached(self) -> None:
+        """For when training starts again from an earlier point, and may pass other stages."""
+        self._cached.clear()
 
-    def conclude(self, *results: Artifact) -> None:
-        """Each digest covers its parents', so this one covers all that led to the results."""
-        self._results += [artifact.digest for artifact in results]
-        self.summary["lineage"] = json_digest(self._results)
 
-    def seconds_spent(self) -> float:
-        """Including the time that its cached stages once took."""
-        return time.monotonic() - self._began + sum(self._cached_seconds.values())
+class Run:
+    """One command under one name. Runs with the same name and `identity` are one run, restarted."""
 
-    def forget_cached_seconds(self) -> None:
-        """For a walk that starts again, and may not pass the same stages."""
-        self._cached_seconds.clear()
+    def __init__(
+        self,
+        home: Path,
+        name: str,
+        config: dict[str, Any],
+        identity: dict[str, Any],
+        runner: RunnerSettings | None = None,
+        cache_scope: str | None = None,  # Runs share cached stages only within one scope.
+    ) -> None:
+        self.home, self.cache_scope = home, cache_scope
+        self.store = Store(home / "store")
+        self.record = Record(home, name, config, identity, self.store)
+        self.interrupt = stop_request.get() or Interrupt()
+        self.observer, self.clock = Observer(), Clock()
+        self.cluster: Cluster | None = None
+        if runner and runner.name == "ray":
+            self.cluster = Cluster(runner, self.record.folder.path, self.interrupt)
+        self.resident: Any = None  # The models in memory. See tasks/train/resident.py.
+        self.loaded = ExitStack()  # What must end when they are unloaded, such as vLLM servers.
+        self.root = self
+        self.children: dict[str, Record] = {}  # By suffix.
+        self.task_runs: list[UUID] = []
+        # What Prefect returned for each digest. It links tasks by the identity of these strings.
+        self.results: dict[str, list[str]] = {}
+        self._built: dict[str, Any] = {}
 
-    def _begin(self) -> None:
-        self.store.clear_scratch()
-        with self.store.lock:  # A prune must not look for links while they move.
-            if earlier := self.folder.make_way(self.identity):
-                log.warning("the earlier run of this name is kept as %s", earlier.name)
-        config = self.config.model_dump(mode="json", exclude={"home", "run"})
-        record_id = self.folder.begin(self.identity, config)
-        self.tracker = mlflow_of(self.config.home).open(record_id, self.folder.name, config)
-        self.summary["mlflow_run_id"] = self.tracker.run_id
+    @contextmanager
+    def opened(self) -> Iterator["Run"]:
+        """Enter this inside the flow, because Prefect replaces the SIGTERM handler as it starts."""
+        with self.interrupt.listening():
+            try:
+                with self._as_current():
+                    yield self
+            finally:
+                if self.task_runs:
+                    wait_until_recorded(self.task_runs[-1])
+                if self.cluster:
+                    self.cluster.close()
 
-    def _fail(self, status: str, reason: str, mlflow_status: str) -> None:
-        """Best effort: on a full disk, the next command corrects the records."""
-        self.summary |= {"status": status, "stop_reason": reason}
-        repeat = self.folder.complete  # A repeat that did no new work leaves the result standing.
-        with suppress(Exception):
-            self.folder.end(None if repeat else self.summary, complete=False)
-        if not repeat:
-            write_report(self)
-        with suppress(Exception):
-            summary = self.folder.summary() if repeat else None
-            self.tracker.finish(summary or self.summary, "FINISHED" if repeat else mlflow_status)
+    @contextmanager
+    def child(self, suffix: str, config: dict[str, Any]) -> Iterator["Run"]:
+        """A run called `NAME-suffix`, with its own folder, summary and MLflow run.
+
+        Earlier phases and a team's roles are recorded this way. With no suffix, it is this run.
+        """
+        if not suffix:
+            yield self
+            return
+        parent, child = self.record, copy.copy(self)
+        name = f"{parent.folder.name}-{suffix}"
+        identity = parent.identity | {"part_of": self.root.record.folder.name}
+        child.record = self.children[suffix] = Record(self.home, name, config, identity, self.store)
+        with locked(self.home, name), child._as_current():
+            child.record.tracker.set_parent(parent.tracker.run_id)
+            yield child
+
+    def build(self, section: Section) -> Any:
+        """The object that a section names, built once for the run. An env may read large files."""
+        if (key := json_digest(section)) not in self._built:
+            self._built[key] = build(section)
+        return self._built[key]
+
+    def passed(self, stage: str, artifact: Artifact, cached: bool, seconds: float) -> None:
+        self.clock.count(artifact, cached)
+        self.record.track(artifact)
+        for record in {self.record, self.root.record}:
+            record.add_stage(stage, artifact, cached, seconds)
+
+    def unload(self) -> None:
+        self.resident = None
+        self.loaded.close()
+
+    @contextmanager
+    def _as_current(self) -> Iterator[None]:
+        token = _current.set(self)
+        try:
+            with self.record.opened():
+                try:
+                    yield
+                finally:
+                    self.unload()
+        finally:
+            _current.reset(token)
+
+
+def launch(
+    flow: Flow[..., Any], home: Path, name: str, *parameters: Any
+) -> tuple[RunFolder, dict[str, Any]]:
+    """Calls a flow with the run's lock held and Prefect and MLflow up. Returns what it left."""
+    interrupt = stop_request.get() or Interrupt()
+    token = stop_request.set(interrupt)
+    try:
+        with services(home, name):
+            summary: dict[str, Any] = flow.with_options(flow_run_name=lambda: name)(*parameters)
+    finally:
+        stop_request.reset(token)
+    interrupt.check()  # A signal that came too late for this run still stops a multirun.
+    return RunFolder.named(home, name), summary

@@ -1,7 +1,7 @@
 """Sets up what a flow needs while it runs: the run's lock, Prefect and MLflow."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from uuid import UUID
@@ -16,6 +16,7 @@ from tenacity import RetryError, Retrying, stop_after_delay
 
 from components.common.errors import RollforgeError
 from components.common.servers import UNTIL_TRUE
+from components.io.text_files import user_path
 from tasks.runtime.dead_runs import close_dead_runs
 from tasks.runtime.folders import RunFolder
 from tasks.runtime.prefect_server import prefect_server
@@ -23,27 +24,12 @@ from tasks.runtime.tracking import Mlflow, home_tag
 
 mlflow_of = cache(Mlflow)
 
-_servers: dict[Path, str] = {}
-
-
-@contextmanager
-def one_prefect(home: Path, name: str) -> Iterator[None]:
-    """For the runs that lead up to the run `name`, which would each start a server."""
-    with _locked(home, name), prefect_server(home, meanwhile=lambda: mlflow_of(home)) as url:
-        _servers[home] = url
-        try:
-            yield
-        finally:
-            del _servers[home]
-
 
 @contextmanager
 def services(home: Path, name: str) -> Iterator[None]:
-    shared = _servers.get(home)
-    server = nullcontext(shared) if shared else prefect_server(home, lambda: mlflow_of(home))
     with (
-        _locked(home, name),
-        server as url,
+        locked(home, name),
+        prefect_server(home, meanwhile=lambda: mlflow_of(home)) as url,
         temporary_settings({PREFECT_API_URL: url}),
         tags(home_tag(home), f"run:{name}"),
     ):
@@ -58,7 +44,7 @@ def services(home: Path, name: str) -> Iterator[None]:
 
 
 @contextmanager
-def _locked(home: Path, name: str) -> Iterator[None]:
+def locked(home: Path, name: str) -> Iterator[None]:
     with RunFolder.named(home, name).locked(wait=3) as ours:
         if not ours:
             raise RollforgeError(
@@ -67,7 +53,7 @@ def _locked(home: Path, name: str) -> Iterator[None]:
         yield
 
 
-def look_at(folder: RunFolder) -> RunFolder:
+def close_if_dead(folder: RunFolder) -> RunFolder:
     """Closes the run's records if it was killed. Commands call this before they read its status."""
     if folder.record()["running"]:
         with folder.locked(wait=0) as dead:
@@ -76,6 +62,13 @@ def look_at(folder: RunFolder) -> RunFolder:
             with services(folder.home, folder.name):
                 pass
     return folder
+
+
+def model_of_run(home: str | Path, source: str, key: str) -> str:
+    folder = close_if_dead(RunFolder.require(user_path(str(home)), source, key))
+    if not (folder.path / "model").exists():
+        raise RollforgeError(f"{key}={source}: that run has no model; finish it first")
+    return str((folder.path / "model").resolve())
 
 
 def wait_until_recorded(task_run_id: UUID) -> None:

@@ -1,12 +1,22 @@
-"""A stage is a Prefect task that is cached under our own key, and gives an artifact."""
+"""The two kinds of Prefect task: cached stages, and the uncached parts of a training step.
+
+Prefect draws an edge when one task's result is another's argument. It also walks through every
+argument and holds on to every result. So what passes through Prefect is only a small stand-in for
+each value: an artifact's JSON record, or a handle on a step's batch.
+"""
 
 import errno
+import inspect
 import json
 import time
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import replace
+from functools import partial, wraps
+from typing import Any, Generic, ParamSpec
 
-from prefect import Task, task
+from prefect import Task
 from prefect.cache_policies import NO_CACHE
 from prefect.context import TaskRunContext
 from prefect.filesystems import LocalFileSystem
@@ -17,18 +27,20 @@ from prefect.tasks import exponential_backoff
 
 from components.common.errors import RollforgeError
 from components.common.interrupt import Interrupted
-from components.io.files import FORMAT_VERSION, json_digest
-from components.types import Artifact
-from tasks.runtime.fingerprints import code_digest, library_versions
+from components.io.files import FORMAT_VERSION
+from components.types import Artifact, Batch
+from tasks.runtime.code import code_digest
+from tasks.runtime.fingerprints import Fingerprint, artifacts_in
+from tasks.runtime.run import current_run
 
-if TYPE_CHECKING:
-    from tasks.runtime.run import Run
+Inputs = ParamSpec("Inputs")
 
 _PERMANENT = (errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EROFS)
 
 
-def is_transient(error: BaseException) -> bool:
+def _is_transient(_task: Any, _task_run: Any, state: State[Any]) -> bool:
     """A connection, a file or a device may recover. A bad setting or a bug will not."""
+    error = state.data
     if isinstance(error, RollforgeError | Interrupted | NotImplementedError | RecursionError):
         return False
     return (
@@ -36,107 +48,171 @@ def is_transient(error: BaseException) -> bool:
     )
 
 
-def _should_retry(_task: Any, _task_run: Any, state: State[Any]) -> bool:
-    return isinstance(state.data, BaseException) and is_transient(state.data)
-
-
 RETRIES: dict[str, Any] = {
     "retries": 2,
     "retry_delay_seconds": exponential_backoff(1),
-    "retry_condition_fn": _should_retry,
+    "retry_condition_fn": _is_transient,
 }
 
 
-def step_task(retry: bool) -> Callable[[Callable[..., None]], Task[..., None]]:
-    """A part of one training step: visible in Prefect, and never cached."""
-    return task(cache_policy=NO_CACHE, persist_result=False, **(RETRIES if retry else {}))
+class Stage(Generic[Inputs]):
+    """A function from artifacts and settings to an artifact, run as a cached Prefect task.
 
-
-class Stage:
-    """Wraps `function(run, **inputs) -> Artifact`.
-
-    The key holds the inputs (artifacts by digest), what `reads(run)` gives, the source of `code`
-    and the libraries' versions. It is computed here, since Prefect answers a key that fails with a
-    log line and no caching.
+    The cache key is the `Fingerprint` of the function and its arguments. It is computed here,
+    because Prefect answers a key function that fails with a log line and no caching.
     """
 
     def __init__(
         self,
-        function: Callable[..., Artifact],
+        function: Callable[Inputs, Artifact],
         name: str,
-        code: Sequence[str] = (),
-        reads: Callable[[Any], Any] = lambda run: None,
-        unkeyed: Sequence[str] = (),
-        needs_files: bool = True,  # False: the record is of use after its files have gone.
+        not_in_cache_key: Sequence[str] = (),  # Names of arguments, or "code" for the function.
+        also_runs: Sequence[str] = (),  # Modules that it runs in another process.
+        needs_files: bool = True,  # False if the artifact's record is useful without its files.
     ) -> None:
-        self._function, self.name, self._code = function, name, code
-        self._reads, self._unkeyed, self._needs_files = reads, unkeyed, needs_files
+        self.function, self.name = function, name
+        self._not_in_cache_key, self._needs_files = not_in_cache_key, needs_files
+        self._also_runs = also_runs
 
-    def __call__(self, run: "Run[Any]", refresh: bool = False, **inputs: Any) -> Artifact:
+    def __call__(self, *args: Inputs.args, **kwargs: Inputs.kwargs) -> Artifact:
+        inputs = self._bind(args, kwargs)
+        key = self._key(inputs)
+        return self._run(inputs, key, hit=self._is_usable(_read(key)))
+
+    def refresh(self, *args: Inputs.args, **kwargs: Inputs.kwargs) -> Artifact:
+        """Runs the stage even if it is cached."""
+        inputs = self._bind(args, kwargs)
+        return self._run(inputs, self._key(inputs), hit=False)
+
+    def cached(self, *args: Inputs.args, **kwargs: Inputs.kwargs) -> Artifact | None:
+        """What the cache holds for these arguments. Nothing is run, and the files may be gone."""
+        return _read(self.key(*args, **kwargs))
+
+    def key(self, *args: Inputs.args, **kwargs: Inputs.kwargs) -> str:
+        return self._key(self._bind(args, kwargs))
+
+    def _bind(self, args: Any, kwargs: Any) -> dict[str, Any]:
+        return inspect.signature(self.function).bind(*args, **kwargs).arguments
+
+    def _key(self, inputs: dict[str, Any]) -> str:
+        named = {"code": self.function, **inputs}
+        keyed = {name: value for name, value in named.items() if name not in self._not_in_cache_key}
+        parts = [keyed, code_digest(*self._also_runs), FORMAT_VERSION, current_run().cache_scope]
+        return f"{self.name}-{Fingerprint(parts).digest()}"
+
+    def _is_usable(self, known: Artifact | None) -> bool:
+        return known is not None and (not self._needs_files or current_run().store.is_whole(known))
+
+    def _run(self, inputs: dict[str, Any], key: str, hit: bool) -> Artifact:
+        run, began = current_run(), time.monotonic()
         run.interrupt.check()
-        key, known = self._key(run, inputs), self.cached(run, **inputs)
-        hit = known is not None and not refresh
-        if known and hit and self._needs_files:
-            hit = run.store.is_whole(known)
+        run.observer.stage(self.name)
 
-        def work() -> str:
-            began = time.monotonic()
-            artifact = self._function(run, **inputs)
+        def work(**_records: list[str]) -> str:
+            artifact = self.function(**inputs)  # type: ignore[call-arg]
             info = artifact.info | {"seconds": time.monotonic() - began}
             return json.dumps(artifact.model_dump() | {"info": info})
 
-        began = time.monotonic()
-        record = self._task(run, work, key, overwrite=not hit)()
-        artifact = Artifact(**json.loads(record))
-        # Prefect drops the result of a task if one inside it failed, even one that was then
-        # retried, and only logs a write that fails.
-        if not hit and self.cached(run, **inputs) != artifact:
-            _results(run).write(record, key)
-        run.note(self.name, artifact, hit, time.monotonic() - began)
-        return artifact
-
-    def cached(self, run: "Run[Any]", **inputs: Any) -> Artifact | None:
-        """What the cache holds for these inputs, without running anything."""
-        results, key = _results(run), self._key(run, inputs)
-        try:
-            return Artifact(**json.loads(results.read(key).result)) if results.exists(key) else None
-        except (ValueError, TypeError):
-            return None  # A damaged record is a miss.
-
-    def _key(self, run: "Run[Any]", inputs: dict[str, Any]) -> str:
-        keyed = {
-            name: value.digest if isinstance(value, Artifact) else value
-            for name, value in inputs.items()
-            if name not in self._unkeyed
-        }
-        code = code_digest(*self._code)
-        parts = [FORMAT_VERSION, keyed, self._reads(run), code, library_versions(), run.cache_scope]
-        return f"{self.name}-{json_digest(parts)}"
-
-    def _task(self, run: "Run[Any]", work: Any, key: str, overwrite: bool) -> Task[[], str]:
         def cache_key(context: TaskRunContext, _inputs: dict[str, Any]) -> str:
-            run.last_task_run = context.task_run.id
+            run.task_runs.append(context.task_run.id)
             return key
 
-        return Task(
+        task: Task[..., str] = Task(
             work,
             name=self.name,
             cache_key_fn=cache_key,
-            refresh_cache=overwrite,
+            refresh_cache=not hit,
             persist_result=True,
-            result_storage=run.config.home / "cache",
+            result_storage=run.home / "cache",
             result_serializer="json",
             cache_result_in_memory=False,
             **RETRIES,
         )
+        upstream = {
+            name: [
+                run.results[a.digest][-1] for a in artifacts_in(value) if a.digest in run.results
+            ]
+            for name, value in inputs.items()
+        }
+        record = task(**{name: records for name, records in upstream.items() if records})
+        artifact = Artifact(**json.loads(record))
+        run.results.setdefault(artifact.digest, []).append(record)
+        # Prefect drops a task's result if a task inside it failed, even one that was then retried,
+        # and it only logs a write that fails.
+        if not hit and _read(key) != artifact:
+            _results().write(record, key)
+        run.passed(self.name, artifact, hit, time.monotonic() - began)
+        return artifact
 
 
-def stage(name: str, **options: Any) -> Callable[[Callable[..., Artifact]], Stage]:
+def stage(name: str, **options: Any) -> Callable[[Callable[Inputs, Artifact]], Stage[Inputs]]:
     return lambda function: Stage(function, name, **options)
 
 
-def _results(run: "Run[Any]") -> ResultStore:
-    storage = LocalFileSystem(basepath=str(run.config.home / "cache"))
+def _read(key: str) -> Artifact | None:
+    results = _results()
+    try:
+        return Artifact(**json.loads(results.read(key).result)) if results.exists(key) else None
+    except (ValueError, TypeError):
+        return None  # A damaged record is a miss.
+
+
+def _results() -> ResultStore:
+    storage = LocalFileSystem(basepath=str(current_run().home / "cache"))
     return ResultStore(
         result_storage=storage, serializer=JSONSerializer(), cache_result_in_memory=False
     )
+
+
+class _Handle:
+    """A plain object, which Prefect does not look into."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+_handles: ContextVar[dict[int, _Handle]] = ContextVar("handles")  # By the id of each value.
+
+
+@contextmanager
+def training_step() -> Iterator[None]:
+    """Step tasks are called within this. At its end, Prefect's hold on their values is released."""
+    token = _handles.set({})
+    try:
+        yield
+    finally:
+        for handle in _handles.get().values():
+            handle.value = None
+        _handles.reset(token)
+
+
+def step_task(retry: bool) -> Callable[[Callable[Inputs, Batch]], Callable[Inputs, Batch]]:
+    """Makes a function a task that is never cached. Its time is added to the batch's metrics."""
+
+    def decorate(function: Callable[Inputs, Batch]) -> Callable[Inputs, Batch]:
+        def work(call: _Handle, batches: list[_Handle]) -> _Handle:
+            began, batch = time.monotonic(), call.value()
+            seconds = {f"seconds/{function.__name__}": time.monotonic() - began}
+            return _handle(replace(batch, metrics=batch.metrics | seconds))
+
+        task: Task[..., _Handle] = Task(
+            work,
+            name=function.__name__,
+            cache_policy=NO_CACHE,
+            persist_result=False,
+            **(RETRIES if retry else {}),
+        )
+
+        @wraps(function)
+        def run(*args: Inputs.args, **kwargs: Inputs.kwargs) -> Batch:
+            batches = [_handle(value) for value in args if isinstance(value, Batch)]
+            result: Batch = task(_handle(partial(function, *args, **kwargs)), batches).value
+            return result
+
+        return run
+
+    return decorate
+
+
+def _handle(value: Any) -> _Handle:
+    return _handles.get().setdefault(id(value), _Handle(value))

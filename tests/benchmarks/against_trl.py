@@ -13,7 +13,7 @@ from statistics import median
 
 from components.models.allocator import keep_freed_memory
 from components.models.source import locate
-from tasks.budget import peak_memory
+from tasks.train.budget import peak_memory
 from tests.benchmarks.workloads import WORKLOADS
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -73,12 +73,12 @@ def needs(config, card):
 
 def sized(size, lora):
     model = [f"model=qwen2.5_{size}_lora", *(() if lora else ["model.lora=null"])]
-    return needs(configure(["+recipe=sokoban_grpo_3b", *model]), 80e9)
+    return needs(configure(["+recipe=sokoban_grpo_3b", *model]).first, 80e9)
 
 
 if __name__ == "__main__":
     for recipe, card in CARDS.items():
-        found = needs(configure([f"+recipe={recipe}"]), card)
+        found = needs(configure([f"+recipe={recipe}"]).first, card)
         print(
             f"{recipe}, on {card / 1e9:.0f} GB: {found['training'] / 1e9:.1f} GB training, "
             f"{found['sampling'] / 1e9:.1f} GB sampling, {found['cached_tokens']:,.0f} cached"

@@ -6,7 +6,7 @@ from dataclasses import replace
 from statistics import median
 
 from components.models.source import locate
-from tasks.budget import peak_memory
+from tasks.train.budget import peak_memory
 from tests.benchmarks.against_trl import MODEL
 from tests.benchmarks.ours import Ours
 from tests.benchmarks.workloads import Workload

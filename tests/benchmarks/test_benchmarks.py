@@ -72,7 +72,7 @@ def test_the_limit_counts_a_shared_prompt_once(folder):
 
 @pytest.mark.parametrize(("recipe", "card"), gpu_memory.CARDS.items())
 def test_the_full_size_recipes_fit_their_cards_by_calculation(recipe, card):
-    config = configure([f"+recipe={recipe}"])
+    config = configure([f"+recipe={recipe}"]).first
     found = gpu_memory.needs(config, card)
     assert found["parameters"] == pytest.approx(3.09e9, rel=0.01)  # As its model card says.
     assert max(found["training"], found["sampling"]) < 0.9 * card
@@ -86,7 +86,7 @@ def test_the_sizing_tables_models_are_as_large_as_their_cards_say(size, publishe
 
 
 def test_without_checkpointing_the_smaller_card_is_too_small():
-    config = configure(["+recipe=sokoban_grpo_3b", "train.checkpoint_activations=false"])
+    config = configure(["+recipe=sokoban_grpo_3b", "train.checkpoint_activations=false"]).first
     assert gpu_memory.needs(config, 24e9)["training"] > 24e9
 
 

@@ -87,6 +87,25 @@ class Home:
             (t.name.rpartition("-")[0], t.state_name) for t in tasks
         ]
 
+    def prefect_graph(self, name):
+        """By task name: the graph's (upstream, downstream) edges, and its (outer, inner) tasks."""
+        tags = FlowRunFilter(tags={"all_": [home_tag(self.path), f"run:{name}"]})
+        with SyncPrefectClient(os.environ["PREFECT_API_URL"]) as client:
+            (flow_run,) = client.read_flow_runs(flow_run_filter=tags)
+            graph = client.request(
+                "GET", "/flow_runs/{id}/graph-v2", path_params={"id": flow_run.id}
+            )
+        nodes = dict(graph.json()["nodes"])
+        names = {key: node["label"].rpartition("-")[0] for key, node in nodes.items()}
+        return [
+            {
+                (names[other["id"]], names[key])
+                for key, node in nodes.items()
+                for other in node[part]
+            }
+            for part in ("parents", "encapsulating")
+        ]
+
 
 def worked(summary):
     """The stages that were not cached."""

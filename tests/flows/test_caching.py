@@ -4,8 +4,9 @@ import sys
 import pytest
 
 from components.models import loading
-from tasks.runtime import fingerprints
-from tests.flows.home import worked
+from tasks.runtime import code
+from tests.flows.home import SMALL, worked
+from tests.logs import chat, write_lines
 from tests.support import save_model
 
 LONG = "train.steps=5", "checkpoints.every_steps=1"
@@ -94,7 +95,7 @@ def edit_judge(tmp_path, monkeypatch):
         (tmp_path / "own_judge.py").write_text(OWN_JUDGE.replace(old, new))
         sys.modules.pop("own_judge", None)
         sys.path_importer_cache.pop(str(tmp_path), None)
-        fingerprints._read.cache_clear()
+        code.forget_code()
 
     edit()
     return edit
@@ -110,11 +111,12 @@ def test_an_edit_starts_over_and_says_so_unless_the_run_is_resumed(home, edit_ju
     resumed = home.train("resumed", judge, "resume_from=a", "train.steps=6")
     assert worked(resumed).count("train") == 1
     assert resumed["resumed_from"]["checkpoint"] == home.checkpoints("a")[4].name
-    assert resumed["resumed_from"]["changed"] == ["the code", "train.steps"]
+    assert resumed["resumed_from"]["changed"] == ["the code of own_judge", "train.steps"]
     assert [step for step, _ in home.curve(resumed, "train/lr")] == [5, 6]
 
     over = home.train("over", judge, "train.steps=6")
     assert home.output.index("resume_from=a") < home.output.index("step 2/6")
+    assert "because the code of own_judge changed" in home.output
     assert worked(over).count("train") == 3
     assert over["lineage"] != first["lineage"]
     # The edit changed no number, so carrying on, optimizer and all, must equal starting over.
@@ -128,17 +130,54 @@ def test_an_edit_starts_over_and_says_so_unless_the_run_is_resumed(home, edit_ju
     assert "trained another base" in home.output
 
 
-def test_a_code_digest_follows_imports_at_any_depth(monkeypatch):
-    def digests():
-        return [
-            fingerprints.code_digest(module)
-            for module in ("tasks.training_run", "tasks.merge", "components.filters")
-        ]
+@pytest.fixture
+def edit_ours(monkeypatch):
+    """`edit_ours(words)` changes the digest of each of our modules whose name has one of them."""
+    real = code._read
 
-    before, real = digests(), fingerprints._read
+    def edit(*words):
+        def read(name):
+            found = real(name)
+            return ("edited", found[1]) if found and any(w in name for w in words) else found
 
-    def edited(module):
-        return ("edited", ()) if module == "components.learning.losses" else real(module)
+        monkeypatch.setattr(code, "_read", read)
 
-    monkeypatch.setattr(fingerprints, "_read", edited)
-    assert [old == new for old, new in zip(before, digests(), strict=True)] == [False, True, True]
+    return edit
+
+
+def test_only_an_edit_to_code_that_training_runs_retrains(home, edit_ours):
+    home.train("a")
+    others = "weave", "trace", "sandbox", "team", "swarm", "components.logs", "losses.dpo"
+    edit_ours(*others, "components.report", "filters.logs", "agents.tools")
+    assert worked(home.train("b")) == []
+    edit_ours("evaluation.statistics")
+    assert not {"train", "merge", "validate"} & set(worked(home.train("c")))
+    edit_ours("components.filters.groups")
+    assert worked(home.train("d")).count("train") == 2
+    assert "starting over, because the code of components.filters.groups changed" in home.output
+
+
+def test_an_edit_to_a_log_filter_filters_again_and_reads_and_judges_nothing(
+    home, edit_ours, tmp_path
+):
+    arguments = f"input={write_lines(tmp_path / 'logs.jsonl', [chat(reward=1)])}", "run.name=c"
+    home.command("curate", *arguments)
+    for edited in ("components.filters.near_duplicates", "tasks.filter:filter_logs"):
+        edit_ours(edited)
+        home.command("curate", *arguments)
+        assert worked(home.summary("c")) == ["filter"]
+
+
+def pays_nothing(reply, row):
+    return 0.0
+
+
+def test_a_changed_data_file_is_named_as_the_reason_to_start_over(home, tmp_path):
+    rows = [{"prompt": f"Say {n}"} for n in range(40)]
+    path = write_lines(tmp_path / "prompts.jsonl", rows)
+    given = ["+recipe=own_grpo", "env=prompts", f"env.data={path}", *SMALL[1:3], "train.steps=1"]
+    given += [f"env.reward={__name__}.pays_nothing", "agent.max_new_tokens=1", *SMALL[-4:-3]]
+    given += ["evaluation={proxy_size:1,held_out:false}", "run.name=a"]
+    home.command("train_recipe", *given)
+    write_lines(path, rows[1:])
+    assert f"because the file {path} changed since a.1." in home.command("train_recipe", *given)

@@ -4,8 +4,8 @@ import pytest
 
 from components.common.errors import RollforgeError
 from components.sampling.settings import SamplerSettings
-from tasks import training_run
-from tasks.trust import check_stored_targets
+from tasks.config.trust import check_stored_targets
+from tasks.runtime import fingerprints
 from tests.flows.home import SMALL, worked
 
 
@@ -68,7 +68,7 @@ def test_a_replay_reuses_nothing_scores_held_out_and_records_the_link(home):
 def test_a_replay_is_refused_if_the_code_or_the_config_has_changed(home, monkeypatch):
     home.train("a", "train.steps=1")
     with monkeypatch.context() as patch:
-        patch.setattr(training_run, "code_digest", lambda *modules: "edited")
+        patch.setattr(fingerprints, "code_digests", lambda names: {})
         assert "the code changed since that run" in home.command("replay", "source=a", status=1)
     path = home.run("a") / "run.json"
     record = json.loads(path.read_text())

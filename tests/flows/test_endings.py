@@ -9,10 +9,11 @@ import pytest
 from components.common.errors import RollforgeError
 from components.learning import checkpoints
 from components.learning.learner import Learner
-from tasks import budget, evaluate
-from tasks.player import Player
+from tasks import evaluate, rollout
 from tasks.runtime import stage
 from tasks.runtime.folders import RunFolder
+from tasks.runtime.run import Clock
+from tasks.train.budget import Budget
 from tests.flows.home import Home, worked
 
 # Far too high a rate: within a step or two the policy makes one move, whatever the board.
@@ -129,15 +130,14 @@ def test_an_early_stop_still_exports_a_model(home):
 def minute_steps(monkeypatch):
     """A clock that shows a minute for each step taken so far, and a second for each problem."""
     clock = {"steps": 0}
-    real = budget.out_of_time
+    real = Budget.is_spent
 
-    def out_of_time(run, metrics, _load_seconds):
+    def is_spent(budget, metrics, banks, _load_seconds):
         clock["steps"] = metrics["train/step"]
-        run.seconds_per_problem = 1
-        return real(run, metrics | {"seconds/step": 60}, 0)
+        return real(Budget(budget.minutes, 1), metrics | {"seconds/step": 60}, banks, 0)
 
-    monkeypatch.setattr("tasks.train.out_of_time", out_of_time)
-    monkeypatch.setattr("tasks.runtime.run.Run.seconds_spent", lambda run: 60 * clock["steps"])
+    monkeypatch.setattr(Budget, "is_spent", is_spent)
+    monkeypatch.setattr(Clock, "seconds", lambda _: 60 * clock["steps"])
 
 
 def test_the_budget_keeps_time_back_and_a_larger_one_continues(home, unbroken, minute_steps):
@@ -159,7 +159,7 @@ def test_no_clock_and_no_signal_cuts_short_the_retraining_of_lost_weights(
     first = home.train("a", *settings)
     shutil.rmtree(first["model_path"])
     shutil.rmtree(home.path / "store" / "checkpoint")
-    fault(Player, "prepare", 2, lambda _: signal.raise_signal(signal.SIGINT))
+    fault(rollout, "play_batch", 2, lambda _: signal.raise_signal(signal.SIGINT))
     home.train("a", *settings, status=130)
     again = home.train("a", *settings)
     assert worked(again) == ["train", "merge"]
@@ -187,7 +187,7 @@ def test_saving_by_time_changes_nothing_but_the_number_of_saves(home, unbroken):
 @pytest.mark.parametrize("received", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_saves_at_once_and_the_rerun_does_the_rest(home, unbroken, fault, received):
     fault(
-        Player, "prepare", 5, lambda _: signal.raise_signal(received)
+        rollout, "play_batch", 5, lambda _: signal.raise_signal(received)
     )  # In step 4; the proxy plays too.
     summary = home.train("a", status=128 + received)
     assert (summary["status"], summary["stop_reason"]) == (
@@ -204,7 +204,7 @@ def test_a_signal_saves_at_once_and_the_rerun_does_the_rest(home, unbroken, faul
     assert [step for step, _ in home.curve(summary, "rollout/return")] == [1, 2, 3, 4]
 
 
-@pytest.mark.parametrize(("owner", "name"), [(Player, "prepare"), (Learner, "update")])
+@pytest.mark.parametrize(("owner", "name"), [(rollout, "play_batch"), (Learner, "update")])
 def test_a_transient_fault_is_retried_and_changes_nothing(home, unbroken, fault, owner, name):
     fault(owner, name, 4, raising(ConnectionError("dropped")))
     home.train("a")
@@ -213,7 +213,7 @@ def test_a_transient_fault_is_retried_and_changes_nothing(home, unbroken, fault,
 
 
 def test_a_fault_of_the_config_is_not_retried(home, fault):
-    fault(Player, "prepare", 4, raising(RollforgeError("no such thing")))
+    fault(rollout, "play_batch", 4, raising(RollforgeError("no such thing")))
     summary = home.train("a", status=1)
     assert (summary["status"], summary["stop_reason"], summary["steps"]) == (
         "failed",

@@ -5,6 +5,7 @@ from safetensors.torch import load_file
 from components.learning.distributed import DistributedLearner
 from tests.components.learning.test_distributed import ranks
 from tests.flows.home import SMALL, Home
+from tests.logs import chat, write_lines
 
 # The entropy bonus gives every step a gradient, whether or not a board is solved.
 RUN = ["guard.enabled=false", "evaluation.held_out=false", "train.lr=1e-4"]
@@ -55,8 +56,18 @@ def test_bad_settings_are_refused(home, given, message):
     assert message in home.command("train_recipe", *SMALL, *given, status=1)
 
 
-def test_recipes_that_cannot_be_spread_say_so(home):
-    said = home.command("train_recipe", "+recipe=tool_agent_sft", "learner.processes=2", status=1)
-    assert "that is for online recipes" in said
+def test_sft_in_two_processes_gives_the_weights_of_one(home, tmp_path, capsys):
+    logs = write_lines(
+        tmp_path / "logs.jsonl", [chat(f"Task {n}", "Yes " * n) for n in range(1, 9)]
+    )
+    given = ["+recipe=from_logs", f"input={logs}", *SMALL[1:3], "train.steps=1", "run.name=r"]
+    apart = Home(tmp_path / "apart", capsys)
+    home.command("train_recipe", *given, "evaluation.held_out=false")
+    apart.command("train_recipe", *given, "evaluation.held_out=false", "learner.processes=2")
+    assert (apart.run("r") / "learner-1.log").exists()
+    torch.testing.assert_close(weights(apart, 1), weights(home, 1), atol=1e-5, rtol=0)
+
+
+def test_a_team_takes_no_cluster(home):
     said = home.command("train_recipe", "+recipe=team_grpo", "runner=ray", status=1)
     assert "takes no runner=ray" in said

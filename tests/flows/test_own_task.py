@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import yaml
 
 from tests.logs import write_lines
 
@@ -82,6 +83,85 @@ def test_a_gymnasium_env_trains_and_is_scored_beside_a_random_policy(home, recip
 def test_a_bad_config_folder_is_refused(home, mine, file, text, said):
     (mine / file).write_text(text)
     assert said in home.command("train_recipe", "--config-dir=mine", "+recipe=own", status=1)
+
+
+SETTINGS = "defaults:\n  - override /model: tiny\ntrain: {steps: 7}  # Café\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "top", "encoding"),
+    [
+        ("own.yaml", "", "utf-8"),
+        ("own.yaml", "# @package _global_\n", "utf-8-sig"),
+        ("own.yaml", "---\n# @package _global_\n", "utf-8"),
+        ("own.yaml", "# My recipe.\n\n# @package _global_\r\n", "utf-8"),
+        ("own.yml", "#@package _global_\n", "utf-16"),
+    ],
+)
+def test_a_users_recipe_takes_effect_however_its_first_lines_are_written(
+    home, mine, name, top, encoding
+):
+    (mine / "recipe" / name).write_text(top + SETTINGS, encoding)
+    printed = home.command("train_recipe", "--config-dir=mine", "+recipe=own", "--cfg", "job")
+    assert (yaml.safe_load(printed)["train"]["steps"], "layers: 3" in printed) == (7, True)
+
+
+def test_a_users_model_file_may_have_its_header_after_a_comment(home, mine):
+    (mine / "model").mkdir()
+    (mine / "model" / "big.yaml").write_text("# Mine.\n# @package _global_\nmodel: {path: a/b}\n")
+    given = "--config-dir=mine", "+recipe=sokoban_grpo", "model=big", "--cfg", "job"
+    assert "path: a/b" in home.command("train_recipe", *given)
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        (
+            "defaults: [tool_agent_sft]\nrollout: {groups: 3}",
+            "own.yaml: rollout.groups: that is for",
+        ),
+        (
+            "defaults: [tool_agent_sft]\nloss: {entropy: 0.15}",
+            "own.yaml: loss.entropy: that is for",
+        ),
+        (
+            "collect: {tasks: 3}",
+            "own.yaml: collect.tasks: a recipe that trains on its own rollouts",
+        ),
+        (
+            "phases: {a: {recipe: tool_agent_sft, rounds: 2}}",
+            "phases.a.rounds: that can be set only",
+        ),
+        ("phases: {a: {}, b: {model: tiny}}", "phases.b: a phase trains the model that the one"),
+        ("phases: {a: {train: {stpes: 1}}}", "phases.a: train.stpes: unknown setting"),
+        ("phases: {a: tool_agent_sft}", "as in {recipe: tool_agent_sft}"),
+        ("phases: [a, b]", "give each a one-word name"),
+    ],
+)
+def test_a_setting_that_would_have_no_effect_is_refused(home, mine, text, said):
+    (mine / "recipe" / "own.yaml").write_text(text)
+    assert said in home.command("train_recipe", "--config-dir=mine", "+recipe=own", status=1)
+
+
+def test_the_narrower_a_setting_of_a_phase_is_the_more_it_counts(home, mine):
+    (mine / "recipe" / "own.yaml").write_text(
+        "defaults: [{override /model: tiny}]\n"
+        "train: {steps: 5, max_grad_norm: 2, weight_decay: 0.5}\n"
+        "rollout: {groups: 3}\n"
+        "phases:\n"
+        "  a: {recipe: tool_agent_sft, loss: dpo, filter: pairs, train: {steps: 6}}\n"
+        "  b: {recipe: tool_agent_grpo, train: {max_grad_norm: 3, weight_decay: 0.6}}\n"
+    )
+    given = "train.weight_decay=0.7", "phases.b.seed=8", "seed=9", "phases.b.advantage=rloo"
+    printed = home.command("train_recipe", "--config-dir=mine", "+recipe=own", *given, "-c", "job")
+    a, b = yaml.safe_load(printed)["phases"].values()
+    keys = "steps", "max_grad_norm", "weight_decay", "lr"
+    assert [[phase["train"][key] for key in keys] for phase in (a, b)] == [
+        [6, 2, 0.7, 1e-3],
+        [5, 3, 0.7, 1e-4],
+    ]
+    assert (a["seed"], b["seed"], b["rollout"]["groups"], "rollout" in a) == (9, 8, 3, False)
+    assert a["loss"]["_target_"].endswith("Dpo") and b["advantage"]["_target_"].endswith("rloo")
 
 
 def test_own_grpo_asks_for_an_env(home):

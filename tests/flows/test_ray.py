@@ -16,9 +16,9 @@ from prefect import flow
 from components.common.errors import RollforgeError
 from components.common.interrupt import Interrupt
 from components.io.episodes import read_episodes
-from tasks.config import RunnerSettings
+from tasks.config.command import RunnerSettings
 from tasks.runtime import cluster
-from tasks.runtime.fingerprints import code_digest
+from tasks.runtime.code import code_digest
 from tasks.runtime.ray_head import LOOPBACK, ray_head
 from tasks.runtime.services import services
 from tests.flows.home import SMALL, Home, worked
@@ -163,7 +163,7 @@ def test_a_workers_trouble_is_told_plainly(home, tmp_path, monkeypatch):
             code_digest("drifting")  # This process has read it, and the worker will read another.
             (tmp_path / "drifting.py").write_text("def reward(): return 2")
             with pytest.raises(RollforgeError, match="another version of drifting"):
-                shared.map("sum", [os.getpid], {"_target_": "drifting.reward"})
+                shared.map("sum", [os.getpid], [{"_target_": "drifting.reward"}])
             monkeypatch.setattr(cluster, "_MAX_RETRIES", 0)
             with pytest.raises(RollforgeError, match="could not finish a doomed shard"):
                 shared.map("doomed", [partial(os._exit, 1)])

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from tasks import evaluate
-from tasks.registry import beats
+from tasks.report.registry import beats
 from tests.logs import chat, tool_chat, write_lines
 
 HOSTILE = "</script><script>window.hacked = 1</script><img src=x onerror='window.hacked = 1'><!--"
@@ -89,9 +89,11 @@ def test_a_script_in_a_log_stays_text_even_with_no_content_policy(home, opened, 
 def test_the_champion_changes_only_for_a_better_score_on_the_same_banks(home, monkeypatch):
     monkeypatch.delenv("MLFLOW_TRACKING_URI")  # A registry of its own.
     mean = []
-    monkeypatch.setattr(
-        evaluate, "measure", lambda run, player, bank: (mean * bank.info["size"], [])
-    )
+
+    def measure(scorer, roles, problems, live):
+        return evaluate.Measured("solve_rate", {"policy": [(p.id, mean[0]) for p in problems]})
+
+    monkeypatch.setattr(evaluate.EnvScorer, "measure", measure)
     found = []
     for seed, score, size in [(1, 0.5, 5), (2, 0.5, 5), (3, 0.9, 6), (4, 0.6, 5), (1, 0.5, 5)]:
         mean[:] = [score]

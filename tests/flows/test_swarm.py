@@ -18,7 +18,8 @@ from components.agents.team.translation import Work, is_error_list
 from components.judges import JudgeContext
 from components.models.policy import Policy
 from components.swarm import AsyncSwarmClient, SwarmClient
-from flows.cli.recipes import configure, configure_server
+from flows import swarm
+from flows.cli.recipes import configure
 from tests.flows.home import worked
 from tests.logs import say
 
@@ -202,19 +203,22 @@ def test_roles_differ_in_model_and_device_or_share_one():
     team = configure(
         ["+recipe=translation_swarm", judges, "roles.checker.settings={train:{lr:0.5}}"]
     )
-    assert [(s.model.path, s.model.device, s.train.lr) for s in team.servers.values()] == [
+    assert [(s.model.path, s.model.device, s.train.lr) for s in team.first.roles.values()] == [
         ("Qwen/Qwen2.5-7B-Instruct", "cuda:0", 1e-5),
         ("Qwen/Qwen2.5-14B-Instruct", "cuda:1", 0.5),
     ]
     mixed = configure(
         ["+recipe=translation_swarm", judges, "model=tiny", "roles.checker.model=smollm2_360m"]
     )
-    assert [server.model.device for server in mixed.servers.values()] == ["auto", "cuda:1"]
+    assert [server.model.device for server in mixed.first.roles.values()] == ["auto", "cuda:1"]
     shared = configure(["+recipe=team_grpo", "roles.checker.shares=writer"])
-    assert (list(shared.servers), shared.shares) == (["writer"], {"checker": "writer"})
-    assert "360M" in configure_server(["+recipe=team_grpo", "role=checker"]).model.path
+    assert (list(shared.first.roles), shared.first.agent["shares"]) == (
+        ["writer"],
+        {"checker": "writer"},
+    )
+    assert "360M" in swarm.configure(["+recipe=team_grpo", "role=checker"]).first.model.path
     for recipe in ("from_logs", "tool_agent_sft", "tool_agent_grpo", "sokoban_gigpo"):
-        assert "135M" in configure_server([f"+recipe={recipe}"]).model.path
+        assert "135M" in swarm.configure([f"+recipe={recipe}"]).first.model.path
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,7 @@ import pytest
 
 from components.common.targets import build
 from components.io.episodes import read_episodes
-from flows.cli import overrides
-from flows.train_recipe import configure
+from flows.cli import config_dirs, recipes
 from tests.flows.home import SMALL, worked
 from tests.flows.test_kills import Process
 from tests.support import save_model
@@ -19,6 +18,10 @@ STEP_METRICS = [
     *(f"tokens/{side}_{kind}" for side in ("rollout", "train") for kind in ("raw", "distinct")),
     *(f"seconds/{name}" for name in ("rollout", "judge", "filter", "update")),
 ]
+
+
+def configure(arguments):
+    return recipes.configure(arguments).first
 
 
 def test_a_run_leaves_a_model_a_summary_and_its_records(home):
@@ -63,6 +66,17 @@ def test_a_run_leaves_a_model_a_summary_and_its_records(home):
     assert flows == ["Completed"]
     for name in ("rollout", "judge", "filter", "update"):
         assert tasks.count((name, "Completed")) == 4
+
+    stages = {("bank", "train"), ("train", "merge"), ("merge", "validate")}
+    stages |= {("validate", "evaluation"), ("bank", "evaluation"), ("base", "train")}
+    steps = {("rollout", "judge"), ("judge", "filter"), ("filter", "update")}
+    edges, within = home.prefect_graph("a")
+    assert edges >= stages | steps | {("train", "train"), ("train", "proxy_evaluation")}
+    assert {edge for edge in edges if {"rollout", "judge", "filter", "update"} & set(edge)} == steps
+    assert within == {("train", name) for name in ("rollout", "judge", "filter", "update")}
+    assert not {(b, a) for a, b in stages} & edges
+    home.train("b")
+    assert home.prefect_graph("b")[0] == edges - steps  # A cached run has the same graph.
 
 
 def test_the_checkpoint_is_chosen_on_the_proxy_and_at_most_three_are_kept(home, monkeypatch):
@@ -177,7 +191,7 @@ def test_another_model_keeps_its_own_chat_template_unless_told_otherwise():
 
 @pytest.mark.parametrize("name", ["1.10", "2024_01_15", "1e3", "true", "it's (é), [really]"])
 def test_names_and_paths_stay_as_they_were_typed(name):
-    config = configure(["+recipe=sokoban_grpo", f"run.name={name}", f"home={name}"])
+    config = recipes.configure(["+recipe=sokoban_grpo", f"run.name={name}", f"home={name}"])
     assert config.run.name == config.home.name == name
 
 
@@ -185,7 +199,7 @@ def test_the_reference_recipe_is_the_protocol():
     c = configure(["+recipe=sokoban_ragen"])
     assert (c.model.path, c.model.lora) == ("Qwen/Qwen2.5-3B-Instruct", None)
     assert (c.env["max_turns"], c.env["moves_per_turn"], c.env["invalid_penalty"]) == (5, 2, 0.1)
-    assert (c.env["observation"], c.agent.context, c.agent.max_new_tokens) == (
+    assert (c.env["observation"], c.agent["context"], c.agent["max_new_tokens"]) == (
         "coordinates",
         "history",
         400,
@@ -197,14 +211,18 @@ def test_the_reference_recipe_is_the_protocol():
         0.9,
         "reward_std",
     )
-    assert (c.loss.clip_low, c.loss.clip_high, c.loss.dual_clip) == (0.2, 0.28, 3)
-    assert (c.loss.aggregation, c.loss.entropy, c.loss.kl) == ("seq-mean-token-mean", 0.001, 0)
+    assert (c.loss["clip_low"], c.loss["clip_high"], c.loss["dual_clip"]) == (0.2, 0.28, 3)
+    assert (c.loss["aggregation"], c.loss["entropy"], c.loss["kl"]) == (
+        "seq-mean-token-mean",
+        0.001,
+        0,
+    )
     assert (c.train.lr_at(1), c.train.lr_at(200), c.train.weight_decay) == (1e-6, 1e-6, 0.01)
     assert (c.train.max_grad_norm, c.train.minibatch_episodes) == (1, 32)
     assert list(c.evaluation.model_dump().values()) == [0.5, 4, 64, True, 512]
 
 
-@pytest.mark.parametrize("recipe", overrides.options("recipe"))
+@pytest.mark.parametrize("recipe", config_dirs.options("recipe"))
 def test_only_the_reference_recipe_favours_garbage_or_stops_on_low_variance(recipe):
     needed = {
         "from_logs": ["input=logs"],

@@ -1,14 +1,16 @@
 import json
+from pathlib import Path
 
 import pytest
 
 from components.common.errors import RollforgeError
+from components.envs.weave import WeaveEnv
+from components.io.store import read_manifest
 from components.logs.trace import read_traces
 from components.models.card import read_card
 from flows.cli.recipes import configure
-from tasks import evaluate
-from tasks.player import Player
-from tasks.trust import check_stored_targets
+from tasks import rollout
+from tasks.config.trust import check_stored_targets
 from tests.flows.home import worked
 from tests.logs import chat, read, write_lines
 from tests.scripted_endpoint import refusal
@@ -78,26 +80,28 @@ def test_two_rounds_on_a_stronger_models_traces_end_in_a_scored_model(home, teac
 
 def scoring(monkeypatch, *means):
     """The tiny model never acts soundly, so each scoring in turn is given one of these."""
-    waiting, prepare = iter(means), Player.prepare
+    waiting, play_batch, now = iter(means), rollout.play_batch, []
 
-    def unaided(player, *args, **kwargs):
-        assert (player.env.blocks.action.candidates, player.env.search.opened) == (1, 0)
-        return prepare(player, *args, **kwargs)
+    def unaided(agent, env, *arguments):
+        assert (env.blocks.action.candidates, env.search.opened) == (1, 0)
+        now[:] = [next(waiting)]
+        return play_batch(agent, env, *arguments)
 
-    monkeypatch.setattr(Player, "prepare", unaided)
-    monkeypatch.setattr(evaluate, "_values", lambda env, played: [next(waiting)] * len(played))
+    monkeypatch.setattr(rollout, "play_batch", unaided)
+    monkeypatch.setattr(WeaveEnv, "measure", lambda env, episode: now[0])
 
 
 def test_a_model_is_adopted_only_if_no_worse_and_the_next_round_starts_from_the_holder(
     home, teacher, monkeypatch
 ):
-    scoring(monkeypatch, 0.3, 0.5, 0.4, 0.45, 0.1)
+    scoring(monkeypatch, 0.5, 0.3, 0.4, 0.45, 0.1)  # The second is the base's.
     home.command("train_recipe", *teacher, "evaluation.held_out=false")
     summary = home.summary("w")
     assert [one["adopted"] for one in summary["rounds"]] == ["w-round-1-sft", None]
     assert summary["model_path"] == home.summary("w-round-1-sft")["model_path"]
-    bases = [home.summary(f"w-round-{n}")["stages"][0]["digest"] for n in ("1-dpo", "2-traces")]
-    assert bases[0] == bases[1] != home.summary("w")["stages"][0]["digest"]
+    holder = Path(summary["model_path"]).name
+    for name in ("w-round-1-dpo", "w-round-2-sft"):
+        assert read_manifest(home.run(name) / "model").parents[1] == holder
 
 
 def test_a_model_that_writes_nothing_usable_ends_the_run_cleanly(home):
@@ -149,8 +153,9 @@ def test_a_stored_env_names_no_bootstrap_and_raises_no_limit_untrusted(stored):
 
 def test_dpo_takes_the_memory_settings_of_sft():
     arguments = ["+recipe=weave_bootstrap", "train.checkpoint_activations=true", "dpo.epochs=3"]
-    train = configure(arguments).tuning("dpo").train
-    assert (train.method, train.checkpoint_activations, train.steps) == ("dpo", True, None)
+    dpo = configure(arguments).phases["dpo"]
+    assert dpo.loss["_target_"].endswith(".Dpo")
+    assert (dpo.train.checkpoint_activations, dpo.train.steps) == (True, None)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,6 @@ import pytest
 
 from components.sampling.settings import SamplerSettings
 from components.sampling.vllm.server import VllmServer, server_flags
-from tests.flows.conftest import home, servers  # noqa: F401
 
 
 @pytest.fixture(scope="session")

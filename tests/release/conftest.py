@@ -2,7 +2,6 @@ import sys
 
 import pytest
 
-from tests.flows.conftest import home, servers  # noqa: F401
 from tests.release.make_home import unpack
 
 
@@ -15,7 +14,7 @@ def workdir(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def old_home(home, workdir, monkeypatch):  # noqa: F811
+def old_home(home, workdir, monkeypatch):
     """A copy of the home that the release wrote, with its own MLflow database."""
     home.path = unpack(workdir)
     monkeypatch.delenv("MLFLOW_TRACKING_URI")

@@ -1,7 +1,6 @@
 """A short run of each kind gives the numbers and the summary that release d1aa7f4 gave."""
 
 import json
-import os
 
 import pytest
 
@@ -39,8 +38,6 @@ def train(home, shared, workdir, endpoint, monkeypatch):
     home.path, endpoint.answer = folder / "outputs", teacher
 
     def run(kind):
-        if kind == "team" and not os.environ.get("ROLLFORGE_TEAM_PIN"):
-            pytest.skip("a team starts four processes and takes a minute: set ROLLFORGE_TEAM_PIN=1")
         for command in PINNED[kind]["commands"]:
             if command not in done:
                 home.command("train_recipe", *command.replace("$TEACHER", endpoint.url).split())

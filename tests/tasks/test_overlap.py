@@ -2,32 +2,25 @@
 
 import asyncio
 import threading
-from types import SimpleNamespace
+from contextlib import closing
 
 import pytest
 
 from components.common.interrupt import Interrupt, Interrupted
-from components.envs.sokoban import SokobanEnv
-from flows.train_recipe import configure
-from tasks.overlap import Rollouts
+from tasks.batches.overlap import PlayAhead
 
 
 def rollouts(staleness, play, until=6):
-    arguments = ["+recipe=sokoban_grpo", "sampler=vllm", "rollout.groups=1"]
-    config = configure([*arguments, f"rollout.max_staleness={staleness}"])
-    run = SimpleNamespace(config=config, env=SokobanEnv(), interrupt=Interrupt(), cluster=None)
-    player = SimpleNamespace(
-        prepare=lambda problems, policy_version, **_: play(problems, policy_version)
-    )
-    return Rollouts(run, player, until), run.interrupt
+    interrupt = Interrupt()
+    return closing(PlayAhead(play, staleness, until, interrupt)), interrupt
 
 
 @pytest.mark.parametrize("staleness", [0, 1, 3])
 def test_each_step_is_played_once_and_never_staler_than_allowed(staleness):
     played = []
 
-    async def play(problems, version):
-        played.append(problems[0].id)
+    async def play(step, version):
+        played.append(step)
         return version
 
     with rollouts(staleness, play)[0] as ahead:
@@ -39,7 +32,7 @@ def test_each_step_is_played_once_and_never_staler_than_allowed(staleness):
 def test_the_next_rollout_runs_during_the_update_and_is_cancelled_with_the_segment():
     began, cancelled, calls = threading.Event(), threading.Event(), []
 
-    async def play(problems, version):
+    async def play(step, version):
         calls.append(version)
         if len(calls) == 2:
             began.set()
@@ -48,8 +41,8 @@ def test_the_next_rollout_runs_during_the_update_and_is_cancelled_with_the_segme
             finally:
                 cancelled.set()
 
-    ahead, interrupt = rollouts(1, play)
-    with ahead:
+    opened, interrupt = rollouts(1, play)
+    with opened as ahead:
         ahead.take(1)
         assert began.wait(30)
         interrupt.request()
@@ -58,13 +51,13 @@ def test_the_next_rollout_runs_during_the_update_and_is_cancelled_with_the_segme
     assert cancelled.is_set()
 
 
-def test_a_retry_after_a_failure_plays_the_same_problems():
+def test_a_retry_after_a_failure_plays_the_same_step():
     failures = [ConnectionError()]
 
-    async def play(problems, version):
+    async def play(step, version):
         if failures:
             raise failures.pop()
-        return problems
+        return step
 
     with rollouts(2, play)[0] as ahead, rollouts(0, play)[0] as plain:
         with pytest.raises(ConnectionError):

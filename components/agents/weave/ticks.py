@@ -13,7 +13,7 @@ from components.agents.weave.tutor import Tutor
 from components.agents.weave.workspace import Workspace
 from components.logs.trace import BOOTSTRAP, NO_TOOL, RAISED, UNWANTED, Block, one_line
 from components.sampling.endpoint import ContextFull
-from components.sandbox import Ran
+from components.sandbox import SandboxResult
 
 _HURRY_SECONDS = 120  # The time left is shown only below this, since it makes prompts differ.
 
@@ -65,7 +65,9 @@ class TickLoop:
         doubted = any(answer.p_yes < 0.5 for answer in action.answers)
         return verdict is not False and not doubted
 
-    async def execute(self, code: str, entry: str, *arguments: Any, **options: Any) -> Ran:
+    async def execute(
+        self, code: str, entry: str, *arguments: Any, **options: Any
+    ) -> SandboxResult:
         """Runs code in the sandbox. In lockstep it runs alone, so that load causes no timeouts."""
         seconds = self._node.seconds_left
         run = partial(
@@ -105,11 +107,11 @@ class TickLoop:
         if advice:
             self._add("tutor", self._cut(advice))
 
-    async def _act(self) -> tuple[Block, Ran]:
+    async def _act(self) -> tuple[Block, SandboxResult]:
         action, fault = await self._write("action")
         assert action
         if fault:
-            return action, Ran(error=f"The action was not run: {fault}.")
+            return action, SandboxResult(error=f"The action was not run: {fault}.")
         tools = self._workspace.tools(self._node)
         ran = await self.execute(action.body, "action", tools=tools, writable=True)
         action.tags += (RAISED,) if ran.error else () if ran.calls else (NO_TOOL,)
@@ -139,7 +141,7 @@ class TickLoop:
         evaluation, fault = await self._write("evaluation")
         if evaluation is None:
             return None
-        ran = Ran(error=f"The evaluation was not run: {fault}.")
+        ran = SandboxResult(error=f"The evaluation was not run: {fault}.")
         if not fault:
             tools = self._workspace.tools(self._node, read_only=True)
             ran = await self.execute(evaluation.body, "evaluation", output, tools=tools)
@@ -170,7 +172,7 @@ class TickLoop:
             self._workspace.memory.add(block)
         return block
 
-    def _failure(self, ran: Ran) -> str:
+    def _failure(self, ran: SandboxResult) -> str:
         self.error = ran.error
         return "\n".join(filter(None, map(self._cut, (ran.output, ran.error or ""))))
 

@@ -14,7 +14,7 @@ from components.common.targets import Section, named_function, resolve
 from components.envs.tools.env import ToolEnv
 from components.envs.tools.task import Task
 from components.envs.tools.toolbox import Function
-from components.io.bad_records import sort_out
+from components.io.bad_records import split_off_bad
 from components.io.text_files import user_path
 from components.types import Problem
 
@@ -54,7 +54,7 @@ class OwnTasksEnv(ToolEnv):
     @cached_property
     def _problems(self) -> list[Problem]:
         found = self.read_problems(user_path(self.tasks))
-        problems: list[Problem] = sort_out(found, self.max_bad_share, "env")[0]
+        problems: list[Problem] = split_off_bad(found, self.max_bad_share, "env")[0]
         if not problems:
             raise RollforgeError(f"env.tasks={self.tasks}: the file holds no task")
         return problems

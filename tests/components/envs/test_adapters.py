@@ -11,8 +11,9 @@ from components.common.errors import RollforgeError
 from components.envs import Problem
 from components.envs.gym import FrozenLakeEnv, GymEnv
 from components.envs.prompts import PromptsEnv
-from tasks.runtime import fingerprints
-from tasks.trust import check_stored_targets
+from tasks.config.trust import check_stored_targets
+from tasks.runtime import code
+from tasks.runtime.fingerprints import Fingerprint
 from tests.logs import write_lines
 
 
@@ -115,8 +116,8 @@ def test_a_change_to_a_file_that_a_users_code_imports_changes_its_digest(tmp_pat
     digests = set()
     for limit in (1, 2):
         (tmp_path / "my_helper.py").write_text(f"LIMIT = {limit}")
-        fingerprints._read.cache_clear()
-        digests.add(fingerprints.code_digest("my_reward"))
+        code.forget_code()
+        digests.add(code.code_digest("my_reward"))
     assert len(digests) == 2
 
 
@@ -182,9 +183,8 @@ def test_a_plain_tsv_keeps_its_quotes_indents_and_long_cells(tmp_path):
 def test_a_users_gym_env_is_among_their_code():
     ours, theirs = {"_target_": "components.envs.sokoban.SokobanEnv"}, {"id": "Echo-v0"}
     theirs["_target_"] = "components.envs.gym.GymEnv"
-    assert __name__ in fingerprints.section_modules(theirs)
-    assert fingerprints.users_digest(ours) == fingerprints.users_digest(None)
-    assert fingerprints.users_digest(theirs) != fingerprints.users_digest(None)
+    assert __name__ in Fingerprint(theirs).users_code()
+    assert Fingerprint(ours).users_code() == {}
 
 
 def test_a_prompt_may_be_a_chat_of_one_question(tmp_path):

@@ -19,7 +19,7 @@ from components.judges import (
     judge_episodes,
 )
 from components.judges import logs as judging
-from components.judges.audit import agreement, rising_alone
+from components.judges.audit import agreement, reward_hacking_warnings
 from components.learning.metrics import judge_metrics
 from tests.logs import chat, one, say, table_of, tool_chat
 from tests.scripted_endpoint import calling, refusal
@@ -207,7 +207,7 @@ def test_a_score_that_rises_while_outcomes_do_not_is_flagged():
     def steps(success, rubric):
         return pl.DataFrame({"success": success + noise, "rubric": rubric + noise})
 
-    (warning,) = rising_alone(steps(0.3, 0.1), steps(0.3, 0.6))
+    (warning,) = reward_hacking_warnings(steps(0.3, 0.1), steps(0.3, 0.6))
     assert "rubric rose from 0.10 to 0.60, while success went from 30% to 30%" in warning
-    assert rising_alone(steps(0.3, 0.1), steps(0.5, 0.6)) == []
-    assert rising_alone(steps(0.3, 0.1), steps(0.3, 0.105)) == []
+    assert reward_hacking_warnings(steps(0.3, 0.1), steps(0.5, 0.6)) == []
+    assert reward_hacking_warnings(steps(0.3, 0.1), steps(0.3, 0.105)) == []

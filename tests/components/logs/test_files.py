@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from components.common.errors import RollforgeError
 from components.io import json_stream
-from components.io.bad_records import BadRecord, sort_out
+from components.io.bad_records import BadRecord, split_off_bad
 from components.io.text_files import read_text
 from components.logs import table
 from components.logs.inputs import find_files, read_file
@@ -189,10 +189,10 @@ def test_a_cut_off_gzip_stream_is_refused(saved):
 
 def test_bad_records_stop_the_run_only_past_the_share(caplog):
     bad = BadRecord("f:5", "why")
-    assert sort_out([1, 2, 3, 4, bad], 0.2) == ([1, 2, 3, 4], [bad])
+    assert split_off_bad([1, 2, 3, 4, bad], 0.2) == ([1, 2, 3, 4], [bad])
     assert "1 of 5 records cannot be read" in caplog.text
     with pytest.raises(RollforgeError, match=r"f:5: why \(1 of 4 .* read\.max_bad_share is 0\.2"):
-        sort_out([1, 2, 3, bad], 0.2)
+        split_off_bad([1, 2, 3, bad], 0.2)
 
 
 def test_input_is_a_file_a_folder_or_a_glob(tmp_path, caplog):

@@ -1,0 +1,70 @@
+"""Deciding after each phase whether its models replace those that the run has so far."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from components.report import figure
+from tasks.base import Model
+from tasks.config.recipe import PlannedPhase
+from tasks.evaluate import score_models
+from tasks.runtime.record import Record
+from tasks.train.chain import Training
+from tasks.train.job import Prepared
+from tasks.train.proxy import merit
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Result:
+    """What one phase made."""
+
+    phase: PlannedPhase
+    prepared: Prepared
+    record: Record
+    training: Training | None = None  # None if it had nothing to learn from.
+    models: dict[str, Model] = field(default_factory=dict)  # Its validated exports, by role.
+    to_match: dict[str, Any] | None = None  # The proxy score that it had to match, if any.
+    adopted: bool = False
+
+    @property
+    def proxy(self) -> dict[str, Any] | None:
+        scores = self.training and self.training.proxy
+        return scores.info["score"] if scores else None
+
+
+class Standing:
+    """The run's best models so far: the untrained ones, until a phase's are adopted."""
+
+    def __init__(self, untrained: Mapping[str, Model]) -> None:
+        self.untrained = untrained
+        self.results: list[Result] = []
+        self.adopted: Result | None = None
+
+    @property
+    def exports(self) -> dict[str, Model]:
+        return self.adopted.models if self.adopted else {}
+
+    @property
+    def models(self) -> dict[str, Model]:
+        return {**self.untrained, **self.exports}
+
+    def consider(self, result: Result) -> None:
+        self.results.append(result)
+        result.adopted = result.training is not None
+        if result.phase.settings.must_match_proxy:
+            result.to_match = before = self._proxy_score(result.prepared)
+            result.adopted = result.proxy is not None and merit(result.proxy) >= merit(before)
+            if result.proxy:
+                scores = [figure(before["metric"], s["mean"]) for s in (result.proxy, before)]
+                verdict = "adopted" if result.adopted else "not adopted"
+                log.info("%s: proxy %s against %s; %s", result.phase.suffix, *scores, verdict)
+        self.adopted = result if result.adopted else self.adopted
+
+    def _proxy_score(self, prepared: Prepared) -> dict[str, Any]:
+        if self.adopted and self.adopted.proxy:
+            return self.adopted.proxy
+        roles = {name: r.for_scoring(self.models[name]) for name, r in prepared.job.roles.items()}
+        return dict(score_models(roles, prepared.scorer, prepared.banks["proxy"]).info["score"])

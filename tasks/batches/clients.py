@@ -1,0 +1,89 @@
+"""Batches that other programs play, as the clients of a swarm server."""
+
+import logging
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from components.agents.play import Played
+from components.common.errors import RollforgeError
+from components.io.files import write_json
+from components.learning.rollout_settings import RolloutSettings
+from components.swarm.pool import Pool
+from components.swarm.server import SwarmServer
+from components.types import POLICY, Artifact, Batch, Batches
+from tasks.batches.rollouts import Models, judged_batches, online_settings
+from tasks.config.phase import ClientPhase
+from tasks.config.recipe import PlannedPhase
+from tasks.filter import CreditSettings
+from tasks.rollout import Loaded, Role
+from tasks.runtime.run import current_run
+from tasks.train.job import Job, Prepared
+from tasks.train.resident import resident_at
+
+log = logging.getLogger(__name__)
+
+_server: ContextVar[SwarmServer] = ContextVar("swarm_server")
+
+
+@contextmanager
+def listening(phase: ClientPhase) -> Iterator[SwarmServer]:
+    """Enter this before the run starts, so that clients wait for the model and do not fail."""
+    name, rollout = phase.role or phase.model.path or "tiny", phase.rollout
+    pool = Pool(phase.swarm, name, rollout.groups_at(1), rollout.group_size)
+    token = _server.set(SwarmServer(pool, phase.host, phase.port))
+    try:
+        yield _server.get()
+    finally:
+        _server.reset(token)
+
+
+class ClientBatches(Batches):
+    role: Role
+    rollout: RolloutSettings
+    credit: dict[str, CreditSettings]
+    seed: int
+
+    def stream(self, models: Loaded, steps: range) -> Generator[dict[str, Batch], None, None]:
+        """After a client asks for a stop, what was accepted makes one last batch, however small."""
+
+        def collect(step: int) -> Played:
+            return self.serve(models, step - 1, self.rollout.groups_at(step))
+
+        for step, batches in zip(
+            steps, judged_batches(collect, steps, self.credit, self.seed), strict=False
+        ):
+            metrics = batches[POLICY].metrics
+            log.info("step %d, reward %.3f", step, metrics["rollout/return"])
+            if not metrics["rollout/reward_std"]:
+                log.warning(
+                    "a batch taught nothing: no two episodes with the same task_id had different "
+                    "rewards. Check that attempts at one task share its id, and that some succeed"
+                )
+            yield batches
+
+    def serve(self, models: Loaded, version: int, groups: int | None) -> Played:
+        """Serves until a batch of `groups` is full or, if None, until a client asks for a stop."""
+        limits = self.rollout.temperature, self.role.max_new_tokens
+        serving = _server.get().collect(models[POLICY], *limits, version, groups)
+        return current_run().interrupt.run(serving)
+
+
+def prepare(phase: PlannedPhase[ClientPhase], bases: Models, _round_start: Models) -> Prepared:
+    if (server := _server.get(None)) is None:
+        raise RollforgeError("batches=clients needs a server; run python -m flows.swarm")
+    settings, record = phase.settings, current_run().record
+    write_json(record.folder.path / "server.json", {"url": server.url})
+    roles, updates, credit = online_settings(settings, bases)
+    batches = ClientBatches(
+        role=roles[POLICY], rollout=settings.rollout, credit=credit, seed=settings.seed
+    )
+    job = Job(roles=roles, updates=updates, batches=batches)
+
+    def serve_until_stopped(last: Artifact) -> None:
+        if not server.pool.stopping:
+            batches.serve(resident_at(last, job).models, last.info["step"], groups=None)
+        record.summary["episodes"] = server.status().counts
+
+    steps = settings.train.steps if updates else 0
+    return Prepared(job, steps, settings.checkpoints.every_steps, before_export=serve_until_stopped)

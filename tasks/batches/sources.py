@@ -1,0 +1,32 @@
+"""The sources of batches. A new one also needs its settings in `tasks.config.recipe.PHASES`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tasks.adopt import Result
+from tasks.batches import clients, logs, rollouts, traces
+from tasks.batches.rollouts import Models
+from tasks.config.recipe import PlannedPhase
+from tasks.train.job import Prepared
+
+
+@dataclass(frozen=True)
+class Source:
+    # Takes the phase, the models that it starts from, and those that its round started from.
+    prepare: Callable[[PlannedPhase[Any], Models, Models], Prepared]
+    # Returns what it adds to the summary of a recipe that ends with it.
+    summarize: Callable[[Sequence[Result]], dict[str, Any]] = lambda results: {}
+
+
+SOURCES = {
+    "rollouts": Source(rollouts.prepare),
+    "team": Source(rollouts.prepare_team),
+    "clients": Source(clients.prepare),
+    "logs": Source(logs.prepare, logs.summarize),
+    "traces": Source(traces.prepare, traces.summarize),
+}
+
+
+def prepare(phase: PlannedPhase[Any], bases: Models, round_start: Models) -> Prepared:
+    return SOURCES[phase.settings.batches].prepare(phase, bases, round_start)

@@ -1,0 +1,83 @@
+"""What the config of every command has, and the configs of the commands that load no model."""
+
+import re
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, Literal, Self, TypeVar
+
+from pydantic import Field, PositiveInt, ValidationError, field_validator, model_validator
+
+from components.common.errors import RollforgeError
+from components.common.settings import Settings, explain
+from components.io.files import json_digest
+from components.io.text_files import user_path
+
+Config = TypeVar("Config", bound=Settings)
+
+
+def parse(kind: type[Config], values: dict[str, Any]) -> Config:
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        raise RollforgeError(explain(error)) from error
+
+
+class RunSettings(Settings):
+    name: str | None = None
+
+    @field_validator("name")
+    @classmethod
+    def _is_a_folder_name(cls, name: str | None) -> str | None:
+        if name is None or (name[:1].isalnum() and len(name) <= 120 and "/" not in name):
+            return name
+        raise ValueError("must start with a letter or digit, hold no /, and be at most 120 long")
+
+
+class RunnerSettings(Settings):
+    name: Literal["local", "ray"] = "local"
+    address: str | None = None  # None: a cluster of the run's own, on this machine.
+    workers: PositiveInt = 2  # Shards of each rollout, judging and evaluation.
+    cpus: PositiveInt = 1  # What one shard asks of Ray.
+    gpus: float = Field(0.0, ge=0, le=1)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.name == "local" and self.model_dump() != RunnerSettings.model_construct().__dict__:
+            raise ValueError("these settings need runner=ray")
+        if self.address is not None and not re.fullmatch(r"auto|[^\s/@]+:\d+", self.address):
+            raise ValueError("address is the HOST:PORT of Ray's head, or auto")
+        if self.name == "ray" and find_spec("prefect_ray") is None:
+            raise ValueError("runner=ray needs the extra: pip install -e '.[ray]'")
+        return self
+
+
+class CommandConfig(Settings):
+    home: Path = Path("outputs")
+    run: RunSettings = RunSettings()
+
+    @field_validator("home")
+    @classmethod
+    def _make_absolute(cls, home: Path) -> Path:
+        return user_path(home).resolve()
+
+    def dump(self) -> dict[str, Any]:
+        """Every setting, as `--cfg job` prints them."""
+        return self.model_dump(mode="json")
+
+    def stored(self) -> dict[str, Any]:
+        """The settings that `run.json` keeps: all but the run's name and where it is."""
+        placement = ("home", "run", "host", "port", "swarm")
+        return {key: value for key, value in self.dump().items() if key not in placement}
+
+    def run_name(self, stem: str) -> str:
+        return self.run.name or f"{stem}-{json_digest(self.stored())[:8]}"
+
+
+class ReplayConfig(CommandConfig):
+    source: str
+    trust_code: bool = False
+
+
+class CompareConfig(CommandConfig):
+    runs: tuple[str, ...] = Field(min_length=1)
+    split: Literal["auto", "held_out", "proxy"] = "auto"

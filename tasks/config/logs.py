@@ -1,0 +1,120 @@
+"""The settings of curating logs, and the phases that learn from logs."""
+
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import Field, NonNegativeInt, field_validator, model_validator
+
+from components.agents.collector import CollectSettings
+from components.agents.weave.sleep import SleepSettings
+from components.common.targets import resolve
+from components.envs.tools import ShopEnv
+from components.envs.weave import WeaveEnv
+from components.filters.logs import LogFilters
+from components.io.bad_records import ReadSettings
+from components.judges.weighted import JudgeSection
+from components.learning.settings import ExampleSettings, LogTrainSettings
+from components.types import POLICY
+from tasks.config.command import CommandConfig
+from tasks.config.phase import Phase
+from tasks.config.play import EnvConfig, env_class
+
+
+class LogsConfig(EnvConfig):
+    """Where logs come from, and which of them are kept."""
+
+    seed: NonNegativeInt = Field(0, lt=2**63)
+    input: str | tuple[str, ...] | None = Field(None, min_length=1)  # None: logs are collected.
+    read: ReadSettings = ReadSettings()
+    collect: CollectSettings = CollectSettings()
+    judge: JudgeSection | None = None
+    filter: LogFilters | None = None
+
+    @field_validator("filter", mode="before")
+    @classmethod
+    def _check_filter(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or "_target_" not in given:
+            return given
+        if given == {"_target_": "components.filters.keep_all"}:
+            return None
+        raise ValueError("logs take filter=logs, filter=lenient, or filter=none with no settings")
+
+    @model_validator(mode="after")
+    def _check_source(self) -> Self:
+        env = env_class(self.env)
+        if self.input is not None:
+            return self
+        if issubclass(env, WeaveEnv):
+            raise ValueError("env=weave: only +recipe=weave_bootstrap makes traces")
+        if not env.calls_tools:
+            raise ValueError("name your logs with input=FILE, a folder or a glob")
+        if self.collect.source == "scripted" and not issubclass(env, ShopEnv):
+            raise ValueError(
+                "the scripted agent knows only env=shop; set input=, or collect.source to model "
+                "or endpoint"
+            )
+        return self
+
+
+class CurateConfig(LogsConfig, CommandConfig):
+    bank: str | None = Field(None, min_length=1)  # Logs of these tasks are dropped.
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.input is None and self.collect.source == "model":
+            raise ValueError("collect.source=model needs a recipe, which loads the model")
+        return self
+
+
+class LogPhase(Phase, LogsConfig):
+    """Learns from logs: the user's own, or ones that are collected first."""
+
+    gives: ClassVar[tuple[str, ...]] = ("logs", "pairs")
+    why_unused: ClassVar[str] = "that is for online recipes, and this one trains on logs"
+
+    batches: Literal["logs"]
+    train: LogTrainSettings = LogTrainSettings()
+
+    @model_validator(mode="after")
+    def _check_examples(self) -> Self:
+        self.require_roles([POLICY])
+        if self.train.weight_by_reward and self.learns_from_pairs():
+            raise ValueError("train.weight_by_reward needs method=sft")
+        return self
+
+    def samples(self, rounds: int) -> bool:
+        collects = self.input is None and self.collect.source == "model"
+        return collects or (rounds > 1 and not self.must_match_proxy)
+
+    def learns_from_pairs(self) -> bool:
+        return bool(resolve(self.loss)[0].learns_from == "pairs")
+
+    def example_settings(self) -> ExampleSettings:
+        return self.train.example_settings(self.learns_from_pairs())
+
+    def check_recipe(self, rounds: int, rehearse: bool) -> None:
+        if rounds > 1 and not env_class(self.env).calls_tools:
+            raise ValueError("rounds above 1 collect new logs, and so need an env with tools")
+
+
+class TracePhase(LogPhase):
+    """Learns from weave traces, which the model writes at the start of each round."""
+
+    must_match_proxy: ClassVar[bool] = True
+
+    batches: Literal["traces"]  # type: ignore[assignment]
+    sleep: SleepSettings = SleepSettings()
+
+    @model_validator(mode="after")
+    def _check_source(self) -> Self:
+        if not issubclass(env_class(self.env), WeaveEnv) or self.collect.source == "scripted":
+            raise ValueError("this recipe needs env=weave, and collect.source=model or endpoint")
+        if self.input is not None:
+            raise ValueError("this recipe makes its own traces; train on yours with from_logs")
+        if self.budget_minutes:
+            raise ValueError("budget_minutes is not for weave; lower rounds or collect.tasks")
+        if self.collect.endpoint and (self.env or {})["search"]["method"] == "tree":
+            raise ValueError("a chat endpoint cannot extend a part of a block; set search.method")
+        return self
+
+    def check_recipe(self, rounds: int, rehearse: bool) -> None:
+        """Any number of rounds will do."""

@@ -1,0 +1,50 @@
+"""Reading the config in a `run.json`, whichever release wrote it."""
+
+from typing import Any
+
+from components.common.errors import RollforgeError
+from components.common.targets import Section
+
+Values = dict[str, Any]
+
+LOSSES = {
+    None: "components.learning.losses.policy_gradient.PolicyGradient",
+    "sft": "components.learning.losses.sft.Sft",
+    "dpo": "components.learning.losses.dpo.Dpo",
+}
+_DPO_KEYS = ("beta", "sft_weight")
+
+
+def with_loss_section(values: Values) -> Values:
+    """`train.method=dpo train.beta=0.2` is another way to write `loss=dpo loss.beta=0.2`."""
+    if not isinstance(values.get("train", {}), dict) or not isinstance(
+        values.get("loss", {}), dict
+    ):
+        return values
+    train: Values = dict(values.get("train", {}))
+    loss: Section = dict(values.get("loss", {}))
+    method = train.pop("method", None)
+    if method not in (None, "sft", "dpo"):
+        raise RollforgeError(f"train.method={method}: choose sft or dpo, or name a loss with loss=")
+    loss.setdefault("_target_", LOSSES[method])
+    loss |= {key: train.pop(key) for key in _DPO_KEYS if key in train}
+    return values | {"train": train, "loss": loss}
+
+
+def upgraded(config: Values) -> Values:
+    """A training run's config as this release would store it. Nothing that it names is imported."""
+    if "batches" in last_phase(config):
+        return config
+    config = {"rounds": 1, "resume_from": None, "rehearse": False} | with_loss_section(config)
+    if config["loss"]["_target_"] == LOSSES["sft"]:  # DPO's settings were stored for SFT too.
+        config["loss"] = {"_target_": LOSSES["sft"]}
+    return config
+
+
+def phases_of(config: Values) -> dict[str, Values]:
+    """By name. The only phase of a recipe has none, and is stored at the top level."""
+    return dict(config.get("phases", {"": config}))
+
+
+def last_phase(config: Values) -> Values:
+    return [*phases_of(config).values()][-1]

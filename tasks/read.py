@@ -1,0 +1,38 @@
+"""Reading logs of any format into one table."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from components.io.files import FORMAT_VERSION
+from components.logs import inputs
+from components.logs.table import write_table
+from components.types import Artifact
+from tasks.collect import LOGS
+from tasks.runtime.fingerprints import input_digest
+from tasks.runtime.run import current_run
+from tasks.runtime.stage import stage
+
+
+@stage("read")
+def read(
+    source: list[Path] | Artifact, tokenizer: str | None, tokenizer_file: Path | None
+) -> Artifact:
+    """`source` is the user's files, or collected logs. `tokenizer_file` is only for the key."""
+    run, decode = current_run(), inputs.load_decoder(tokenizer) if tokenizer else None
+    files, parents = ([], [source]) if isinstance(source, Artifact) else (source, [])
+    info: dict[str, Any] = {"files": [(str(path), input_digest(path)) for path in files]}
+
+    def records() -> Iterator[Any]:
+        for path in [*files, *(run.store.path(collected) / LOGS for collected in parents)]:
+            for record in inputs.read_file(path, decode):
+                run.interrupt.check()
+                yield record
+
+    return run.store.put("logs", parents, lambda to: info.update(write_table(records(), to)), info)
+
+
+def write_parquet(table: pl.DataFrame, path: Path) -> None:
+    table.write_parquet(path, metadata={"format_version": str(FORMAT_VERSION)})

@@ -1,0 +1,114 @@
+"""MLflow's model registry: a version for each run's model, and the `champion` alias."""
+
+import importlib.metadata
+import logging
+import re
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from components.common.targets import Section
+from components.evaluation.banks import LOSS
+from components.io.files import json_digest
+from components.types import POLICY
+from tasks.adopt import Result
+from tasks.runtime.fingerprints import Fingerprint
+from tasks.runtime.run import current_run
+
+log = logging.getLogger(__name__)
+
+CHAMPION = "champion"
+
+
+def register(recipe: str, result: Result, role: str) -> dict[str, Any] | None:
+    """Returns the summary's `registered`. If the registry refuses, the run goes on."""
+    from mlflow.exceptions import MlflowException
+
+    settings = result.phase.settings
+    name = _name(recipe, getattr(settings, "role", None) if role == POLICY else role, settings.env)
+    try:
+        with FileLock(current_run().home / "locks" / ".registry"):
+            return _add_version(name, _tags(result, role))
+    except MlflowException as error:
+        log.warning("the model was not registered in MLflow: %s", error)
+        return None
+
+
+def _tags(result: Result, role: str) -> dict[str, str]:
+    """The weights stay in the store. The tags say where, and what they were made from."""
+    run, model, settings = current_run(), result.models[role], result.phase.settings
+    tags = {
+        "digest": model.artifact.digest,
+        "path": str(model.folder),
+        "run": run.record.folder.name,
+        "base": result.prepared.job.roles[role].base.artifact.digest,
+        "rollforge": importlib.metadata.version("rollforge"),
+        "code": json_digest(run.record.identity["code"]),
+        "config": run.record.identity["config"],
+    }
+    if not (score := result.proxy):
+        return tags
+    # Two proxy scores are compared only if all of these terms are equal.
+    terms = [
+        result.prepared.banks["proxy"].digest,
+        score["metric"],
+        settings.evaluation.temperature,
+    ]
+    if env := settings.env:
+        rules = run.build(env).for_scoring().model_dump(mode="json")
+        terms += [env["_target_"], rules, json_digest(Fingerprint(env).users_code())]
+    terms += [tags["base"]] if score["metric"] == LOSS else []  # A loss depends on the tokenizer.
+    return tags | {
+        "proxy": repr(score["mean"]),
+        "metric": score["metric"],
+        "banks": json_digest(terms),
+    }
+
+
+def _add_version(name: str, tags: dict[str, str]) -> dict[str, Any]:
+    tracker = current_run().record.tracker
+    client, source = tracker.client, f"runs:/{tracker.run_id}/lineage"
+    if not client.search_registered_models(f"name = '{name}'"):
+        client.create_registered_model(name)
+    same = client.search_model_versions(f"name = '{name}' and tags.digest = '{tags['digest']}'")
+    known = next((v for v in same if v.tags.get("banks") == tags.get("banks")), None)
+    version = (known or client.create_model_version(name, source, tracker.run_id, tags)).version
+    held = client.get_registered_model(name).aliases.get(CHAMPION)
+    if str(held) == str(version):
+        champion, verdict = True, "the champion already"
+    else:
+        champion, verdict = _contest(tags, held and client.get_model_version(name, held))
+        if champion:
+            client.set_registered_model_alias(name, CHAMPION, version)
+    return {"name": name, "version": int(version), CHAMPION: champion, "verdict": verdict}
+
+
+def _name(recipe: str, role: str | None, env: Section | None) -> str:
+    """`own_grpo` leaves the task to its user, so it has a name and a champion for each task."""
+    parts = [recipe, role]
+    if recipe == "own_grpo" and env:
+        data = Path(str(env.get("data", "")))
+        task = [data.parent.name, data.stem, env.get("subset")] if data.name else [env.get("id")]
+        parts += task if any(task) else [env["_target_"].rpartition(".")[2]]
+    return re.sub(r"[^\w.-]+", "-", "-".join(map(str, filter(None, parts))))
+
+
+def _contest(tags: dict[str, str], holder: Any) -> tuple[bool, str]:
+    if "proxy" not in tags:
+        return False, "it has no proxy score, and so cannot be the champion"
+    if not holder:
+        return True, "the first champion"
+    if beats(tags, holder.tags):
+        return True, f"the new champion, in place of version {holder.version}"
+    same = tags["banks"] == holder.tags.get("banks")
+    why = "whose proxy score is no worse" if same else "which was scored on other banks"
+    return False, f"the champion is still version {holder.version}, {why}"
+
+
+def beats(challenger: dict[str, str], holder: dict[str, str]) -> bool:
+    """A tie does not beat the holder, and nor does a score on other banks."""
+    if challenger["banks"] != holder.get("banks"):
+        return False
+    new, old = float(challenger["proxy"]), float(holder["proxy"])
+    return new < old if challenger["metric"] == LOSS else new > old

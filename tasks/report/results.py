@@ -1,0 +1,132 @@
+"""Recording what each phase made, and then what the whole recipe made."""
+
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+from components.types import POLICY, Artifact
+from tasks.adopt import Result, Standing
+from tasks.base import Model
+from tasks.batches.sources import SOURCES
+from tasks.config.recipe import Recipe
+from tasks.report import summary
+from tasks.report.estimate import estimate
+from tasks.report.registry import register
+from tasks.runtime.record import Record
+from tasks.runtime.run import current_run
+from tasks.train.chain import Training
+from tasks.train.job import role_prefix
+
+log = logging.getLogger(__name__)
+
+Scores = Mapping[str, Mapping[str, Mapping[str, Artifact]]]  # By split, role and lineup.
+
+_OF_A_ROLE = ("status", "stop_reason", "steps", "model_path", "mlflow_run_id", "validation")
+
+
+def report_phase(result: Result) -> None:
+    record, training = result.record, result.training
+    if training is None:
+        record.summary["stop_reason"] = "there was nothing to learn from"
+        return
+    if judges := summary.of_judges(_steps(training, POLICY)):
+        record.summary["judges"] = judges
+        _warn_of_judges(record)
+    for role, settings in result.phase.settings.by_role().items():
+        if role == POLICY:
+            _record_model(record, result.models.get(role), training.proxy)
+        else:
+            _report_role(result, training, role, settings.model_dump(mode="json"))
+
+
+def report_recipe(config: Recipe, standing: Standing, scores: Scores) -> None:
+    record, results, adopted = current_run().record, standing.results, standing.adopted
+    if adopted and adopted.training and adopted.record is not record:
+        _record_model(record, adopted.models.get(POLICY), adopted.training.proxy)
+    for split, by_role in scores.items():
+        for role, lineups in by_role.items():
+            _record_scores(record, split, role, lineups)
+    if len(results) > 1:
+        record.summary["phases"] = [summary.of_phase(result) for result in results]
+    record.summary |= SOURCES[results[-1].phase.settings.batches].summarize(results)
+    _warn_of_judges(record)
+    if config.rehearse:
+        record.summary["estimate"] = estimate(results, config.rounds)
+    elif original := config.replay_of:
+        same = summary.weights_of(record.summary) == original["weights_digest"]
+        record.summary["replay_of"] = original | {"same_weights": same}
+    elif adopted:
+        for role in adopted.models:
+            entry = register(config.recipe, adopted, role)
+            _summary_of(record, role).update({"registered": entry} if entry else {})
+
+
+def _report_role(result: Result, training: Training, role: str, config: dict[str, Any]) -> None:
+    """Each model of a team is also a run of its own, which other commands can be given."""
+    with current_run().child(role, config) as run:
+        steps, model = _steps(training, role), result.models.get(role)
+        run.record.tracker.log_metrics((int(step["train/step"]), step) for step in steps)
+        reached = int(steps[-1]["train/step"]) if steps else 0
+        run.record.summary |= {
+            "steps": reached,
+            "stop_reason": result.record.summary["stop_reason"],
+        }
+        _record_model(run.record, model, None)
+    if model and model.receipt:
+        own = {key: run.record.summary[key] for key in _OF_A_ROLE}
+        result.record.summary.setdefault("roles", {})[role] = own | {
+            "run": run.record.folder.name,
+            "evaluation": {"held_out": dict.fromkeys(("trained", "base", "team", "random"))},
+        }
+        result.record.add_results(model.receipt)
+
+
+def _record_model(record: Record, model: Model | None, proxy: Artifact | None) -> None:
+    """A summary names only a model that has passed validation."""
+    if not (model and model.receipt):
+        return
+    record.folder.link("model", model.folder)
+    record.link("receipt.json", model.receipt)
+    record.summary |= summary.of_model(model, model.receipt, proxy)
+    record.add_results(model.receipt, *filter(None, [proxy]))
+    if proxy:
+        record.summary["evaluation"]["proxy"] = proxy.info["score"] | {"banks": proxy.info["banks"]}
+        record.track_scores("proxy", {"selected": proxy.info["score"]})
+    if not model.receipt.info["updates"]:
+        log.warning("no update survived, so the exported model is the untrained one")
+
+
+def _record_scores(record: Record, split: str, role: str, lineups: Mapping[str, Artifact]) -> None:
+    scores = {name: artifact.info["scores"][role] for name, artifact in lineups.items()}
+    own = _summary_of(record, role)
+    if split == "proxy":
+        own["evaluation"] |= {"proxy": scores["trained"], "proxy_lineups": scores}
+    else:
+        own["evaluation"]["held_out"] |= scores
+        if "outcomes" in own:
+            own["outcomes"]["held_out"] = lineups["trained"].digest
+    record.track_scores(f"{split}/{role_prefix(role)}".rstrip("/"), scores)
+    record.add_results(*lineups.values())
+    for name, artifact in lineups.items():
+        for part in ("benchmark", "calls"):
+            if part in artifact.info:
+                own.setdefault(part, {})[name] = artifact.info[part]
+        record.track_scores(f"{split}/{name}", artifact.info.get("calls", {}))
+
+
+def _summary_of(record: Record, role: str) -> dict[str, Any]:
+    own: dict[str, Any] = record.summary if role == POLICY else record.summary["roles"][role]
+    return own
+
+
+def _steps(training: Training, role: str) -> list[dict[str, float]]:
+    """One role's metrics, at each step in which it was trained."""
+    prefix = role_prefix(role)
+    steps = (step for checkpoint in training.path for step in checkpoint.info.get("metrics", ()))
+    own = ({k.removeprefix(prefix): v for k, v in s.items() if k.startswith(prefix)} for s in steps)
+    return [step for step in own if step]
+
+
+def _warn_of_judges(record: Record) -> None:
+    for warning in record.summary.get("judges", {}).get("warnings", ()):
+        log.warning("%s", warning)

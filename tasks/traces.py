@@ -1,0 +1,181 @@
+"""Making one round of weave traces: play -> judge -> sleep, and then the logs to learn from."""
+
+from collections.abc import Callable, Coroutine, Sequence
+from functools import partial
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from components.agents.collector import CollectSettings
+from components.agents.weave import sleep as sleeping
+from components.agents.weave.episode import play_traces
+from components.agents.weave.sleep import SleepSettings
+from components.common.errors import RollforgeError
+from components.common.seeds import derive_seed
+from components.common.settings import Settings
+from components.common.targets import Section, build
+from components.envs.splits import training_problems
+from components.io.bad_records import split_off_bad
+from components.judges import judge_episodes
+from components.logs import trace_chat
+from components.logs.journal import write_all
+from components.logs.trace import Trace, read_traces
+from components.logs.trajectory import Trajectory
+from components.sampling.chat_models import EndpointChatModel
+from components.types import POLICY, Artifact, ChatModel, Problem
+from tasks.collect import LOGS
+from tasks.judge import judge_context
+from tasks.rollout import Role
+from tasks.runtime.run import current_run
+from tasks.runtime.stage import stage
+from tasks.train.resident import models_in_memory
+
+TRACES = "traces.weave"
+
+
+class TraceRound(Settings):
+    """Who writes the traces of one round, and on which tasks."""
+
+    env: Section
+    collect: CollectSettings
+    player: Role | None  # None: the model at `collect.endpoint` writes them.
+    seed: int
+    number: int
+
+    def problems(self) -> list[Problem]:
+        env = current_run().build(self.env)
+        return training_problems(env, self.collect.tasks, self.seed, self.number)
+
+    def in_batches(
+        self, work: Callable[[Any, ChatModel, Any], Coroutine[Any, Any, Any]], items: Sequence[Any]
+    ) -> list[Trace]:
+        """Calls `work(env, model, batch)` on each batch of `items`, and joins the traces."""
+        run, settings = current_run(), self.collect
+        limits = settings.temperature, 1  # Each block sets its own limit on tokens.
+        traces: list[Trace] = []
+        for start in range(0, len(items), settings.batch):
+            with models_in_memory({POLICY: self.player} if self.player else {}) as models:
+                if settings.endpoint:
+                    model: ChatModel = EndpointChatModel(settings.endpoint, *limits)
+                else:
+                    model = models[POLICY].chat_model(*limits)
+                batch = items[start : start + settings.batch]
+                traces += run.interrupt.run(work(run.build(self.env), model, batch)) or []
+        return traces
+
+    def check_failures(self, traces: list[Trace]) -> None:
+        """Raises if the endpoint failed too often, so that an outage is never cached."""
+        facts = [trace.facts for trace in traces]
+        failed = [f for f in facts if "review_error" in f or "reward" not in f]
+        if len(failed) > self.collect.max_failure_share * len(traces):
+            cause = failed[0].get("review_error") or failed[0]["error"]
+            raise RollforgeError(
+                f"the endpoint failed on {len(failed)} of {len(traces)} episodes, which is over "
+                f"collect.max_failure_share: {cause}. Run the same command again to carry on"
+            )
+
+
+def make_traces(round: TraceRound, judge: Section | None, settings: SleepSettings) -> Artifact:
+    """Each batch of episodes is cached, so a stop loses at most one."""
+    size, attempts = round.collect.batch, range(round.collect.attempts)
+    jobs = [(at, index) for at in range(len(round.problems())) for index in attempts]
+    played = [write_traces(round, jobs[at : at + size]) for at in range(0, len(jobs), size)]
+    return sleep(round, judge_traces(played, judge), judge, settings.values, settings.rehearsals)
+
+
+def summary_of_traces(slept: Artifact, settings: SleepSettings) -> dict[str, Any]:
+    figures = {key: value for key, value in slept.info.items() if key != "seconds"}
+    refused = sum(not sleeping.approved(trace, settings) for trace in _read(slept))
+    return figures | {"failed_review": refused}
+
+
+@stage("run")
+def write_traces(round: TraceRound, jobs: list[tuple[int, int]]) -> Artifact:
+    """A job is a problem's place in the round, and the number of the attempt at it."""
+    problems = round.problems()
+    attempts = [(problems[at], index) for at, index in jobs]
+    seeded = [(p, derive_seed(round.seed, "weave", round.number, p.id, i)) for p, i in attempts]
+    traces = round.in_batches(play_traces, seeded)
+    for trace, (problem, index) in zip(traces, attempts, strict=True):
+        trace.facts["id"] = f"{problem.id}-{index}"
+    round.check_failures(traces)
+    return _store([round.player.base.artifact] if round.player else [], traces, {})
+
+
+@stage("judge")
+def judge_traces(played: list[Artifact], judge: Section | None) -> Artifact:
+    return _store(played, _judged([trace for batch in played for trace in _read(batch)], judge), {})
+
+
+@stage("sleep")
+def sleep(
+    round: TraceRound,
+    judged: Artifact,
+    judge: Section | None,
+    values: tuple[str, ...],
+    rehearsals: int,
+) -> Artifact:
+    """Reviews each trace against the `values`, and plays some tasks again with a value in mind."""
+    traces, problems = _read(judged), {problem.id: problem for problem in round.problems()}
+    round.in_batches(partial(sleeping.review_traces, values=values), traces)
+    round.check_failures(traces)
+    chosen = sleeping.to_rehearse(traces, SleepSettings(values=values, rehearsals=rehearsals))
+    seed = derive_seed(round.seed, round.number)
+    rehearse = partial(sleeping.rehearse_traces, values=values, seed=seed)
+    rehearsed = round.in_batches(rehearse, [(problems[task], value) for task, value in chosen])
+    round.check_failures(rehearsed)
+    rewards = [trace.facts["reward"] for trace in traces if "reward" in trace.facts]
+    info = {
+        "played": len(traces),
+        "solved": sum(trace.facts["end_reason"] == "done" for trace in traces),
+        "reward": fmean(rewards) if rewards else None,
+        "rehearsed": len(rehearsed),
+    }
+    return _store([judged], traces + _judged(rehearsed, judge), info)
+
+
+@stage("lessons")
+def logs_from_traces(
+    slept: Artifact, settings: SleepSettings, pairs: bool, source: str
+) -> Artifact:
+    """The traces that passed review, as logs for SFT or as `pairs` for DPO."""
+    logs: list[Trajectory] = []
+    for trace in _read(slept):
+        if not sleeping.approved(trace, settings):
+            continue
+        if pairs:
+            logs += trace_chat.pairs(trace, settings.pairs_of)
+        else:
+            logs += trace_chat.episodes(trace, weight=(1 + sleeping.strength(trace)) / 2)
+    replies = [m for log in logs for m in log.messages if m["role"] == "assistant"]
+    blocks = sum(message.get("weight", 1) > 0 for message in replies)
+    info = {"source": source, "synthetic": False, "logs": len(logs), "blocks": blocks}
+    return current_run().store.put(
+        "collected", [slept], lambda to: write_all(to / LOGS, logs), info
+    )
+
+
+def _judged(traces: list[Trace], judge: Section | None) -> list[Trace]:
+    """Adds the judge's scores to each trace's facts. The attempts at one task are a group."""
+    if judge and traces:
+        tasks = list(dict.fromkeys(trace.facts["task_id"] for trace in traces))
+        played = [
+            trace_chat.episodes(t)[0].episode(tasks.index(t.facts["task_id"])) for t in traces
+        ]
+        judged = judge_episodes(build(judge), played, judge_context(judge))
+        for trace, episode in zip(traces, judged, strict=True):
+            trace.facts["scores"] = episode.scores
+    return traces
+
+
+def _store(parents: list[Artifact], traces: list[Trace], info: dict[str, Any]) -> Artifact:
+    def write(folder: Path) -> None:
+        (folder / TRACES).write_bytes("".join(trace.text() for trace in traces).encode())
+
+    return current_run().store.put("traces", parents, write, info)
+
+
+def _read(artifact: Artifact) -> list[Trace]:
+    path = current_run().store.path(artifact) / TRACES
+    found = split_off_bad(read_traces(path.read_bytes().decode(), str(path)), limit=0)[0]
+    return [trace for _, trace in found]

@@ -1,0 +1,133 @@
+"""`resume_from=RUN`: carrying on another run's training, whatever has changed since."""
+
+import logging
+from contextlib import suppress
+from typing import Any
+
+from components.common.errors import RollforgeError
+from components.common.settings import changes, flattened
+from components.io.store import Store
+from components.models.settings import ModelSettings
+from components.types import POLICY, Artifact
+from tasks.config.phase import Phase
+from tasks.config.recipe import PlannedPhase, Recipe
+from tasks.config.stored import last_phase, upgraded
+from tasks.runtime.fingerprints import what_changed
+from tasks.runtime.folders import RunFolder
+from tasks.runtime.record import Record
+from tasks.runtime.run import current_run
+from tasks.runtime.services import close_if_dead
+from tasks.train.job import Prepared
+
+log = logging.getLogger(__name__)
+
+
+def find_resumed(config: Recipe) -> tuple[RunFolder, Artifact]:
+    """Returns the run to resume, and its newest checkpoint. Raises if it cannot be resumed."""
+    given = f"resume_from={config.resume_from}"
+    folder = close_if_dead(RunFolder.require(config.home, str(config.resume_from), "resume_from"))
+    if folder.home != config.home:
+        raise RollforgeError(f"{given}: that run is in another home; add home={folder.home}")
+    if folder.name == config.name:
+        raise RollforgeError(f"{given}: a run cannot resume from itself; choose another run.name")
+    newest = None
+    for phase in (phase for phases in config.plan() for phase in phases):
+        own = _folder_of(folder, phase)
+        if checkpoints := _whole_checkpoints(own):
+            _check_settings(given, own, phase.settings)
+            newest = checkpoints[-1]
+    if newest is None:
+        raise RollforgeError(f"{given}: that run has no whole checkpoint")
+    return folder, newest
+
+
+def summary_of_resuming(config: Recipe, identity: dict[str, Any]) -> dict[str, Any]:
+    folder, newest = find_resumed(config)
+    record = folder.record()
+    if record["identity"]["base"] != identity["base"]:
+        base = record["identity"]["base"]
+        raise RollforgeError(
+            f"resume_from={config.resume_from}: that run trained another base, {base}"
+        )
+    before, now = flattened(upgraded(record["config"])), flattened(config.stored())
+    settings = [key for key in changes(before, now) if key not in ("resume_from", "batches")]
+    return {
+        "run": folder.name,
+        "checkpoint": newest.digest,
+        "step": newest.info["step"],
+        "changed": [*what_changed(record["identity"], identity), *settings],
+    }
+
+
+def inherited_checkpoints(phase: PlannedPhase, prepared: Prepared) -> list[Artifact]:
+    """The checkpoints that the same phase of the resumed run kept, oldest first."""
+    run = current_run()
+    if not (resumed := run.root.record.summary.get("resumed_from")):
+        return []
+    folder = _folder_of(RunFolder.named(run.home, resumed["run"]), phase)
+    if not (checkpoints := _whole_checkpoints(folder)):
+        return []
+    given, newest = f"resume_from={resumed['run']}", checkpoints[-1].info
+    bases = {role: update.base.identity for role, update in prepared.job.updates.items()}
+    if newest.get("bases", {POLICY: folder.record()["identity"]["base"]}) != bases:
+        raise RollforgeError(
+            f"{given}: {folder.name} trained other models than this phase starts from. Leave the "
+            "earlier phases and the roles as they were, or use start_from"
+        )
+    if newest["step"] > prepared.steps:
+        raise RollforgeError(f"{given}: that run is at step {newest['step']}; raise train.steps")
+    return checkpoints
+
+
+def warn_if_starting_over(record: Record) -> None:
+    """Says so if an upgrade or an edit has outdated the checkpoints of a run like this one."""
+    now, outdated = record.identity, []
+    for folder in RunFolder.all(record.folder.home):
+        with suppress(RollforgeError):
+            stored, kept = folder.record(), folder.checkpoints()
+            before, same_base = stored["identity"], stored["identity"].get("base") == now["base"]
+            # A run on another base is just another model's run, unless it had this run's name.
+            related = same_base or folder.name.rpartition(".")[0] == record.folder.name
+            if kept and related and _is_alike(stored, record):
+                name = before.get("part_of", folder.name)
+                outdated.append((same_base, kept[-1].info["step"], name, what_changed(before, now)))
+    if outdated := [found for found in outdated if found[-1]]:
+        same_base, _, name, changed = max(outdated)
+        advice = f". To carry on instead, add resume_from={name}" if same_base else ""
+        log.warning(
+            "starting over, because %s changed since %s%s", " and ".join(changed), name, advice
+        )
+
+
+def _is_alike(stored: dict[str, Any], record: Record) -> bool:
+    """The first release hashed its settings in another way, so the configs are compared too."""
+    before, now = stored["identity"], record.identity
+    if "files" in before:
+        return all(before.get(key) == now[key] for key in ("settings", "scope"))
+    old, new = flattened(upgraded(stored["config"])), flattened(record.config)
+    return all(old[key] == new[key] for key in old.keys() & new.keys())
+
+
+def _folder_of(run: RunFolder, phase: PlannedPhase) -> RunFolder:
+    return RunFolder.named(run.home, f"{run.name}-{phase.suffix}") if phase.suffix else run
+
+
+def _whole_checkpoints(folder: RunFolder) -> list[Artifact]:
+    return list(filter(Store(folder.home / "store").is_whole, folder.checkpoints()))
+
+
+def _check_settings(given: str, folder: RunFolder, phase: Phase) -> None:
+    before = last_phase(folder.record()["config"])
+    if ("rollout" in before) != ("rollout" in dict(phase)):
+        learned_from = "rollouts" if "rollout" in before else "logs"
+        raise RollforgeError(
+            f"{given}: that run trained on {learned_from}; use start_from={folder.name}"
+        )
+    for role, own in phase.by_role().items():
+        model = ModelSettings(**before.get("roles", {}).get(role, before)["model"])
+        for key in ("lora", "four_bit"):
+            if getattr(model, key) != getattr(own.model, key):
+                value = model.model_dump(mode="json")[key]
+                raise RollforgeError(
+                    f"{given}: that run has model.{key}={value}, which cannot change"
+                )
