@@ -1,12 +1,16 @@
 """Finds the files that `input=` names, and reads the trajectories in them."""
 
 import glob
+import json
 import logging
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from components.common.errors import RollforgeError
-from components.io.bad_records import BadRecord
+from components.io.bad_records import BadRecord, check_share
+from components.io.files import FORMAT_VERSION, to_json
 from components.io.records import read_records
 from components.io.text_files import user_path
 from components.logs.formats import read_record, weave
@@ -58,6 +62,19 @@ def read_file(
     if weave.matches_file(path):
         return weave.read_file(path)
     return read_records(path, lambda record, place: (place, read_record(record, decode)))
+
+
+def read_logs_as_rows(paths: Sequence[Path], max_bad_share: float) -> Iterator[dict[str, Any]]:
+    """Yields each log as a row of `kept.jsonl`. Unreadable records are reported at the end."""
+    first_bad, bad, good = None, 0, 0
+    for record in chain.from_iterable(map(read_file, paths)):
+        if isinstance(record, BadRecord):
+            first_bad, bad = first_bad or record, bad + 1
+            continue
+        good += 1
+        for trajectory in record[1]:
+            yield json.loads(to_json(trajectory.record())) | {"format_version": FORMAT_VERSION}
+    check_share(first_bad, bad, good, max_bad_share)
 
 
 def tokenizer_file(name: str) -> Path | None:
