@@ -34,20 +34,18 @@ def reward_hacking_warnings(early: pl.DataFrame, late: pl.DataFrame) -> list[str
     """Returns a warning for each judge whose score rose significantly while `success` did not."""
     if "success" not in early.columns or "success" not in late.columns:
         return []
-    before, after = _means(early, late, "success")
-    if before is None or after is None or _rose(early["success"], late["success"], level=0.2):
+    before, after = early.mean().row(0, named=True), late.mean().row(0, named=True)
+    if before["success"] is None or after["success"] is None:
+        return []
+    if _rose(early["success"], late["success"], level=0.2):
         return []
     return [
-        "the judge's {} rose from {:.2f} to {:.2f}".format(name, *_means(early, late, name))
-        + f", while success went from {before:.0%} to {after:.0%}; read some episodes, since the "
+        f"the judge's {name} rose from {before[name]:.2f} to {after[name]:.2f}, while success went "
+        f"from {before['success']:.0%} to {after['success']:.0%}; read some episodes, since the "
         "policy may be gaming it"
         for name in early.columns
         if name != "success" and name in late.columns and _rose(early[name], late[name], _LEVEL)
     ]
-
-
-def _means(early: pl.DataFrame, late: pl.DataFrame, name: str) -> list[Any]:
-    return [early[name].mean(), late[name].mean()]
 
 
 def _rose(early: pl.Series, late: pl.Series, level: float) -> bool:

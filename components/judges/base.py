@@ -6,7 +6,14 @@ from dataclasses import replace
 from itertools import groupby
 
 from components.common.errors import RollforgeError
-from components.types import Episode, Failure, Group, Judge, JudgeContext
+from components.types import Episode, Failure, Group, Judge, JudgeContext, Scores
+
+
+class BatchJudge(Judge):
+    """A judge that defines `score_groups`, because it scores many groups at once."""
+
+    def score(self, group: Group) -> Sequence[Scores]:
+        return self.score_groups([group], JudgeContext())[0]
 
 
 def verdicts(

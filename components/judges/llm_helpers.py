@@ -1,16 +1,17 @@
 """Helpers for LLM judges: formatting an episode for the prompt, and caching verdicts."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from components.common.messages import text_of
+from components.common.together import together
 from components.io.files import DamagedFile, json_digest, read_json, write_json
-from components.types import Episode
+from components.sampling.endpoint import Endpoint, EndpointError, EndpointSettings
+from components.types import Episode, Failure, JudgeContext
 
-Verdict = dict[str, Any]
+Verdict = dict[str, Any] | Failure
 
 
 def episode_as_json(episode: Episode, characters: int) -> str:
@@ -26,17 +27,37 @@ def episode_as_json(episode: Episode, characters: int) -> str:
     return f"{text[:half]} [{len(text) - 2 * half} characters left out] {text[-half:]}"
 
 
-def cached_verdict(cache: Path | None, asked: Any) -> tuple[Verdict, Callable[[Verdict], None]]:
-    """Returns the cached verdict for `asked` (empty if none), and a function that saves one."""
-    if cache is None:
-        return {}, lambda _: None
-    key, known = json_digest(asked), {}
-    path = cache / key[:2] / f"{key}.json"
-    with suppress(DamagedFile):
-        known = read_json(path)
+def ask_cached(
+    settings: EndpointSettings,
+    questions: dict[Any, list[Any]],
+    ask: Callable[[Endpoint, Any], Awaitable[Verdict]],
+    field: str,
+    context: JudgeContext,
+) -> dict[Any, Any]:
+    """Returns for each question the `field` of its verdict, or a `Failure`, which is not cached.
 
-    def keep(verdict: Verdict) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_json(path, verdict)
+    `questions` maps each question to its cache key: all that is sent to the endpoint for it.
+    """
 
-    return known, keep
+    async def answer(endpoint: Endpoint, question: Any) -> Any:
+        key = json_digest([settings.identity(), *questions[question]])
+        path = context.cache / key[:2] / f"{key}.json" if context.cache else None
+        if path:
+            with suppress(DamagedFile, KeyError):
+                return read_json(path)[field]
+        try:
+            verdict = await ask(endpoint, question)
+        except EndpointError as error:
+            return Failure(f"{settings.url}: {error}")
+        if isinstance(verdict, Failure):
+            return verdict
+        if path:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_json(path, verdict)
+        return verdict[field]
+
+    async def answer_all() -> list[Any]:
+        async with Endpoint(settings) as endpoint:
+            return await together(answer(endpoint, question) for question in questions)
+
+    return dict(zip(questions, context.interrupt.run(answer_all()), strict=True))

@@ -13,8 +13,6 @@ from components.logs.table import FIELDS, batches, to_json, trajectories
 from components.logs.trajectory import Trajectory
 from components.types import Judge, JudgeContext
 
-Member = tuple[int, Trajectory]  # A log, with its row number in the table.
-
 _BATCH_GROUPS = 128  # Failures are checked after each batch of this many groups.
 _PART_BYTES = 200_000_000  # This many compressed bytes of logs are grouped in memory at once.
 _SCHEMA: dict[str, Any] = {
@@ -38,9 +36,9 @@ def judge_logs(judge: Judge | None, logs: Path, context: JudgeContext) -> pl.Dat
     parts = [pl.DataFrame(schema=_SCHEMA)]
     for table in _tables(logs, judge.compares()):
         keys = table["task" if judge.compares() else "row"]
-        groups: dict[Any, list[Member]] = defaultdict(list)
+        groups: dict[Any, dict[int, Trajectory]] = defaultdict(dict)  # Each log is under its row.
         for key, row, trajectory in zip(keys, table["row"], trajectories(table), strict=True):
-            groups[key].append((row, trajectory))
+            groups[key][row] = trajectory
         waiting, rows = iter(groups.values()), []
         while some := list(islice(waiting, _BATCH_GROUPS)):
             context.interrupt.check()
@@ -51,23 +49,19 @@ def judge_logs(judge: Judge | None, logs: Path, context: JudgeContext) -> pl.Dat
     return pl.concat(parts).sort("row").drop("row")
 
 
-def _judged(
-    judge: Judge, groups: list[list[Member]], context: JudgeContext
-) -> list[tuple[Any, ...]]:
+def _judged(judge: Judge, groups: list[dict[int, Trajectory]], context: JudgeContext) -> list[Any]:
     """Scores the groups. A log keeps its own scores, except those that this judge replaces."""
     episodes = [
-        [log.episode(group, index) for index, (_, log) in enumerate(members)]
-        for group, members in enumerate(groups)
+        [log.episode(number, index) for index, log in enumerate(group.values())]
+        for number, group in enumerate(groups)
     ]
-    members, rows = (member for group in groups for member in group), []
-    for (row, log), (new, failures) in zip(
-        members, verdicts(judge, episodes, context), strict=True
-    ):
+    members = [member for group in groups for member in group.items()]
+    judged, rows = verdicts(judge, episodes, context), []
+    for (row, log), (new, failures) in zip(members, judged, strict=True):
         scores = {name: value for name, value in (log.scores | new).items() if value is not None}
+        stored = to_json(scores) if scores else None
         failure = "; ".join(f"{name}: {why}" for name, why in failures.items()) or None
-        rows.append(
-            (row, new.get("reward", log.reward), to_json(scores) if scores else None, failure)
-        )
+        rows.append((row, new.get("reward", log.reward), stored, failure))
     return rows
 
 
@@ -83,12 +77,9 @@ def _tables(logs: Path, whole_tasks: bool) -> Iterator[pl.DataFrame]:
     """Yields the logs in parts. With `whole_tasks`, all logs of a task are in the same part."""
     if whole_tasks:
         count = 1 + logs.stat().st_size // _PART_BYTES
-        table = pl.scan_parquet(logs).with_row_index("row")
+        table = pl.scan_parquet(logs).select("task", *FIELDS).with_row_index("row")
         for part in range(count):
-            wanted = table.filter(pl.col("task").hash() % count == part).select(
-                "row", "task", *FIELDS
-            )
-            yield wanted.collect(engine="streaming")
+            yield table.filter(pl.col("task").hash() % count == part).collect(engine="streaming")
         return
     start = 0
     for batch in batches(logs, FIELDS):

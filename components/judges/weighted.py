@@ -7,6 +7,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, NonNegativeFloat, model_validator
 
 from components.common.targets import Section, build, checked
+from components.judges.base import BatchJudge
 from components.judges.outcome import OutcomeJudge
 from components.judges.process import ProcessJudge
 from components.types import Failure, Group, Judge, JudgeContext, Scores
@@ -14,7 +15,7 @@ from components.types import Failure, Group, Judge, JudgeContext, Scores
 JudgeSection = Annotated[Section, AfterValidator(partial(checked, Judge))]
 
 
-class WeightedJudge(Judge):
+class WeightedJudge(BatchJudge):
     """A judge of weight 0 is only reported. If any other judge gives no score, the mean is null."""
 
     judges: dict[str, JudgeSection] = Field(min_length=1)
@@ -41,9 +42,6 @@ class WeightedJudge(Judge):
     @cached_property
     def _parts(self) -> dict[str, Judge]:
         return {name: build(section) for name, section in self.judges.items()}
-
-    def score(self, group: Group) -> Sequence[Scores]:
-        return self.score_groups([group], JudgeContext())[0]
 
     def score_groups(
         self, groups: Sequence[Group], context: JudgeContext
