@@ -68,7 +68,6 @@ def _anchor(scope: AnchorScope) -> list[str]:
 
 
 def _returns_to_go(turns: pl.DataFrame, gamma: float) -> pl.Series:
-    """Computes each turn's discounted return-to-go."""
     returns = [0.0] * len(turns)
     later: dict[tuple[object, object], float] = {}
     rows = turns.select(*EPISODE, "turn", rewards(turns)).with_row_index()

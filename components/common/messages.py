@@ -79,10 +79,6 @@ def prompt_id(prompt: str) -> str:
     return f"{derive_seed(folded(prompt)):016x}"
 
 
-def first_prompt(messages: Sequence[Message]) -> str:
-    return next((text_of(message) for message in messages if message["role"] == "user"), "")
-
-
 def opening(messages: Sequence[Message]) -> str:
     """Joins the first user messages, reading past a greeting. With none, uses the system prompt."""
     texts: list[str] = []

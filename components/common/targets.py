@@ -30,10 +30,6 @@ def sections_in(value: Any) -> Iterator[Section]:
             yield from sections_in(member)
 
 
-def modules_of(section: Section | None) -> list[str]:
-    return [str(resolve(found)[0].__module__) for found in sections_in(section)]
-
-
 def resolve(section: Section) -> tuple[Any, Section]:
     settings = dict(section)
     name = settings.pop("_target_", None)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO, Any
 
+from components.common.errors import RollforgeError
 from components.io.bad_records import Unreadable
 
 MAX_CHARACTERS = 16_000_000
@@ -36,14 +37,6 @@ class RawRecord:
     fault: str | None = None
 
 
-class LostPosition(Unreadable):
-    """The reader cannot tell where the next record starts after a bad one."""
-
-    def __init__(self, line: int, cause: str) -> None:
-        super().__init__(cause)
-        self.line = line
-
-
 def parse_json(text: str) -> Any:
     """Parses JSON that a record holds as a string, with the same limits as for a record."""
     try:
@@ -55,6 +48,10 @@ def parse_json(text: str) -> Any:
     if _too_deep(value, text):
         raise Unreadable(_TOO_DEEP)
     return fix_surrogates(value, text)
+
+
+def too_long() -> str:
+    return f"the record is over {MAX_CHARACTERS:,} characters"
 
 
 def fix_surrogates(value: Any, text: str) -> Any:
@@ -75,8 +72,8 @@ def fix_surrogates(value: Any, text: str) -> Any:
 class JsonStream:
     """Keeps about one record in memory, and continues with the next record after a bad one."""
 
-    def __init__(self, text: IO[str]) -> None:
-        self._text = text
+    def __init__(self, text: IO[str], name: str) -> None:
+        self._text, self._name = text, name
         self._buffer, self._at, self._line = "", 0, 1
         self._indent = ""  # The indent of the line on which the current record starts.
         self._pretty_indent: str | None = None  # The last good record's indent, if multi-line.
@@ -101,9 +98,7 @@ class JsonStream:
             except json.JSONDecodeError as error:
                 at_end = error.msg.startswith("Unterminated") or len(self._buffer) - error.pos < 8
                 if at_end and len(self._buffer) - self._at > MAX_CHARACTERS:
-                    return self._skip_bad_record(
-                        f"the record is over {MAX_CHARACTERS:,} characters"
-                    )
+                    return self._skip_bad_record(too_long())
                 if not (at_end and self._fill()):
                     return self._skip_bad_record(self._explain(error, at_end), last=at_end)
             except RecursionError:
@@ -116,8 +111,7 @@ class JsonStream:
                 if isinstance(value, dict):
                     self._pretty_indent = self._indent if self._line > line else None
                 if len(text) > MAX_CHARACTERS:
-                    fault = f"the record is over {MAX_CHARACTERS:,} characters"
-                    return RawRecord(line, text[:_EXCERPT], fault=fault)
+                    return RawRecord(line, text[:_EXCERPT], fault=too_long())
                 return RawRecord(line, text, value, _TOO_DEEP if _too_deep(value, text) else None)
 
     def _explain(self, error: json.JSONDecodeError, at_end: bool) -> str:
@@ -147,9 +141,8 @@ class JsonStream:
             # pretty-printed record, an object that starts like a record is only a nested one.
             nested = indent is not None and (found or last)
             if lost or (another and not nested and another.search(self._buffer, self._at, end)):
-                raise LostPosition(
-                    line, f"{cause}, and the records that follow it cannot be told apart"
-                )
+                cause += ", and the records that follow it cannot be told apart"
+                raise RollforgeError(f"{self._name}:{line}: {cause}")
             self._advance(end if found else max(self._at, end - 200))
             if found:
                 self._in_array = self._in_array and not text.rstrip().endswith("}]")

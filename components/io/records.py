@@ -16,11 +16,11 @@ from components.io.files import FORMAT_VERSION
 from components.io.json_stream import (
     MAX_CHARACTERS,
     JsonStream,
-    LostPosition,
     NotANumber,
     RawRecord,
     fix_surrogates,
     parse_json,
+    too_long,
 )
 
 Item = TypeVar("Item")
@@ -43,8 +43,6 @@ def read_records(path: Path, convert: Callable[[Record, str], Item]) -> Iterator
                 except Unreadable as fault:
                     text = found.text.encode(errors="replace").decode()
                     yield BadRecord(place, str(fault), text)
-    except LostPosition as lost:
-        raise RollforgeError(f"{path}:{lost.line}: {lost}") from lost
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise RollforgeError(f"{path}: the gzip stream is cut off or damaged: {error}") from error
     except OSError as error:
@@ -122,7 +120,7 @@ def _values(file: io.BufferedReader, path: Path) -> Iterator[RawRecord]:
     unpacked = gzip.GzipFile(fileobj=file) if start.startswith(b"\x1f\x8b") else file
     encoding = json.detect_encoding(unpacked.peek(4)[:4])
     with io.TextIOWrapper(unpacked, encoding, "rollforge.mark") as text:
-        yield from JsonStream(text)
+        yield from JsonStream(text, str(path))
 
 
 def _parquet_rows(file: IO[bytes], path: Path) -> Iterator[RawRecord]:
@@ -140,7 +138,7 @@ def _parquet_rows(file: IO[bytes], path: Path) -> Iterator[RawRecord]:
             text = json.dumps(_without_nulls(row), default=str)
             try:
                 if len(text) > MAX_CHARACTERS:
-                    raise Unreadable(f"the record is over {MAX_CHARACTERS:,} characters")
+                    raise Unreadable(too_long())
                 yield RawRecord(line, text, parse_json(text))
             except Unreadable as fault:
                 yield RawRecord(line, text[:20_000], fault=str(fault))

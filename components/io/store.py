@@ -43,7 +43,8 @@ class Store:
         with self.scratch_folder() as folder:
             write(folder)
             digests = tuple(parent.digest for parent in parents)
-            files = _file_digests(folder)
+            paths = sorted(path for path in folder.rglob("*") if path.is_file())
+            files = {path.relative_to(folder).as_posix(): file_digest(path) for path in paths}
             digest = json_digest([kind, digests, files])
             artifact = Artifact(digest=digest, kind=kind, parents=digests, info=info or {})
             write_json(folder / MANIFEST, artifact.model_dump() | {"files": files})
@@ -129,8 +130,3 @@ def read_manifest(folder: Path) -> Artifact:
         return Artifact(**read_json(folder / MANIFEST))
     except ValidationError as error:
         raise DamagedFile(f"{folder / MANIFEST}: damaged") from error
-
-
-def _file_digests(folder: Path) -> dict[str, str]:
-    files = sorted(path for path in folder.rglob("*") if path.is_file())
-    return {path.relative_to(folder).as_posix(): file_digest(path) for path in files}

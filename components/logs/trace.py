@@ -88,10 +88,6 @@ def one_line(text: str) -> str:
     return " ".join(text.split())
 
 
-def is_trace(start: str) -> bool:
-    return start.lstrip("\ufeff \t\r\n").startswith(("#weave", "#subagent", "#startblock"))
-
-
 def read_traces(text: str, name: str) -> Iterator[tuple[str, Trace] | BadRecord]:
     """Yields each trace with its file:line. After a bad one, reading resumes at `#weave`."""
     first = 1

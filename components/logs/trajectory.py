@@ -1,9 +1,10 @@
 """`Trajectory` is one episode as a log stores it: messages and metadata, but no token ids."""
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
-from components.common.messages import Message, ToolSchema, first_prompt, opening, prompt_id
+from components.common.messages import Message, ToolSchema, opening, prompt_id, text_of
 from components.types import Episode, Turn
 
 
@@ -26,7 +27,7 @@ class Trajectory:
 
     @property
     def prompt_id(self) -> str:
-        return prompt_id(first_prompt(self.messages))
+        return prompt_id(next((text_of(m) for m in self.messages if m["role"] == "user"), ""))
 
     def record(self) -> dict[str, Any]:
         """Returns a record in OpenAI's chat format, with the other fields beside `messages`."""
@@ -35,13 +36,9 @@ class Trajectory:
 
     def episode(self, group: int = 0, index: int = 0) -> Episode:
         """Converts the log to an `Episode` without token ids, for judges to score."""
-        ends = [
-            at + 1 for at, message in enumerate(self.messages) if message["role"] == "assistant"
-        ]
+        ends = [at for at, m in enumerate(self.messages, start=1) if m["role"] == "assistant"]
         starts = [0, *ends[:-1]]
-        turns = [
-            Turn.without_ids(self.messages[a:b]) for a, b in zip(starts, ends[:-1], strict=False)
-        ]
+        turns = [Turn.without_ids(self.messages[start:end]) for start, end in pairwise(starts)]
         turns.append(Turn.without_ids(self.messages[starts[-1] :], self.reward or 0.0))
         return Episode(
             self.task,

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from components.io.bad_records import BadRecord, Unreadable
 from components.io.text_files import read_text
-from components.logs.trace import is_trace, read_traces
+from components.logs.trace import read_traces
 from components.logs.trace_chat import episodes
 from components.logs.trajectory import Trajectory
 
@@ -17,7 +17,8 @@ _MAX_BYTES = 500_000_000
 def matches_file(path: Path) -> bool:
     with suppress(OSError), path.open("rb") as file:  # `read_records` reports the error.
         start = file.read(4096)
-        return is_trace(start.decode(json.detect_encoding(start), "replace"))
+        text = start.decode(json.detect_encoding(start), "replace").lstrip("\ufeff \t\r\n")
+        return text.startswith(("#weave", "#subagent", "#startblock"))
     return False
 
 
