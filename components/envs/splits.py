@@ -1,7 +1,6 @@
 """Splits problems into train, proxy (validation) and held-out sets by a hash of their ids."""
 
 import random
-from collections.abc import Callable
 
 from components.common.errors import RollforgeError
 from components.common.seeds import derive_seed
@@ -22,44 +21,29 @@ def split_of(problem: Problem) -> Split:
 
 def training_problems(env: BaseEnv, count: int, seed: int, step: int) -> list[Problem]:
     """Returns distinct training problems for one step."""
-    return _distinct(
-        env,
-        count,
-        random.Random(derive_seed("problems", seed, step)),
-        "train",
-        lambda problem: env.admits(problem, step),
-        f"training problems for step {step}; lower rollout.groups or widen the env's settings",
-    )
+    rng = random.Random(derive_seed("problems", seed, step))
+    return _distinct(env, "train", count, rng, step)
 
 
 def bank(env: BaseEnv, split: Split, size: int) -> list[Problem]:
     """Returns a fixed evaluation set. A smaller bank is a prefix of a larger one."""
-    return _distinct(
-        env,
-        size,
-        random.Random(derive_seed(_SALT, split)),
-        split,
-        lambda _: True,
-        f"{split} problems; lower the bank's size under evaluation or widen the env's settings",
-    )
+    return _distinct(env, split, size, random.Random(derive_seed(_SALT, split)), step=None)
 
 
 def _distinct(
-    env: BaseEnv,
-    count: int,
-    rng: random.Random,
-    split: Split,
-    admitted: Callable[[Problem], bool],
-    wanted: str,
+    env: BaseEnv, split: Split, count: int, rng: random.Random, step: int | None
 ) -> list[Problem]:
-    def usable(problem: Problem) -> bool:
-        return (env.own_splits or split_of(problem) == split) and admitted(problem)
+    """A bank has no `step`, so the difficulty schedule does not apply to it."""
 
+    def usable(problem: Problem) -> bool:
+        in_split = env.own_splits or split_of(problem) == split
+        return in_split and (step is None or env.admits(problem, step))
+
+    wanted = f"{split} problems" if step is None else f"training problems for step {step}"
     if (listed := env.all_problems()) is not None:
         fitting = sorted({p.id: p for p in listed if usable(p)}.values(), key=lambda p: p.id)
         if not fitting:
-            kind = wanted.partition(";")[0]
-            raise RollforgeError(f"the env's {len(listed)} problems hold no {kind}; add more")
+            raise RollforgeError(f"the env's {len(listed)} problems hold no {wanted}; add more")
         rng.shuffle(fitting)
         return fitting[:count]
     found: dict[str, Problem] = {}
@@ -69,5 +53,9 @@ def _distinct(
         if problem.id not in found and usable(problem):
             found[problem.id], misses = problem, 0
         elif (misses := misses + 1) > _MAX_MISSES:
-            raise RollforgeError(f"the env gave only {len(found)} of {count} distinct {wanted}")
+            setting = "the bank's size under evaluation" if step is None else "rollout.groups"
+            raise RollforgeError(
+                f"the env gave only {len(found)} of {count} distinct {wanted}; lower {setting} or "
+                "widen the env's settings"
+            )
     return list(found.values())

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import cast
 
 from components.common.errors import RollforgeError
 from components.envs.sokoban.board import MOVES, Board, Cell, reachable, shifted
@@ -42,24 +43,19 @@ def render(board: Board) -> str:
 
 def parse_board(text: str) -> Board:
     boards = parse_boards(text, "board")
+    if bad := [board for board in boards if isinstance(board, BadRecord)]:
+        raise RollforgeError(str(bad[0]))
     if len(boards) > 1:
         raise RollforgeError(f"board: expected one board, found {len(boards)}")
-    return boards[0]
+    return cast(Board, boards[0])
 
 
 def read_boards(path: Path) -> list[Board | BadRecord]:
-    return _boards(read_text(path, MAX_FILE_BYTES), str(path))
+    return parse_boards(read_text(path, MAX_FILE_BYTES), str(path))
 
 
-def parse_boards(text: str, source: str) -> list[Board]:
+def parse_boards(text: str, source: str) -> list[Board | BadRecord]:
     """Returns every board in `text`. Blank lines, `;` comments and titles separate boards."""
-    found = _boards(text, source)
-    if bad := [board for board in found if isinstance(board, BadRecord)]:
-        raise RollforgeError(str(bad[0]))
-    return [board for board in found if isinstance(board, Board)]
-
-
-def _boards(text: str, source: str) -> list[Board | BadRecord]:
     boards: list[Board | BadRecord] = []
     for lines in _blocks(text, source):
         try:

@@ -8,6 +8,7 @@ from components.common.errors import RollforgeError
 from components.envs.sokoban.generator import generate
 from components.envs.sokoban.notation import parse_board, parse_boards, read_boards, render
 from components.envs.sokoban.replies import parse_reply
+from components.io.bad_records import BadRecord
 
 OURS = "######\n#P_X_#\n#_√O_#\n######"
 XSB = "######\n#@ $ #\n# *. #\n######"
@@ -51,24 +52,24 @@ def test_files_as_people_save_them_give_the_same_boards(tmp_path, text, encoding
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "f: no board found"),
-        ("; 1\n#####\n#P?O#\n#####", r"f:3: unknown symbol '\?' in column 3"),
-        ("#####\n#pxo#\n#####", "f:2: unknown symbol 'p'"),
-        ("#####\n#_XO#\n#####", "f:1: the board has 0 players"),
-        (f"{OURS}\n{OURS}", "f:1: the board has 2 players"),
-        (f"{OURS}\n\n#####\n#PXX#\n#####", "f:6: the board has 2 boxes and 0 targets"),
-        ("####\n#P√#\n####", "f:1: the board is already solved"),
-        ("#####\n#PXO_\n#####", "f:2: the outer wall has a gap in column 5"),
-        ("#####\n#PXO#", "f:2: the outer wall has a gap"),
-        ("######\n#PX#O#\n######", "f:2: the box or target in column 5 is walled off"),
-        ("######\n#@$. #\n#    x\n######", "f:3: unknown symbol 'x'"),
-        (f"{OURS}\n\n6#|#@-$.#|6#", "f:6: run-length boards are not read"),
-        ("#" * 101, "f:1: the board is 1x101"),
+        ("", "board: no board found"),
+        ("; 1\n#####\n#P?O#\n#####", r"board:3: unknown symbol '\?' in column 3"),
+        ("#####\n#pxo#\n#####", "board:2: unknown symbol 'p'"),
+        ("#####\n#_XO#\n#####", "board:1: the board has 0 players"),
+        (f"{OURS}\n{OURS}", "board:1: the board has 2 players"),
+        (f"{OURS}\n\n#####\n#PXX#\n#####", "board:6: the board has 2 boxes and 0 targets"),
+        ("####\n#P√#\n####", "board:1: the board is already solved"),
+        ("#####\n#PXO_\n#####", "board:2: the outer wall has a gap in column 5"),
+        ("#####\n#PXO#", "board:2: the outer wall has a gap"),
+        ("######\n#PX#O#\n######", "board:2: the box or target in column 5 is walled off"),
+        ("######\n#@$. #\n#    x\n######", "board:3: unknown symbol 'x'"),
+        (f"{OURS}\n\n6#|#@-$.#|6#", "board:6: run-length boards are not read"),
+        ("#" * 101, "board:1: the board is 1x101"),
     ],
 )
 def test_a_malformed_board_is_refused_with_its_line_and_cause(text, message):
     with pytest.raises(RollforgeError, match=message):
-        parse_boards(text, "f")
+        parse_board(text)
 
 
 def test_a_file_that_is_missing_or_not_text_is_refused(tmp_path):
@@ -87,7 +88,8 @@ def test_a_typo_in_one_board_never_drops_it_silently(at, symbol):
     except RollforgeError as error:
         assert str(error).startswith("f:")
     else:
-        assert len(boards) == 2
+        bad = [str(board) for board in boards if isinstance(board, BadRecord)]
+        assert bad[0].startswith("f:") if bad else len(boards) == 2
 
 
 @seeded
