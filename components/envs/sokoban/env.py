@@ -1,6 +1,7 @@
 """Sokoban as a text environment."""
 
 import random
+import re
 from functools import lru_cache
 from pathlib import Path
 from typing import Literal, Self
@@ -14,10 +15,12 @@ from components.envs.sokoban.game import MOVE_COST, play
 from components.envs.sokoban.generator import generate
 from components.envs.sokoban.notation import parse_board, read_boards, render
 from components.envs.sokoban.observations import OBSERVATIONS
-from components.envs.sokoban.replies import format_reply, parse_reply
 from components.envs.sokoban.solver import solve
 from components.io.bad_records import BadRecord
 from components.types import Problem
+
+_THINKING_THEN_ANSWER = re.compile(r"</think>\s*<answer>")
+_TAGS = re.compile(r"</?(think|answer)>")
 
 
 class DifficultyLimit(Settings):
@@ -118,6 +121,28 @@ class SokobanGame:
             if step.done:
                 break
         return Step(reward, self._board.solved, self._board.solved, valid)
+
+
+def parse_reply(reply: str, limit: int) -> tuple[list[str], bool]:
+    """Returns the moves in `<think>..</think><answer>Up || Left</answer>`, and whether it is valid.
+
+    The first match counts, and moves past `limit` are ignored. An unknown move, or no move at all,
+    makes the reply invalid, but its known moves still run.
+    """
+    start = _THINKING_THEN_ANSWER.search(reply.partition("<think>")[2])
+    if start is None:
+        return [], False
+    answer, closed, _ = start.string[start.end() :].partition("</answer>")
+    if not closed:
+        return [], False
+    names = [name.strip().capitalize() for name in _TAGS.sub("", answer).split("||")]
+    names = [name for name in names if name][:limit]
+    moves = [name for name in names if name in MOVES]
+    return moves, bool(moves) and moves == names
+
+
+def format_reply(moves: list[str]) -> str:
+    return f"<think></think><answer>{' || '.join(moves)}</answer>"
 
 
 def _progress(before: Board, after: Board) -> int:

@@ -1,18 +1,25 @@
-"""The base class of envs whose tasks are done by calling tools."""
+"""The base class of envs whose tasks are done by calling tools, and the env of a user's own."""
 
+import random
 from abc import abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
 
+from components.common.errors import RollforgeError
 from components.common.messages import Message
+from components.common.targets import Section, named_function, resolve
 from components.envs.base import BaseEnv
 from components.envs.tools.task import Task, read_tasks
 from components.envs.tools.toolbox import Function, Toolbox
-from components.io.bad_records import BadRecord
+from components.io.bad_records import BadRecord, split_off_bad
+from components.io.text_files import user_path
 from components.types import Problem
+
+Named = Annotated[Section, BeforeValidator(named_function)]
 
 
 class ToolEnv(BaseEnv):
@@ -45,3 +52,44 @@ class ToolEnv(BaseEnv):
 
     def needs_criteria(self) -> bool:
         return True
+
+
+class OwnTasksEnv(ToolEnv):
+    """A user's own tool functions, and a file of tasks."""
+
+    tasks: str = Field(min_length=1)  # The path of the file of tasks.
+    tools: tuple[Named, ...] = ()
+    check: Named | None = None  # If set, check(task, messages) must also return true.
+    max_bad_share: float = Field(0.2, ge=0, le=1)
+
+    def functions(self, task: Task) -> Sequence[Function]:
+        return [resolve(tool)[0] for tool in self.tools]
+
+    def succeeded(self, task: Task, messages: Sequence[Message]) -> bool:
+        done = task.is_done(messages)
+        return done and (self.check is None or bool(resolve(self.check)[0](task, messages)))
+
+    def needs_criteria(self) -> bool:
+        return self.check is None
+
+    def files(self) -> list[Path]:
+        return [user_path(self.tasks)]
+
+    def all_problems(self) -> list[Problem]:
+        return self._problems
+
+    def warnings(self) -> list[str]:
+        repeats = len(self._problems) - len({problem.id for problem in self._problems})
+        note = f"{self.tasks}: {repeats} tasks repeat another's prompt, and only the last is used"
+        return [note] if repeats else []
+
+    def draw(self, rng: random.Random) -> Problem:
+        return rng.choice(self._problems)
+
+    @cached_property
+    def _problems(self) -> list[Problem]:
+        found = self.read_problems(user_path(self.tasks))
+        problems: list[Problem] = split_off_bad(found, self.max_bad_share, "env")[0]
+        if not problems:
+            raise RollforgeError(f"env.tasks={self.tasks}: the file holds no task")
+        return problems

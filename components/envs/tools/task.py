@@ -31,10 +31,6 @@ class Task:
     # Tools and checks see it; the model does not.
     data: dict[str, Any] = field(default_factory=dict)
 
-    @property
-    def has_criteria(self) -> bool:
-        return bool(self.answer is not None or self.keywords or self.forbidden or self.must_call)
-
     def is_done(self, messages: Sequence[Message]) -> bool:
         answer = answer_of(messages)
         worked = {m.get("name") for m in messages if m["role"] == "tool" and not m.get("is_error")}
@@ -85,10 +81,9 @@ def _task(record: Record, need_criteria: bool) -> Task:
     answer = string(given.pop("answer"), "answer") if "answer" in given else None
     keywords, forbidden, must_call = (_phrases(given.pop(key, []), key) for key in _LISTS)
     data = given.pop("data") if isinstance(given.get("data"), dict) else {}
-    task = Task(prompt, kind, answer, keywords, forbidden, must_call, given | data)
-    if need_criteria and not task.has_criteria:
+    if need_criteria and answer is None and not (keywords or forbidden or must_call):
         raise Unreadable("nothing could fail this task; give it an answer or keywords")
-    return task
+    return Task(prompt, kind, answer, keywords, forbidden, must_call, given | data)
 
 
 def _phrases(value: Any, name: str) -> list[str]:

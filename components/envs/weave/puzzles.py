@@ -1,11 +1,21 @@
 """Small puzzles, so that the proxy and held-out tasks have tools that training never saw."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from components.envs.weave.world import World
 
 _WAYS = {"north": (0, 1), "south": (0, -1), "east": (1, 0), "west": (-1, 0)}
 _COLOURS = ("red", "green", "blue", "white")
+_FILE = "solution.py"
+# Each entry has a function's name, its description, its wrong body, and a correct version.
+_FAULTS: tuple[tuple[str, str, str, Callable[[int, int], int]], ...] = (
+    ("total", "the sum of a and b", "a - b", lambda a, b: a + b),
+    ("area", "a times b", "a + b", lambda a, b: a * b),
+    ("larger", "the larger of a and b", "min(a, b)", max),
+    ("gap", "how far apart a and b are", "a - b", lambda a, b: abs(a - b)),
+    ("left_over", "the remainder of a over b", "a // b", lambda a, b: a % b),
+    ("perimeter", "the way round an a by b box", "a + b", lambda a, b: 2 * (a + b)),
+)
 
 
 def _one_of(name: str, known: Collection[str]) -> str:
@@ -113,3 +123,22 @@ class Towers(World):
         given.append(taken.pop())
         self.solved = len(self._pegs[self._goal]) == self._discs or None
         return f"disc {given[-1]} is on {target}"
+
+
+class Repair(World):
+    """One line of the file is wrong. The tests are outside the agent's folder."""
+
+    task = f"Repair {_FILE} until its tests pass."
+    tools = ()
+    tool_sets = ("editor",)
+
+    def begin(self) -> None:
+        self._name, self._meaning, wrong, right = self.rng.choice(_FAULTS)
+        self.files = {_FILE: f"def {self._name}(a, b):\n    return {wrong}\n"}
+        low, high = sorted(self.rng.sample(range(3, 40), 2))
+        cases = [(low, high), (high, low), (high + 41, 7)]
+        call = f"__import__('solution').{self._name}"
+        self.tests = [[f"{call}{case}", right(*case)] for case in cases]
+
+    def observe(self) -> str:
+        return f"{self._name}(a, b) should give {self._meaning}."

@@ -10,9 +10,7 @@ class World(ABC):
     task: ClassVar[str]
     # The methods that are tools. One that raises must change nothing.
     tools: ClassVar[tuple[str, ...]]
-    tool_sets: ClassVar[
-        tuple[str, ...]
-    ] = ()  # Other tool sets that the task needs, such as "editor".
+    tool_sets: ClassVar[tuple[str, ...]] = ()  # It also needs these, such as "editor".
 
     def __init__(self, rng: random.Random) -> None:
         self.rng = rng

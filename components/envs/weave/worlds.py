@@ -1,9 +1,7 @@
 """The built-in tasks, by the names that a bootstrap gives to `use`."""
 
-from components.envs.weave.desk import Desk
-from components.envs.weave.games import Cipher, Number, TicTacToe
-from components.envs.weave.puzzles import Jugs, Lamps, Maze, Towers
-from components.envs.weave.repair import Repair
+from components.envs.weave.games import Cipher, Desk, Number, TicTacToe
+from components.envs.weave.puzzles import Jugs, Lamps, Maze, Repair, Towers
 from components.envs.weave.world import World
 
 WORLDS: dict[str, type[World]] = {

@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from components.common.errors import RollforgeError
+from components.envs.sokoban.env import parse_reply
 from components.envs.sokoban.generator import generate
 from components.envs.sokoban.notation import parse_board, parse_boards, read_boards, render
-from components.envs.sokoban.replies import parse_reply
 from components.io.bad_records import BadRecord
 
 OURS = "######\n#P_X_#\n#_√O_#\n######"

@@ -8,10 +8,10 @@ from components.common.errors import RollforgeError
 from components.envs.baseline import random_outcomes
 from components.envs.sokoban import Sokoban, SokobanEnv, solver
 from components.envs.sokoban.board import MOVES
+from components.envs.sokoban.env import format_reply
 from components.envs.sokoban.generator import generate
 from components.envs.sokoban.notation import parse_board
 from components.envs.sokoban.observations import OBSERVATIONS
-from components.envs.sokoban.replies import format_reply
 from components.envs.sokoban.solver import solve
 from components.types import Problem
 from tests.support import close_to, reference_cases

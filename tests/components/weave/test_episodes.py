@@ -13,7 +13,7 @@ from components.agents.weave.episode import action_shares
 from components.common.errors import RollforgeError
 from components.envs import splits
 from components.envs.weave import WeaveEnv
-from components.envs.weave.desk import Desk
+from components.envs.weave.games import Desk
 from components.envs.weave.worlds import WORLDS
 from components.logs.trace import Block, Trace
 from tests.weave import Scripted, bodies, bootstrap, last, run
