@@ -11,8 +11,7 @@ from components.common.settings import Settings
 from components.common.targets import Section, resolve
 from components.envs.baseline import random_outcomes
 from components.evaluation.banks import LOSS, PREFERENCE
-from components.evaluation.benchmark import benchmark
-from components.evaluation.statistics import score
+from components.evaluation.statistics import benchmark, score
 from components.io.episodes import write_episodes
 from components.io.files import read_json, write_json
 from components.io.store import Store

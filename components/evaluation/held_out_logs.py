@@ -65,7 +65,7 @@ class LogScorer:
         limit = self._examples.limit
         for sequence in encode(self.model.chat, log.messages, log.tools):
             for start, end, message in sequence.replies:
-                if message.get("tool_calls") and any(sequence.whole.weights[start:end]):
+                if message.get("tool_calls") and any(sequence.weights[start:end]):
                     room = min(end - start + _SLACK_TOKENS, limit // 3)
                     yield sequence.context(start, limit, room), room, log.tools, message
 

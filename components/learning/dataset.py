@@ -71,7 +71,7 @@ class ExampleWriter:
             return []
         windows = [window for sequence in sequences for window in sequence.windows(self.limit)]
         self.counts["nothing_to_learn"] += not windows
-        self.counts["in_windows"] += any(len(s.whole.ids) > self.limit for s in sequences)
+        self.counts["in_windows"] += any(len(s.ids) > self.limit for s in sequences)
         self.counts["cut_prompts"] += any(s.cuts_prompt(self.limit) for s in sequences)
         return windows
 
@@ -83,8 +83,8 @@ class ExampleWriter:
         if chosen is None or rejected is None:
             return None
         both = chosen, rejected
-        if all(len(side) == 1 and len(side[0].whole.ids) <= self.limit for side in both):
-            windows = [side[0].whole for side in both]
+        if all(len(side) == 1 and len(side[0].ids) <= self.limit for side in both):
+            windows = [Window(side[0].ids, side[0].weights) for side in both]
         else:
             replies = [[(s, *reply) for s in side for reply in s.replies] for side in both]
             fork = _first_difference(*([message for *_, message in side] for side in replies))

@@ -1,7 +1,7 @@
-"""The settings of the optimizer, its schedule, the learner's processes and training on logs."""
+"""The settings of rollouts, the optimizer, the learner's processes and training on logs."""
 
 import math
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import (
     Field,
@@ -13,6 +13,34 @@ from pydantic import (
 )
 
 from components.common.settings import Settings
+
+
+class Ramp(Settings):
+    until_step: PositiveInt
+    groups: PositiveInt
+
+
+class RolloutSettings(Settings):
+    groups: PositiveInt = 8
+    ramp: tuple[Ramp, ...] = ()  # Caps on `groups` in the first steps.
+    group_size: int = Field(16, ge=2)
+    temperature: PositiveFloat = 1.0
+    max_staleness: NonNegativeInt = 0  # Above 0, later rollouts overlap the update.
+
+    def groups_at(self, step: int) -> int:
+        return min([self.groups, *(cap.groups for cap in self.ramp if step <= cap.until_step)])
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_truncation(cls, data: Any) -> Any:
+        for key in ("top_p", "top_k", "min_p"):
+            if isinstance(data, dict) and key in data:
+                raise ValueError(
+                    f"rollout.{key} is refused for training: it samples from another distribution "
+                    "than the one that is trained, which skews every ratio. Lower "
+                    "rollout.temperature instead"
+                )
+        return data
 
 
 class LearnerSettings(Settings):

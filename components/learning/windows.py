@@ -11,7 +11,7 @@ from components.types import Ids
 
 @dataclass
 class Window:
-    """A stretch of a chat that is short enough to train on."""
+    """A stretch of a chat, with a loss weight for each token."""
 
     ids: list[int] = field(default_factory=list)
     weights: list[float] = field(default_factory=list)  # A token of weight 0 is not trained on.
@@ -28,24 +28,23 @@ class Window:
 
 
 @dataclass
-class Encoded:
-    """A tokenized chat. If the template rewrites earlier turns, one chat takes several of these."""
+class Encoded(Window):
+    """A whole chat. If the template rewrites earlier turns, one chat takes several of these."""
 
-    whole: Window = field(default_factory=Window)
     # Each entry is a reply's start, its end and its message.
     replies: list[tuple[int, int, Message]] = field(default_factory=list)
 
     def head(self, limit: int) -> list[int]:
         """Returns the first prompt, less its middle if it is longer than half a window."""
-        ids, room = self.whole.ids[: self.replies[0][0]], limit // 2
+        ids, room = self.ids[: self.replies[0][0]], limit // 2
         return ids if len(ids) <= room else ids[: room // 2] + ids[-(room - room // 2) :]
 
     def cuts_prompt(self, limit: int) -> bool:
-        return len(self.whole.ids) > limit and self.replies[0][0] > limit // 2
+        return len(self.ids) > limit and self.replies[0][0] > limit // 2
 
     def context(self, position: int, limit: int, spare: int) -> Ids:
         """Returns the first prompt and the ids just before `position`, leaving `spare` free."""
-        ids, head, room = self.whole.ids, self.head(limit), limit - spare
+        ids, head, room = self.ids, self.head(limit), limit - spare
         start = max(self.replies[0][0], position - room + len(head))
         return tuple(ids[:position] if position <= room else head + ids[start:position])
 
@@ -54,12 +53,12 @@ class Encoded:
         window = Window()
         window.add(self.context(position, limit, spare=limit // 3))
         stop = position + limit - len(window.ids)
-        window.add(self.whole.ids[position:stop], self.whole.weights[position:stop])
+        window.add(self.ids[position:stop], self.weights[position:stop])
         return window
 
     def windows(self, limit: int) -> Iterator[Window]:
         """Trains each token in one window, after the first prompt and some recent context."""
-        ids, weights = self.whole.ids, self.whole.weights
+        ids, weights = self.ids, self.weights
         targets = [at for at, weight in enumerate(weights) if weight]
         while targets:
             first = targets[0]
@@ -114,14 +113,14 @@ def _encode(chat: Chat, messages: Sequence[Message], tools: Sequence[ToolSchema]
         if text is None or not prompt.startswith(text):
             sequences.append(Encoded())
             text = ""
-        whole = sequences[-1].whole
-        whole.add(chat.encode(prompt[len(text) :]))
-        start = len(whole.ids)
-        whole.add(*_weighted(chat, reply, message))
-        sequences[-1].replies.append((start, len(whole.ids), message))
+        sequence = sequences[-1]
+        sequence.add(chat.encode(prompt[len(text) :]))
+        start = len(sequence.ids)
+        sequence.add(*_weighted(chat, reply, message))
+        sequence.replies.append((start, len(sequence.ids), message))
         text = prompt + reply
     for sequence in sequences:
-        sequence.whole.weights[0] = 0.0  # Nothing predicts the first token.
+        sequence.weights[0] = 0.0  # Nothing predicts the first token.
     return sequences
 
 

@@ -10,9 +10,7 @@ from components.common.settings import Settings
 class Lora(Settings):
     rank: PositiveInt = 16
     alpha: PositiveFloat = 32
-    dropout: float = Field(
-        0.0, ge=0, lt=1
-    )  # Only losses with `uses_dropout` apply it, as SFT does.
+    dropout: float = Field(0.0, ge=0, lt=1)  # Only losses with `uses_dropout` apply it.
     targets: tuple[str, ...] | None = Field(None, min_length=1)  # None adapts every linear layer.
 
 

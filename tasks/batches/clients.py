@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from components.agents.play import Played
 from components.common.errors import RollforgeError
 from components.io.files import write_json
-from components.learning.rollout_settings import RolloutSettings
+from components.learning.settings import RolloutSettings
 from components.swarm.pool import Pool
 from components.swarm.server import SwarmServer
 from components.types import POLICY, Artifact, Batch, Batches

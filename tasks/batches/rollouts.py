@@ -8,7 +8,7 @@ from components.agents.play import Played
 from components.common.seeds import derive_seed
 from components.common.targets import build
 from components.envs.splits import training_problems
-from components.learning.rollout_settings import RolloutSettings
+from components.learning.settings import RolloutSettings
 from components.types import Batch, Batches, Problem
 from tasks.banks import make_banks
 from tasks.base import Model

@@ -18,8 +18,7 @@ from components.common.targets import Section, checked, resolve
 from components.envs.weave import WeaveEnv
 from components.judges.weighted import JudgeSection
 from components.learning.guard import EarlyStopSettings, GuardSettings
-from components.learning.rollout_settings import RolloutSettings
-from components.learning.settings import LearnerSettings, TrainSettings
+from components.learning.settings import LearnerSettings, RolloutSettings, TrainSettings
 from components.swarm.pool import SwarmSettings
 from components.types import POLICY, Loss
 from tasks.config.play import PlayConfig, env_class

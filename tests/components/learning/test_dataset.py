@@ -46,7 +46,7 @@ def chat_with(folder, template):
 def trained_text(chat, record):
     log = one(record)
     return "".join(
-        chat.tokenizer.decode([i for i, w in zip(s.whole.ids, s.whole.weights, strict=True) if w])
+        chat.tokenizer.decode([i for i, w in zip(s.ids, s.weights, strict=True) if w])
         for s in encode(chat, log.messages, log.tools)
     )
 
@@ -68,7 +68,7 @@ def test_any_template_shows_tools_and_its_calls_parse_back(smollm2, template):
     assert trained_text(made, log.record()).count("RESULT") == 1  # In the answer alone.
 
     sequence = encode(made, log.messages, log.tools)[0]
-    (start, end, _), ids = sequence.replies[0], tuple(sequence.whole.ids)
+    (start, end, _), ids = sequence.replies[0], tuple(sequence.ids)
     assert ids[:start] == made.encode(made.render(log.messages[:2], log.tools))
     assert ids[end - 1] in made.stop_ids
     reply = made.parse(ids[:start], Completion(ids[start:end], (), "stop"), log.tools)
@@ -131,18 +131,18 @@ def test_weights_of_zero_or_less_are_not_trained(small_chat):
 @pytest.mark.parametrize("seed", range(40))
 def test_windows_train_each_token_once_after_the_head_and_its_own_context(seed):
     rng, sequence = random.Random(seed), Encoded()
-    whole, limit = sequence.whole, rng.randint(32, 120)
+    limit = rng.randint(32, 120)
     for _ in range(rng.randint(1, 8)):
         for weight in (0.0, 1.0):
-            start, length = len(whole.ids), rng.choice([1, 5, 20, 70, 200])
-            whole.add(range(start, start + length), [weight] * length)  # Each id is its place.
-        sequence.replies.append((start, len(whole.ids), {}))
+            start, length = len(sequence.ids), rng.choice([1, 5, 20, 70, 200])
+            sequence.add(range(start, start + length), [weight] * length)  # Each id is its place.
+        sequence.replies.append((start, len(sequence.ids), {}))
     windows = list(sequence.windows(limit))
     trained = [(w, at) for w in windows for at, weight in enumerate(w.weights) if weight]
-    assert [w.ids[at] for w, at in trained] == [i for i in whole.ids if whole.weights[i]]
+    assert [w.ids[at] for w, at in trained] == [i for i in sequence.ids if sequence.weights[i]]
     assert all(at and w.ids[at - 1] == w.ids[at] - 1 for w, at in trained)
     assert all(len(w.ids) <= limit and w.ids[0] == 0 for w in windows)
-    assert len(windows) == 1 or len(whole.ids) > limit
+    assert len(windows) == 1 or len(sequence.ids) > limit
     for start, _, _ in sequence.replies:
         context = sequence.context(start, limit, spare=limit // 3)
         assert (context[0], context[-1], len(context) <= limit - limit // 3) == (0, start - 1, True)
