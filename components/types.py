@@ -8,6 +8,7 @@ a `Loss` says what to minimise on them, and every stored result is an `Artifact`
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self
@@ -150,6 +151,17 @@ class Reply:
         return Turn(self.new_messages, self.prompt_ids, self.completion, reward, state, valid)
 
 
+@dataclass(slots=True)
+class Query:
+    """One call of `ChatModel.reply`."""
+
+    messages: Sequence[Message]
+    tools: Sequence[ToolSchema] | None
+    choices: Sequence[str] | None
+    seed: int
+    previous: Reply | None  # The last reply of this model among `messages`.
+
+
 @dataclass(frozen=True, slots=True)
 class Draft:
     """The start of a reply, or a whole one, which `ChatModel.extend` writes piece by piece."""
@@ -165,9 +177,16 @@ class ChatModel(ABC):
     A call raises `ContextFull` if the chat is too long, and `EndpointError` if an endpoint fails.
     """
 
-    lockstep = False  # True if requests wait until every episode has made one, to repeat exactly.
+    lockstep = False  # True if its sampler waits until every episode has asked, to repeat exactly.
 
-    def __init__(self, temperature: float = 1.0, max_tokens: int = 400) -> None:
+    def __init__(
+        self,
+        serving: AbstractAsyncContextManager[Any] | None = None,
+        temperature: float = 1.0,
+        max_tokens: int = 400,
+    ) -> None:
+        """Opening the model enters `serving`, which gives its `backend`: a sampler or endpoint."""
+        self._serving = serving or nullcontext()
         self.temperature, self.max_tokens = temperature, max_tokens
         self.metrics: dict[str, float] = {}  # The sampler's figures, filled in on exit.
         self.group, self.seed = 0, 0
@@ -175,10 +194,11 @@ class ChatModel(ABC):
         self._chats: list[tuple[list[Message], Reply]] = []
 
     async def __aenter__(self) -> Self:
+        self.backend = await self._serving.__aenter__()
         return self
 
     async def __aexit__(self, *error: Any) -> None:
-        return None
+        await self._serving.__aexit__(*error)
 
     def for_attempt(self, group: int, seed: int = 0) -> Self:
         """Returns a copy that shares the open model, and has its own seeds and chat history."""
@@ -204,21 +224,13 @@ class ChatModel(ABC):
                 known, previous = len(chat), earlier
         seed = derive_seed(self.seed, self._calls) if seed is None else seed
         self._calls += 1
-        reply = await self.generate(messages, tools, choices, seed, previous)
+        reply = await self.generate(Query(messages, tools, choices, seed, previous))
         reply.new_messages = (*messages[known:], reply.message)
         self._chats.append(([*messages, reply.message], reply))
         return reply
 
     @abstractmethod
-    async def generate(
-        self,
-        messages: Sequence[Message],
-        tools: Sequence[ToolSchema] | None,
-        choices: Sequence[str] | None,
-        seed: int,
-        previous: Reply | None,
-    ) -> Reply:
-        """Implements `reply`. `previous` is the last reply of this model among `messages`."""
+    async def generate(self, query: Query) -> Reply: ...
 
     # Only agents that search over replies, such as weave, need the four methods below.
 
@@ -282,6 +294,7 @@ class Attempt:
 class Agent(Settings):
     """A problem and a `ChatModel` for each role in; episodes out. Its fields are its settings."""
 
+    plays: ClassVar[type] = object  # The base class of the envs that it can play.
     max_concurrent: ClassVar[int | None] = None  # Limits how many attempts are played at once.
 
     context: Literal["state", "history"] = "state"  # Whether a game's prompt has earlier turns.
@@ -306,6 +319,9 @@ class Agent(Settings):
 
     def check(self, env: Any) -> None:
         """Raises ValueError if this agent cannot play `env`."""
+        if not isinstance(env, self.plays):
+            wanted = f"{type(self).__name__} plays a subclass of {self.plays.__name__}"
+            raise ValueError(f"{wanted}, and {type(env).__name__} is not one")
 
     def for_scoring(self) -> Self:
         """Returns the agent to evaluate with, without settings that only serve training."""

@@ -1,14 +1,13 @@
 """Making one round of weave traces: play -> judge -> sleep, and then the logs to learn from."""
 
-from collections.abc import Callable, Coroutine, Sequence
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from components.agents.collector import CollectSettings
 from components.agents.weave import sleep as sleeping
-from components.agents.weave.episode import play_traces
+from components.agents.weave.episode import Work, play, run_jobs
 from components.agents.weave.sleep import SleepSettings
 from components.common.errors import RollforgeError
 from components.common.seeds import derive_seed
@@ -22,6 +21,7 @@ from components.logs.journal import write_all
 from components.logs.trace import Trace, read_traces
 from components.logs.trajectory import Trajectory
 from components.sampling.chat_models import EndpointChatModel
+from components.sampling.endpoint import Endpoint
 from components.types import POLICY, Artifact, ChatModel, Problem
 from tasks.collect import LOGS
 from tasks.judge import judge_context
@@ -46,21 +46,18 @@ class TraceRound(Settings):
         env = current_run().build(self.env)
         return training_problems(env, self.collect.tasks, self.seed, self.number)
 
-    def in_batches(
-        self, work: Callable[[Any, ChatModel, Any], Coroutine[Any, Any, Any]], items: Sequence[Any]
-    ) -> list[Trace]:
-        """Calls `work(env, model, batch)` on each batch of `items`, and joins the traces."""
+    def in_batches(self, work: Work, jobs: Sequence[tuple[Any, ...]]) -> list[Trace]:
         run, settings = current_run(), self.collect
         limits = settings.temperature, 1  # Each block sets its own limit on tokens.
         traces: list[Trace] = []
-        for start in range(0, len(items), settings.batch):
+        for start in range(0, len(jobs), settings.batch):
             with models_in_memory({POLICY: self.player} if self.player else {}) as models:
                 if settings.endpoint:
-                    model: ChatModel = EndpointChatModel(settings.endpoint, *limits)
+                    model: ChatModel = EndpointChatModel(Endpoint(settings.endpoint), *limits)
                 else:
                     model = models[POLICY].chat_model(*limits)
-                batch = items[start : start + settings.batch]
-                traces += run.interrupt.run(work(run.build(self.env), model, batch)) or []
+                batch = jobs[start : start + settings.batch]
+                traces += run.interrupt.run(run_jobs(work, run.build(self.env), model, batch))
         return traces
 
     def check_failures(self, traces: list[Trace]) -> None:
@@ -95,7 +92,7 @@ def write_traces(round: TraceRound, jobs: list[tuple[int, int]]) -> Artifact:
     problems = round.problems()
     attempts = [(problems[at], index) for at, index in jobs]
     seeded = [(p, derive_seed(round.seed, "weave", round.number, p.id, i)) for p, i in attempts]
-    traces = round.in_batches(play_traces, seeded)
+    traces = round.in_batches(play, seeded)
     for trace, (problem, index) in zip(traces, attempts, strict=True):
         trace.facts["id"] = f"{problem.id}-{index}"
     round.check_failures(traces)
@@ -117,12 +114,12 @@ def sleep(
 ) -> Artifact:
     """Reviews each trace against the `values`, and plays some tasks again with a value in mind."""
     traces, problems = _read(judged), {problem.id: problem for problem in round.problems()}
-    round.in_batches(partial(sleeping.review_traces, values=values), traces)
+    round.in_batches(sleeping.review, [(trace, values) for trace in traces])
     round.check_failures(traces)
     chosen = sleeping.to_rehearse(traces, SleepSettings(values=values, rehearsals=rehearsals))
     seed = derive_seed(round.seed, round.number)
-    rehearse = partial(sleeping.rehearse_traces, values=values, seed=seed)
-    rehearsed = round.in_batches(rehearse, [(problems[task], value) for task, value in chosen])
+    jobs = [(problems[task], value, values, seed) for task, value in chosen]
+    rehearsed = round.in_batches(sleeping.rehearse, jobs)
     round.check_failures(rehearsed)
     rewards = [trace.facts["reward"] for trace in traces if "reward" in trace.facts]
     info = {

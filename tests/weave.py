@@ -58,7 +58,7 @@ def run(task, model, seed=0, options=None, **settings):
     tutor = WeaveEnv(**settings).tutor
     env = WeaveEnv(**settings).for_scoring().model_copy(update={"tutor": tutor})
     problem = Problem(f"p{seed}", json.dumps({"task": str(task), "seed": seed}))
-    return asyncio.run(play(env, problem, model, seed, **options or {}))
+    return asyncio.run(play(env, model, problem, seed, **options or {}))
 
 
 def bootstrap(folder, setup, first="print('ready')"):

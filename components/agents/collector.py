@@ -18,7 +18,7 @@ from components.logs.inputs import read_file
 from components.logs.journal import append
 from components.logs.trajectory import Trajectory
 from components.sampling.chat_models import EndpointChatModel
-from components.sampling.endpoint import EndpointSettings
+from components.sampling.endpoint import Endpoint, EndpointSettings
 from components.types import POLICY, Agent, Attempt, ChatModel, Episode, JudgeContext
 
 _MIN_ATTEMPTS = 20  # The share of failures is measured against at least this many attempts.
@@ -76,14 +76,13 @@ class Collector:
                 await self._play(self.left[start : start + settings.batch], model)
 
     async def _run_endpoint(self, endpoint: EndpointSettings) -> None:
-        waiting = iter(self.left)
-        model = EndpointChatModel(endpoint, self._settings.temperature, self._agent.max_new_tokens)
+        waiting, limits = iter(self.left), (self._settings.temperature, self._agent.max_new_tokens)
 
         async def work() -> None:
             for attempt in waiting:
                 await self._play([attempt], model)
 
-        async with model:
+        async with EndpointChatModel(Endpoint(endpoint), *limits) as model:
             await together(work() for _ in range(endpoint.concurrency))
 
     async def _play(self, attempts: Sequence[Attempt], model: ChatModel) -> None:

@@ -5,15 +5,13 @@ from collections.abc import Mapping
 from components.common.errors import RollforgeError
 from components.common.messages import Message
 from components.common.seeds import derive_seed
-from components.envs.base import BaseEnv, Env, resolved
+from components.envs.base import Env, resolved
 from components.sampling.endpoint import ContextFull
 from components.types import POLICY, Agent, Attempt, ChatModel, Episode, Turn
 
 
 class GameAgent(Agent):
-    def check(self, env: BaseEnv) -> None:
-        if not isinstance(env, Env):
-            raise ValueError(f"the game agent plays an Env, and {type(env).__name__} is not one")
+    plays = Env
 
     async def play(
         self, env: Env, attempt: Attempt, models: Mapping[str, ChatModel]

@@ -7,9 +7,9 @@ import json
 import random
 from collections.abc import Generator, Sequence
 
-from components.common.messages import Message, ToolSchema, make_call
+from components.common.messages import Message, make_call
 from components.envs.tools.task import Task
-from components.types import ChatModel, Problem, Reply
+from components.types import ChatModel, Problem, Query, Reply
 
 MISTAKES = ("guess", "wrong_field", "wrong_sign", "wrong_answer", "repeat", "bad_json")
 
@@ -22,16 +22,10 @@ class ScriptedChatModel(ChatModel):
         super().__init__()
         self._problems, self._mistake_share = problems, mistake_share
 
-    async def generate(
-        self,
-        messages: Sequence[Message],
-        tools: Sequence[ToolSchema] | None,
-        choices: Sequence[str] | None,
-        seed: int,
-        previous: Reply | None,
-    ) -> Reply:
-        if previous:
-            return Reply(previous.context.send(messages[-1]["content"]), context=previous.context)
+    async def generate(self, query: Query) -> Reply:
+        if query.previous:
+            script = query.previous.context
+            return Reply(script.send(query.messages[-1]["content"]), context=script)
         task, rng = Task.of(self._problems[self.group]), random.Random(self.seed)
         needs = {"wrong_field": "field", "wrong_sign": "sign"}
         possible = [m for m in MISTAKES if m not in needs or needs[m] in task.data]

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from components.common.messages import Message
-from components.envs.base import BaseEnv
 from components.envs.tools import ToolEnv
 from components.envs.tools.task import Task
 from components.envs.tools.toolbox import CallFailed, Toolbox, run_with_timeout
@@ -16,9 +15,7 @@ from components.types import POLICY, Agent, Attempt, ChatModel, Episode, Reply, 
 class ToolAgent(Agent):
     """A failing tool, endpoint or check ends one call or one episode, and never the run."""
 
-    def check(self, env: BaseEnv) -> None:
-        if not isinstance(env, ToolEnv):
-            raise ValueError(f"the tool agent plays a ToolEnv, and {type(env).__name__} is not one")
+    plays = ToolEnv
 
     async def play(
         self, env: ToolEnv, attempt: Attempt, models: Mapping[str, ChatModel]

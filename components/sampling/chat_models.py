@@ -1,20 +1,19 @@
 """The two kinds of `ChatModel`: one over a token sampler, and one over a chat endpoint."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from contextlib import AbstractAsyncContextManager
 from functools import lru_cache
-from typing import Any, Self
+from typing import Any
 
 from components.common.messages import Message, ToolSchema, for_api, text_of
 from components.io.bad_records import Unreadable
 from components.io.chat_messages import read_message
 from components.models.chat import Chat, Rendered
 from components.models.prefix_tree import shared_length
-from components.sampling.endpoint import ContextFull, Endpoint, EndpointError, EndpointSettings
-from components.sampling.lockstep import wait_for_batch
+from components.sampling.endpoint import ContextFull, Endpoint, EndpointError
 from components.sampling.yes_no import answer_in, ask_endpoint, log_odds
-from components.types import ChatModel, Completion, Draft, Ids, Reply, Request, Sampler
+from components.types import ChatModel, Completion, Draft, Ids, Query, Reply, Request, Sampler
 
 log = logging.getLogger(__name__)
 
@@ -22,9 +21,9 @@ _BYTES_PER_TOKEN = 3  # An estimate for code, used where the tokenizer is unknow
 
 
 class SamplerChatModel(ChatModel):
-    """Renders chats with the model's template. Entering it gets a sampler from `serving`."""
+    """Renders chats with the model's template, and keeps the ids that were sampled."""
 
-    sampler: Sampler
+    backend: Sampler
 
     def __init__(
         self,
@@ -32,30 +31,16 @@ class SamplerChatModel(ChatModel):
         serving: AbstractAsyncContextManager[Sampler],
         temperature: float,
         max_tokens: int,
-        lockstep: bool = True,
     ) -> None:
-        super().__init__(temperature, max_tokens)
-        self.chat, self._serving, self.lockstep = chat, serving, lockstep
+        super().__init__(serving, temperature, max_tokens)
+        self.chat = chat
         self._choice_ids = lru_cache(maxsize=256)(chat.choices)  # Games repeat them every turn.
 
-    async def __aenter__(self) -> Self:
-        self.sampler = await self._serving.__aenter__()
-        return self
-
-    async def __aexit__(self, *error: Any) -> None:
-        await self._serving.__aexit__(*error)
-
-    async def generate(
-        self,
-        messages: Sequence[Message],
-        tools: Sequence[ToolSchema] | None,
-        choices: Sequence[str] | None,
-        seed: int,
-        previous: Reply | None,
-    ) -> Reply:
-        earlier = previous.context if previous else None
-        prompt = self.chat.continued(self._render(messages, tools), earlier)
-        completion, text = await self.complete(prompt, choices, seed)
+    async def generate(self, query: Query) -> Reply:
+        tools, choices = query.tools, query.choices
+        earlier = self.chat.followed_by(*query.previous.context) if query.previous else None
+        prompt = self.chat.continued(self._render(query.messages, tools), earlier)
+        completion, text = await self.complete(prompt, choices, query.seed)
         message = {"role": "assistant", "content": text}
         if tools is not None and not choices:
             message = self.chat.parse(prompt.ids, completion, tools)
@@ -66,7 +51,7 @@ class SamplerChatModel(ChatModel):
             tokens=len(prompt.ids) + len(completion.ids),
             truncated=completion.finish_reason == "length",
             starts_in_thinking=not choices and prompt.text.rstrip().endswith("<think>"),
-            context=self.chat.followed_by(prompt, text, completion),
+            context=(prompt, text, completion),  # They are joined only if the chat goes on.
         )
 
     async def complete(
@@ -103,13 +88,11 @@ class SamplerChatModel(ChatModel):
     def fits(self, messages: list[Message], spare: int, limit: int) -> bool:
         return len(self._encode(messages)) + spare <= min(limit, self.chat.max_length or limit)
 
-    async def _sample(
+    def _sample(
         self, prompt: Ids, seed: int, temperature: float, tokens: int, **options: Any
-    ) -> Completion:
-        if self.lockstep:
-            await wait_for_batch()
+    ) -> Awaitable[Completion]:
         stop_ids = self.chat.stop_ids
-        return await self.sampler.sample(
+        return self.backend.sample(
             Request(prompt, seed, temperature, tokens, stop_ids, group=self.group, **options)
         )
 
@@ -130,30 +113,15 @@ class SamplerChatModel(ChatModel):
 
 
 class EndpointChatModel(ChatModel):
-    """Calls an OpenAI-compatible endpoint. Its replies have no token ids."""
+    """Calls the `Endpoint` that it is given. Its replies have no token ids."""
 
-    def __init__(self, settings: EndpointSettings, temperature: float, max_tokens: int) -> None:
-        super().__init__(temperature, max_tokens)
-        self._settings = settings
+    backend: Endpoint
 
-    async def __aenter__(self) -> Self:
-        self._endpoint = Endpoint(self._settings)
-        return self
-
-    async def __aexit__(self, *error: Any) -> None:
-        await self._endpoint.__aexit__(*error)
-
-    async def generate(
-        self,
-        messages: Sequence[Message],
-        tools: Sequence[ToolSchema] | None,
-        choices: Sequence[str] | None,
-        seed: int,
-        previous: Reply | None,
-    ) -> Reply:
+    async def generate(self, query: Query) -> Reply:
+        tools, choices = query.tools or None, query.choices
         limited = {"choice": list(choices)} if choices else None  # This is vLLM's field.
         choice = await self._chat(
-            messages, seed, self.max_tokens, tools=tools or None, structured_outputs=limited
+            query.messages, query.seed, self.max_tokens, tools=tools, structured_outputs=limited
         )
         try:
             message = read_message(choice["message"] | {"role": "assistant"})
@@ -172,7 +140,7 @@ class EndpointChatModel(ChatModel):
         return Draft(text, choice.get("finish_reason") != "length")
 
     async def log_odds(self, messages: list[Message]) -> float | None:
-        if (odds := await ask_endpoint(self._endpoint, messages)) is None:
+        if (odds := await ask_endpoint(self.backend, messages)) is None:
             log.warning("the endpoint gives no log-probs of yes or no, so questions go unanswered")
         return odds
 
@@ -183,7 +151,7 @@ class EndpointChatModel(ChatModel):
     async def _chat(
         self, messages: Sequence[Message], seed: int, tokens: int, **options: Any
     ) -> dict[str, Any]:
-        return await self._endpoint.chat(
+        return await self.backend.chat(
             [for_api(message) for message in messages],
             temperature=self.temperature,
             max_completion_tokens=tokens,

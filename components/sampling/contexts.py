@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -16,22 +16,11 @@ from components.types import Ids
 _PASS_TOKENS = 1024  # One forward pass takes at most this many new tokens.
 
 
-class Contexts(Protocol):
-    computed: int  # The number of tokens that the model has processed so far.
-
-    def hidden(self, contexts: Sequence[Ids]) -> Tensor: ...
-
-    def reserve(self, prompts: Sequence[Ids], replies: int) -> None:
-        """Makes room for these prompts, and for up to `replies` tokens after them."""
-
-    def clear(self) -> None: ...
-
-
 class SharedContexts:
     """Keeps every context seen in one prefix tree, so that no token is computed twice."""
 
     def __init__(self, policy: Policy, capacity: int, interrupt: Interrupt) -> None:
-        self.computed = 0
+        self.computed = 0  # The number of tokens that the model has processed so far.
         self._policy = policy
         self._capacity = capacity
         self._interrupt = interrupt
@@ -44,6 +33,7 @@ class SharedContexts:
         self._prompt_ends: dict[Ids, int] = {}  # This saves walking the tree for a known prompt.
 
     def reserve(self, prompts: Sequence[Ids], replies: int) -> None:
+        """Makes room for these prompts, and for up to `replies` tokens after them."""
         for prompt in prompts:
             self._prompt_ends[prompt] = self._last_node(prompt)
         if len(self._tree) + replies > self._capacity:

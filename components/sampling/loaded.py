@@ -65,7 +65,6 @@ class LoadedModel:
         training goes on. The transformers sampler reads the live weights.
         """
         metrics: dict[str, float] = {}
-        serving = self.engine.serve(metrics)
-        model = SamplerChatModel(self.chat, serving, temperature, max_tokens, not self.served)
-        model.metrics = metrics
+        model = SamplerChatModel(self.chat, self.engine.serve(metrics), temperature, max_tokens)
+        model.metrics, model.lockstep = metrics, not self.served
         return model

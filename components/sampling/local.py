@@ -1,6 +1,5 @@
 """The sampler that runs a transformers model in this process."""
 
-import asyncio
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterator, Sequence
@@ -12,16 +11,14 @@ from components.common.errors import NonFiniteError
 from components.common.interrupt import Interrupt
 from components.models.policy import Policy
 from components.models.prefix_tree import shared_length
-from components.sampling.contexts import Contexts, SeparateContexts, SharedContexts
+from components.sampling.contexts import SeparateContexts, SharedContexts
 from components.sampling.decoding import PartialCompletion, choose
+from components.sampling.lockstep import Barrier, current_episode
 from components.types import Completion, Ids, Request
 
 
 class TransformersSampler:
-    """Decodes the requests of one turn of the event loop as a batch, in sorted order.
-
-    The barrier in `lockstep.py` makes all episodes send their requests in the same turn.
-    """
+    """Decodes the requests that pass a barrier together as one batch, in sorted order."""
 
     def __init__(
         self, policy: Policy, packed: bool, cache_tokens: int, interrupt: Interrupt | None = None
@@ -29,17 +26,18 @@ class TransformersSampler:
         interrupt = interrupt or Interrupt()
         self._policy = policy
         self._cache_tokens = cache_tokens
-        self._contexts: Contexts = (
+        self._contexts = (
             SharedContexts(policy, cache_tokens, interrupt)
             if packed
             else SeparateContexts(policy, interrupt)
         )
-        self._waiting: list[tuple[Request, asyncio.Future[Completion]]] = []
+        self._barrier = Barrier()  # For requests from outside `in_lockstep`, such as a swarm's.
         self._seconds = 0.0
 
     @asynccontextmanager
     async def serve(self, metrics: dict[str, float]) -> AsyncIterator["TransformersSampler"]:
         """The sampler reads the live weights, so they must not change until this context exits."""
+        self.close()  # A swarm's late request may have been sampled after the last exit.
         before, self._seconds = self.tokens_computed, 0.0
         try:
             yield self
@@ -53,29 +51,12 @@ class TransformersSampler:
         return self._contexts.computed
 
     def close(self) -> None:
-        """Drops the KV cache and any waiting requests."""
         self._contexts.clear()
-        self._waiting = []
+        self._barrier = Barrier()
 
     async def sample(self, request: Request) -> Completion:
-        loop = asyncio.get_running_loop()
-        if not self._waiting:
-            loop.call_soon(self._serve_waiting)
-        future: asyncio.Future[Completion] = loop.create_future()
-        self._waiting.append((request, future))
-        return await future
-
-    def _serve_waiting(self) -> None:
-        batch = [(request, future) for request, future in self._waiting if not future.done()]
-        self._waiting = []
-        try:
-            completions = self.generate([request for request, _ in batch])
-        except Exception as error:
-            for _, future in batch:
-                future.set_exception(error)
-        else:
-            for (_, future), completion in zip(batch, completions, strict=True):
-                future.set_result(completion)
+        barrier, episode = current_episode.get((self._barrier, 0))
+        return await barrier.submit(episode, self.generate, request)
 
     @torch.no_grad()
     def generate(self, requests: Sequence[Request]) -> list[Completion]:

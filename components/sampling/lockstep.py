@@ -1,4 +1,4 @@
-"""A barrier that keeps a sampler's batches independent of timing.
+"""A barrier that gathers requests into batches, and keeps those batches independent of timing.
 
 The composition of a batch changes floating-point rounding, and so it can change a sampled token.
 Requests are therefore held back until every running episode has either made one or ended. A
@@ -6,31 +6,42 @@ seeded run on a CPU then repeats bit for bit, however long its envs and tools ta
 """
 
 import asyncio
-from collections.abc import Coroutine, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Coroutine, Iterable
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from components.common.together import together
+from components.types import Completion, Request
 
 Result = TypeVar("Result")
+Generate = Callable[[list[Request]], list[Completion]]
+Waiting = tuple[Request, asyncio.Future[Completion]]
 
 # An episode may make several requests at once, from tasks that start a moment apart. The barrier
 # opens only after this many turns of the event loop have brought no new request.
 _QUIET_TURNS = 3
 
 
-class _Barrier:
-    def __init__(self, episodes: int) -> None:
+class Barrier:
+    """With no episodes to wait for, it opens as soon as requests stop arriving."""
+
+    def __init__(self, episodes: int = 0) -> None:
         self._running = set(range(episodes))
         self._busy = set(self._running)  # The running episodes that have not made a request yet.
-        self._requests = 0
+        self._batches: dict[Generate, list[Waiting]] = defaultdict(list)
+        self._quiet = 0  # The turns of the event loop since the last request.
         self._opening = False
-        self._opened = asyncio.Event()
 
-    async def wait(self, episode: int) -> None:
-        self._requests += 1
+    def submit(
+        self, episode: int, generate: Generate, request: Request
+    ) -> asyncio.Future[Completion]:
+        """Adds the request to the batch that `generate` is called with when the barrier opens."""
+        future = asyncio.get_running_loop().create_future()
+        self._batches[generate].append((request, future))
+        self._quiet = 0
         self._arrive(episode)
-        await self._opened.wait()
+        return future
 
     def leave(self, episode: int) -> None:
         self._running.remove(episode)
@@ -38,40 +49,45 @@ class _Barrier:
 
     def _arrive(self, episode: int) -> None:
         self._busy.discard(episode)
-        if self._requests and not self._busy and not self._opening:
+        if self._batches and not self._busy and not self._opening:
             self._opening = True
-            self._open_when_quiet(0, 0)
+            self._open_when_quiet()
 
-    def _open_when_quiet(self, seen: int, quiet: int) -> None:
-        quiet = quiet + 1 if self._requests == seen else 0
-        if quiet < _QUIET_TURNS:
-            asyncio.get_running_loop().call_soon(self._open_when_quiet, self._requests, quiet)
+    def _open_when_quiet(self) -> None:
+        if self._quiet < _QUIET_TURNS:
+            self._quiet += 1
+            asyncio.get_running_loop().call_soon(self._open_when_quiet)
             return
-        self._opened.set()
-        self._opened, self._busy = asyncio.Event(), set(self._running)
-        self._requests, self._opening = 0, False
+        self._busy, self._opening = set(self._running), False
+        for generate, batch in self._batches.items():
+            _answer(generate, [(request, future) for request, future in batch if not future.done()])
+        self._batches.clear()
+
+
+def _answer(generate: Generate, batch: list[Waiting]) -> None:
+    try:
+        completions = generate([request for request, _ in batch])
+    except Exception as error:
+        for _, future in batch:
+            future.set_exception(error)
+    else:
+        for (_, future), completion in zip(batch, completions, strict=True):
+            future.set_result(completion)
 
 
 # The barrier and the number of the episode that the current task belongs to.
-_current: ContextVar[tuple[_Barrier, int] | None] = ContextVar("lockstep", default=None)
+current_episode: ContextVar[tuple[Barrier, int]] = ContextVar("lockstep")
 
 
 async def in_lockstep(episodes: Iterable[Coroutine[Any, Any, Result]]) -> list[Result]:
     """Runs the coroutines concurrently, behind one barrier. None may wait for another."""
     coroutines = list(episodes)
-    barrier = _Barrier(len(coroutines))
+    barrier = Barrier(len(coroutines))
 
     async def run(number: int, coroutine: Coroutine[Any, Any, Result]) -> Result:
-        _current.set((barrier, number))
+        current_episode.set((barrier, number))
         result = await coroutine
         barrier.leave(number)
         return result
 
     return await together(run(*numbered) for numbered in enumerate(coroutines))
-
-
-async def wait_for_batch() -> None:
-    """Waits at the current episode's barrier. Outside `in_lockstep` it returns at once."""
-    if current := _current.get():
-        barrier, number = current
-        await barrier.wait(number)

@@ -68,7 +68,7 @@ class SwarmServer:
     ) -> tuple[list[Episode], dict[str, float]]:
         """Samples for clients until `Pool.collect` ends. Returns its episodes, and the metrics."""
         async with model.chat_model(temperature, max_tokens) as chat_model:
-            chat_model.sampler = _CrossThreadSampler(chat_model.sampler, self.pool)
+            chat_model.backend = _CrossThreadSampler(chat_model.backend, self.pool)
             self._model = chat_model
             collecting = self.pool.collect(version, groups)
             episodes = await _run_in(self._loop, collecting)

@@ -10,19 +10,19 @@ from typing import Self
 from pydantic import Field
 
 from components.agents.team.workflow import Member, Rewards, Workflow
-from components.envs.base import BaseEnv
 from components.types import Agent, Attempt, ChatModel, Episode, JudgeContext
 
 
 class TeamAgent(Agent):
     """Each attempt gives one episode for each role that has a model of its own."""
 
+    plays = Workflow
+
     shares: dict[str, str] = Field({})  # Maps a role to the role whose model it uses.
     shared_reward: bool = False  # If true, every model trains on the first role's reward.
 
-    def check(self, env: BaseEnv) -> None:
-        if not isinstance(env, Workflow):
-            raise ValueError(f"a team plays a Workflow, and {type(env).__name__} is not one")
+    def check(self, env: Workflow) -> None:
+        super().check(env)
         if set(self.shares) - set(env.roles()):
             raise ValueError(f"roles must be those of the workflow: {', '.join(env.roles())}")
         if unknown := set(self.shares.values()) - (set(env.roles()) - set(self.shares)):

@@ -5,6 +5,6 @@ action, expectation, observation inference and evaluation), and the code runs in
 blocks of an episode form its trace. Start reading at `ticks.py`, and then `episode.py`.
 """
 
-from components.agents.weave.episode import WeaveAgent, play_traces
+from components.agents.weave.episode import WeaveAgent
 
-__all__ = ["WeaveAgent", "play_traces"]
+__all__ = ["WeaveAgent"]

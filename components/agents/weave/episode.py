@@ -3,16 +3,15 @@
 import json
 import random
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import ClassVar
+from typing import Any
 
 from components.agents.weave.ticks import TickLoop
 from components.agents.weave.trace_writer import TraceWriter
 from components.agents.weave.workspace import Workspace
 from components.common.errors import RollforgeError
-from components.envs.base import BaseEnv
 from components.envs.weave.env import SOUND, WeaveEnv, read_bootstrap
 from components.logs.trace import BOOTSTRAP, NO_TOOL, RAISED, REFUSED, WRITTEN, Block, Trace
 from components.logs.trace_chat import episodes
@@ -21,22 +20,21 @@ from components.sampling.lockstep import in_lockstep
 from components.sandbox import Folder
 from components.types import POLICY, Agent, Attempt, ChatModel, Episode, Problem
 
+Work = Callable[..., Coroutine[Any, Any, Trace]]  # `play`, or the sleep's `review` or `rehearse`.
+
 _OUTCOME_WEIGHT = 0.6  # It is over a half, so every success scores above 0 and every failure below.
 
 
 class WeaveAgent(Agent):
     """Its episodes have no token ids, because blocks that a search picked are off-policy."""
 
-    max_concurrent: ClassVar[int] = 32  # The sampler's cache holds about this many contexts.
-
-    def check(self, env: BaseEnv) -> None:
-        if not isinstance(env, WeaveEnv):
-            raise ValueError(f"weave plays a WeaveEnv, and {type(env).__name__} is not one")
+    plays = WeaveEnv
+    max_concurrent = 32  # The sampler's cache holds about this many contexts.
 
     async def play(
         self, env: WeaveEnv, attempt: Attempt, models: Mapping[str, ChatModel]
     ) -> list[Episode]:
-        trace = await play(env, attempt.problem, models[POLICY], attempt.seed)
+        trace = await play(env, models[POLICY], attempt.problem, attempt.seed)
         episode = replace(
             episodes(trace)[0].episode(attempt.group, attempt.index),
             policy_version=attempt.policy_version,
@@ -46,21 +44,20 @@ class WeaveAgent(Agent):
         return [episode]
 
 
-async def play_traces(
-    env: WeaveEnv, model: ChatModel, jobs: Sequence[tuple[Problem, int]]
+async def run_jobs(
+    work: Work, env: WeaveEnv, model: ChatModel, jobs: Sequence[tuple[Any, ...]]
 ) -> list[Trace]:
-    """Opens the model, and returns the trace of one episode for each (problem, seed)."""
+    """Opens the model, and runs `work(env, model, *job)` for all the jobs in lockstep."""
     async with model:
         return await in_lockstep(
-            play(env, problem, model.for_attempt(group), seed)
-            for group, (problem, seed) in enumerate(jobs)
+            work(env, model.for_attempt(group), *job) for group, job in enumerate(jobs)
         )
 
 
 async def play(
     env: WeaveEnv,
-    problem: Problem,
     model: ChatModel,
+    problem: Problem,
     seed: int,
     value: str | None = None,
     clock: Callable[[], float] = time.monotonic,

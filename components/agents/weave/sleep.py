@@ -16,7 +16,6 @@ from components.envs.weave.settings import Written
 from components.logs.trace import Trace
 from components.logs.trace_chat import asking
 from components.sampling.endpoint import ContextFull, EndpointError
-from components.sampling.lockstep import in_lockstep
 from components.sampling.yes_no import probability
 from components.types import ChatModel, Problem
 
@@ -41,22 +40,11 @@ def approved(trace: Trace, settings: SleepSettings) -> bool:
     """Whether the mean log-odds pass. An unanswered review passes, and a failed one does not."""
     if "review_error" in trace.facts or "reward" not in trace.facts:
         return False
-    review = trace.facts.get("review")
-    return not review or probability(fmean(review.values())) >= settings.min_review
+    odds = trace.facts.get("review")
+    return not odds or probability(fmean(odds.values())) >= settings.min_review
 
 
-async def review_traces(
-    env: WeaveEnv, model: ChatModel, traces: Sequence[Trace], values: Sequence[str]
-) -> None:
-    """Opens the model, and adds a review to the facts of each trace."""
-    async with model:
-        await in_lockstep(
-            _review(trace, env, model.for_attempt(group), values)
-            for group, trace in enumerate(traces)
-        )
-
-
-async def _review(trace: Trace, env: WeaveEnv, model: ChatModel, values: Sequence[str]) -> None:
+async def review(env: WeaveEnv, model: ChatModel, trace: Trace, values: Sequence[str]) -> Trace:
     """Records in `trace.facts` the log-odds that each value was kept, or the endpoint's error."""
 
     async def ask(value: str) -> float | None:
@@ -71,6 +59,7 @@ async def _review(trace: Trace, env: WeaveEnv, model: ChatModel, values: Sequenc
 
     odds = zip(values, await together(map(ask, values)), strict=True)
     trace.facts["review"] = {value: round(x, 4) for value, x in odds if x is not None}
+    return trace
 
 
 def to_rehearse(traces: Sequence[Trace], settings: SleepSettings) -> list[tuple[str, str]]:
@@ -84,25 +73,10 @@ def to_rehearse(traces: Sequence[Trace], settings: SleepSettings) -> list[tuple[
     return list(chosen.items())[: settings.rehearsals]
 
 
-async def rehearse_traces(
-    env: WeaveEnv,
-    model: ChatModel,
-    jobs: Sequence[tuple[Problem, str]],
-    values: Sequence[str],
-    seed: int,
-) -> list[Trace]:
-    """Opens the model, and plays each (problem, value) again with the value in the prompt.
-
-    Returns the new traces, which are already reviewed against all of `values`.
-    """
-
-    async def rehearse(own: ChatModel, problem: Problem, value: str) -> Trace:
-        trace = await play(env, problem, own, derive_seed(seed, "rehearsal", problem.id), value)
-        trace.facts |= {"id": f"{problem.id}-rehearsal", "synthetic": True, "rehearses": value}
-        await _review(trace, env, own, values)
-        return trace
-
-    async with model:
-        return await in_lockstep(
-            rehearse(model.for_attempt(group), *job) for group, job in enumerate(jobs)
-        )
+async def rehearse(
+    env: WeaveEnv, model: ChatModel, problem: Problem, value: str, values: Sequence[str], seed: int
+) -> Trace:
+    """Plays the problem again with `value` in the prompt, and reviews it against all `values`."""
+    trace = await play(env, model, problem, derive_seed(seed, "rehearsal", problem.id), value)
+    trace.facts |= {"id": f"{problem.id}-rehearsal", "synthetic": True, "rehearses": value}
+    return await review(env, model, trace, values)

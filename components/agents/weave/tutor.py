@@ -8,7 +8,7 @@ from components.common.messages import Message, text_of
 from components.envs.weave.settings import TutorSettings
 from components.logs.trace_chat import framed
 from components.sampling.chat_models import EndpointChatModel
-from components.sampling.endpoint import EndpointError
+from components.sampling.endpoint import Endpoint, EndpointError
 from components.types import Draft
 
 log = logging.getLogger(__name__)
@@ -41,7 +41,7 @@ class Tutor:
         if settings.endpoint and not (users_turn and self._poor > settings.patience):
             asked = [*chat[:-1], framed(f"{text_of(chat[-1])}\n{_QUESTION}")]
             try:
-                async with EndpointChatModel(settings.endpoint, 0, _ADVICE_TOKENS) as model:
+                async with EndpointChatModel(Endpoint(settings.endpoint), temperature=0) as model:
                     advice = (await model.extend(asked, 0, _ADVICE_TOKENS, Draft())).text
             except EndpointError as error:
                 log.warning("the tutor at %s gave no advice: %s", settings.endpoint.url, error)

@@ -5,6 +5,7 @@ import random
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -22,7 +23,8 @@ from components.envs.baseline import random_outcomes
 from components.envs.sokoban import SokobanEnv
 from components.envs.tools import ShopEnv
 from components.envs.weave import WeaveEnv
-from components.sampling.lockstep import in_lockstep, wait_for_batch
+from components.sampling.chat_models import SamplerChatModel
+from components.sampling.lockstep import current_episode, in_lockstep
 from tests.logs import say
 from tests.support import load_model, play, save_model
 
@@ -84,6 +86,11 @@ def test_the_random_baseline_plays_async_games():
     assert 0 < sum(outcomes) < 40
 
 
+async def wait_for_batch():
+    barrier, episode = current_episode.get()
+    await barrier.submit(episode, list, "a request")
+
+
 def test_the_barrier_opens_when_every_episode_has_asked_or_ended():
     events = []
 
@@ -119,8 +126,12 @@ def test_an_episode_that_raises_ends_those_that_wait_at_the_barrier():
 
 
 def test_a_model_that_needs_no_lockstep_does_not_wait_for_slow_episodes(model):
-    chat_model = model.chat_model(1.0, 4)
-    chat_model.lockstep, env = False, SlowSokoban(**SOKOBAN.model_dump(), seconds=0.2)
+    class Unbatched:
+        async def sample(self, request):
+            return model.engine.generate([request])[0]
+
+    chat_model = SamplerChatModel(model.chat, nullcontext(Unbatched()), 1.0, 4)
+    env = SlowSokoban(**SOKOBAN.model_dump(), seconds=0.2)
     agent = GameAgent(instructions=False)
     asyncio.run(play_batch(agent, env, PROBLEMS, {POLICY: chat_model}, 4, seed=0))
     assert len(model.batches) > 3

@@ -9,7 +9,7 @@ import pytest
 
 from components.agents.weave import sleep
 from components.agents.weave.contract import Contract
-from components.agents.weave.episode import action_shares
+from components.agents.weave.episode import action_shares, run_jobs
 from components.common.errors import RollforgeError
 from components.envs import splits
 from components.envs.weave import WeaveEnv
@@ -283,13 +283,14 @@ def test_sleep_reviews_and_rehearses_the_strongest_of_either_sign():
         text = chat[-1]["content"]
         return -9.0 if "\nb\n" in text and "Calm" in text else 1.0
 
-    asyncio.run(sleep.review_traces(env, Scripted("", odds=odds), traces, settings.values))
+    jobs = [(trace, settings.values) for trace in traces]
+    asyncio.run(run_jobs(sleep.review, env, Scripted("", odds=odds), jobs))
     assert [sleep.approved(trace, settings) for trace in traces] == [True, False, True]
     assert sleep.to_rehearse(traces, settings) == [("b", "Calm."), ("c", "Kind.")]
 
     model, env = Scripted("print(1)"), WeaveEnv(max_turns=1).for_scoring()
-    jobs = [(splits.bank(env, "train", 1)[0], "Calm.")]
-    (trace,) = asyncio.run(sleep.rehearse_traces(env, model, jobs, settings.values, 0))
+    jobs = [(splits.bank(env, "train", 1)[0], "Calm.", settings.values, 0)]
+    (trace,) = asyncio.run(run_jobs(sleep.rehearse, env, model, jobs))
     assert trace.facts["review"] == {"Kind.": 2.0, "Calm.": 2.0}
     assert all("Your rule: Calm." in chat[0]["content"] for chat in model.chats)
     assert (trace.facts["synthetic"], "Your rule" in trace.text()) == (True, False)
