@@ -44,48 +44,49 @@ def make_app(
     token: str | None,
 ) -> FastAPI:
     """Builds the app. The future `outcome` receives the run's summary when the run ends."""
-    app = FastAPI(openapi_url=None)
-    app.add_exception_handler(Refused, _error)
-    app.add_exception_handler(HTTPException, _error)
-    app.include_router(_control_routes(pool, outcome), dependencies=[Depends(_guard(token))])
-    app.include_router(_openai_routes(pool, current_model, token), prefix="/v1")
+
+    async def guard(request: Request) -> None:
+        if token and not _has_token(token, request):
+            raise Refused(401, "invalid_token", f"this route needs the server's {TOKEN_VARIABLE}")
+        # Any web page can make a browser send requests to loopback, so those are refused.
+        foreign = "origin" in request.headers or not is_loopback(request.url.hostname or "")
+        if not token and foreign:
+            raise Refused(403, "not_local", f"this request needs a server with a {TOKEN_VARIABLE}")
+        if not token and _bearer(request).startswith("sk-"):
+            raise Refused(401, "invalid_token", "an episode's key opens only /v1")
+
+    app = FastAPI(openapi_url=None, exception_handlers={Refused: _error, HTTPException: _error})
+    control = APIRouter(dependencies=[Depends(guard)])
 
     @app.get("/health")
     async def health() -> dict[str, str]:
         return {"status": "ok"}
 
-    return app
-
-
-def _control_routes(pool: Pool, outcome: "asyncio.Future[dict[str, Any]]") -> APIRouter:
-    routes = APIRouter()
-
-    @routes.post("/episodes")
+    @control.post("/episodes")
     async def begin(request: Request) -> dict[str, Any]:
-        episode = await pool.begin(await _body(request, Begin, pool))
-        return (
-            {"episode_id": episode.id, "api_key": episode.key} if episode else {"state": pool.state}
-        )
+        if episode := await pool.begin(await _body(request, Begin, pool)):
+            return {"episode_id": episode.id, "api_key": episode.key}
+        return {"state": pool.state}
 
-    @routes.post("/episodes/end")
+    @control.post("/episodes/end")
     async def end(request: Request) -> dict[str, bool]:
         return {"accepted": pool.end(await _body(request, End, pool))}
 
-    @routes.post("/episodes/abort")
+    @control.post("/episodes/abort")
     async def abort(request: Request) -> dict[str, Any]:
         pool.abort((await _body(request, Abort, pool)).episode_id)
         return {}
 
-    @routes.post("/episodes/heartbeat")
+    @control.post("/episodes/heartbeat")
     async def heartbeat(request: Request) -> dict[str, Any]:
         gone = pool.heartbeat((await _body(request, Heartbeat, pool)).episode_ids)
         return {"gone": gone, "state": pool.state}
 
-    @routes.get("/status")
+    @control.get("/status")
     async def status() -> Status:
         return pool.status()
 
-    @routes.post("/stop")
+    @control.post("/stop")
     async def stop() -> dict[str, Any]:
         pool.stopping = True
         summary = await asyncio.shield(outcome)
@@ -93,22 +94,14 @@ def _control_routes(pool: Pool, outcome: "asyncio.Future[dict[str, Any]]") -> AP
             raise Refused(500, "run_unfinished", summary["stop_reason"] or "the run failed")
         return summary
 
-    return routes
-
-
-def _openai_routes(
-    pool: Pool, current_model: Callable[[], SamplerChatModel], token: str | None
-) -> APIRouter:
-    routes = APIRouter()
-
-    @routes.get("/models")
+    @app.get("/v1/models")
     async def models(request: Request) -> dict[str, Any]:
         if not (token and _has_token(token, request)):
             pool.episode_of(_bearer(request))
         model = {"id": pool.model, "object": "model", "created": 0, "owned_by": "rollforge"}
         return {"object": "list", "data": [model]}
 
-    @routes.post("/chat/completions")
+    @app.post("/v1/chat/completions")
     async def complete(request: Request) -> Response:
         key = _bearer(request)
         pool.episode_of(key)  # Check the key before reading the body, and again afterwards.
@@ -123,28 +116,12 @@ def _openai_routes(
         # If the caller timed out and left, it never saw this reply, so the reply is not recorded.
         if not await request.is_disconnected():
             reply.record(pool.episode_of(key))
-        if not asked.stream:
-            return JSONResponse(reply.response(pool.model))
-        with_usage = bool((asked.stream_options or {}).get("include_usage"))
-        return Response(
-            "".join(reply.events(pool.model, with_usage)), media_type="text/event-stream"
-        )
+        if asked.stream:
+            return Response(reply.events(pool.model, asked), media_type="text/event-stream")
+        return JSONResponse(reply.response(pool.model))
 
-    return routes
-
-
-def _guard(token: str | None) -> Callable[[Request], Any]:
-    async def check(request: Request) -> None:
-        if token and not _has_token(token, request):
-            raise Refused(401, "invalid_token", f"this route needs the server's {TOKEN_VARIABLE}")
-        # Any web page can make a browser send requests to loopback, so those are refused.
-        foreign = "origin" in request.headers or not is_loopback(request.url.hostname or "")
-        if not token and foreign:
-            raise Refused(403, "not_local", f"this request needs a server with a {TOKEN_VARIABLE}")
-        if not token and _bearer(request).startswith("sk-"):
-            raise Refused(401, "invalid_token", "an episode's key opens only /v1")
-
-    return check
+    app.include_router(control)
+    return app
 
 
 def _bearer(request: Request) -> str:

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import threading
 import time
 import uuid
 from collections.abc import Callable, Coroutine, Mapping, Sequence
@@ -41,10 +40,9 @@ class _Server:
     last_heartbeat: float = 0.0
 
 
-_servers: dict[str, _Server] = {}
-_lock = threading.Lock()
-# The (URL, id) of the latest episode that this thread or task has begun on each server.
-_own: ContextVar[tuple[tuple[str, str], ...]] = ContextVar("own_episodes", default=())
+_servers: dict[str, _Server] = {}  # Threads share these. Each use of a set is one atomic call.
+# By URL: the latest episode that this thread or task has begun on each server.
+_own: ContextVar[Mapping[str, str]] = ContextVar("own_episodes")
 
 
 class AsyncSwarmClient:
@@ -68,10 +66,8 @@ class AsyncSwarmClient:
                 body["urgent"] = await self._keep_own_alive()
             else:
                 await self._keep_all_alive()
-        others = (entry for entry in _own.get() if entry[0] != self._url)
-        _own.set((*others, (self._url, reply["episode_id"])))
-        with _lock:
-            self._server.episodes.add(reply["episode_id"])
+        _own.set({**_own.get({}), self._url: reply["episode_id"]})
+        self._server.episodes.add(reply["episode_id"])
         return reply["episode_id"], Endpoint(f"{self._url}/v1", reply["api_key"])
 
     async def end_episode(
@@ -89,11 +85,11 @@ class AsyncSwarmClient:
         except ValidationError as error:
             raise RollforgeError(f"end_episode: {explain(error)}") from error
         reply = await self._call("/episodes/end", body.model_dump())
-        self._forget(episode_id)
+        self._server.episodes.discard(episode_id)
         return bool(reply["accepted"])
 
     async def abort_episode(self, episode_id: str) -> None:
-        self._forget(episode_id)
+        self._server.episodes.discard(episode_id)
         await self._call("/episodes/abort", {"episode_id": episode_id})
 
     async def heartbeat(self, episode_id: str) -> bool:
@@ -116,19 +112,12 @@ class AsyncSwarmClient:
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
-    def _forget(self, episode_id: str) -> None:
-        with _lock:
-            self._server.episodes.discard(episode_id)
-
     async def _keep_all_alive(self) -> None:
         """While this server is busy, the process's episodes on other servers must not expire."""
         for url, server in list(_servers.items()):
-            with _lock:
-                now = time.monotonic()
-                if url == self._url or now - server.last_heartbeat <= _HEARTBEAT_SECONDS:
-                    continue
-                server.last_heartbeat, episodes = now, list(server.episodes)
-            if episodes:
+            due = time.monotonic() - server.last_heartbeat > _HEARTBEAT_SECONDS
+            if due and url != self._url and (episodes := list(server.episodes)):
+                server.last_heartbeat = time.monotonic()
                 await self._send_heartbeat(url, episodes)
 
     async def _keep_own_alive(self) -> bool:
@@ -139,7 +128,7 @@ class AsyncSwarmClient:
         """
         states = [
             await self._send_heartbeat(url, [episode])
-            for url, episode in _own.get()
+            for url, episode in _own.get({}).items()
             if url != self._url and episode in _servers[url].episodes
         ]
         return "draining" in states
@@ -152,8 +141,7 @@ class AsyncSwarmClient:
             content = response.raise_for_status().json()
         except _TRANSIENT:
             return None
-        with _lock:
-            server.episodes.difference_update(content["gone"])
+        server.episodes.difference_update(content["gone"])
         return None if content["gone"] else content["state"]
 
     async def _call(

@@ -4,11 +4,10 @@ import json
 import secrets
 import time
 from bisect import bisect_left
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt
+from pydantic import BaseModel, Field, PositiveInt
 
 from components.common.messages import Message, ToolSchema, for_api
 from components.common.seeds import derive_seed
@@ -29,10 +28,8 @@ class Choices(BaseModel, extra="forbid"):
     choice: list[Text] = Field(min_length=1, max_length=256)
 
 
-class ChatRequest(BaseModel):
+class ChatRequest(BaseModel, allow_inf_nan=False):
     """Unknown fields are ignored, because training episodes use the server's sampling settings."""
-
-    model_config = ConfigDict(allow_inf_nan=False)
 
     messages: list[dict[str, Any]] = Field(min_length=1)
     tools: list[dict[str, Any]] | None = None
@@ -66,20 +63,17 @@ class Answer:
         choice = {"index": 0, "message": self._reply(), "finish_reason": self.finish_reason}
         return self._head(model, "chat.completion") | {"choices": [choice], "usage": self._usage()}
 
-    def events(self, model: str, with_usage: bool) -> Iterator[str]:
-        """Yields the server-sent events of a reply, which has already been sampled whole."""
+    def events(self, model: str, request: ChatRequest) -> str:
+        """Returns the server-sent events of a reply, which has already been sampled whole."""
         reply, head = self._reply(), self._head(model, "chat.completion.chunk")
-        calls = [
-            {"tool_calls": [c | {"index": at}]} for at, c in enumerate(reply.pop("tool_calls", ()))
-        ]
-        choices: list[dict[str, Any]] = [
-            {"index": 0, "delta": delta, "finish_reason": None} for delta in (reply, *calls)
-        ]
-        choices.append({"index": 0, "delta": {}, "finish_reason": self.finish_reason})
-        chunks = [head | {"choices": [choice]} for choice in choices]
-        chunks += [head | {"choices": [], "usage": self._usage()}] * with_usage
-        yield from (f"data: {json.dumps(chunk)}\n\n" for chunk in chunks)
-        yield "data: [DONE]\n\n"
+        calls = enumerate(reply.pop("tool_calls", ()))
+        deltas = [reply, *({"tool_calls": [call | {"index": at}]} for at, call in calls)]
+        choices = [{"index": 0, "delta": delta, "finish_reason": None} for delta in deltas]
+        last = {"index": 0, "delta": {}, "finish_reason": self.finish_reason}
+        chunks = [head | {"choices": [choice]} for choice in (*choices, last)]
+        if (request.stream_options or {}).get("include_usage"):
+            chunks.append(head | {"choices": [], "usage": self._usage()})
+        return "".join(f"data: {data}\n\n" for data in (*map(json.dumps, chunks), "[DONE]"))
 
     def _head(self, model: str, kind: str) -> dict[str, Any]:
         return {"id": self.id, "object": kind, "created": int(time.time()), "model": model}

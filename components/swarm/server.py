@@ -70,8 +70,7 @@ class SwarmServer:
         async with model.chat_model(temperature, max_tokens) as chat_model:
             chat_model.backend = _CrossThreadSampler(chat_model.backend, self.pool)
             self._model = chat_model
-            collecting = self.pool.collect(version, groups)
-            episodes = await _run_in(self._loop, collecting)
+            episodes = await _run_in(self._loop, self.pool.collect(version, groups))
         return episodes, chat_model.metrics
 
     def status(self) -> Status:

@@ -20,9 +20,7 @@ class Body(BaseModel):
 class Begin(Body):
     request_id: Name  # A retry repeats this id, and gets the same episode.
     evaluation: bool = False
-    # True if another server's batch is waiting for this client, which must then not be kept
-    # waiting.
-    urgent: bool = False
+    urgent: bool = False  # Another server's batch waits for this client, so it must not wait here.
 
 
 class Abort(Body):

@@ -126,8 +126,11 @@ def test_an_episode_that_raises_ends_those_that_wait_at_the_barrier():
 
 
 def test_a_model_that_needs_no_lockstep_does_not_wait_for_slow_episodes(model):
+    sleeping = []
+
     class Unbatched:
         async def sample(self, request):
+            sleeping.append(SlowGame.sleeping)
             return model.engine.generate([request])[0]
 
     chat_model = SamplerChatModel(model.chat, nullcontext(Unbatched()), 1.0, 4)
@@ -135,6 +138,7 @@ def test_a_model_that_needs_no_lockstep_does_not_wait_for_slow_episodes(model):
     agent = GameAgent(instructions=False)
     asyncio.run(play_batch(agent, env, PROBLEMS, {POLICY: chat_model}, 4, seed=0))
     assert len(model.batches) > 3
+    assert any(sleeping[16:])
 
 
 class SecondThoughts(Agent):
