@@ -153,7 +153,7 @@ class Reply:
 
 @dataclass(slots=True)
 class Query:
-    """One call of `ChatModel.reply`."""
+    """What one reply is sampled from. `ChatModel.reply` fills in the last two fields."""
 
     messages: Sequence[Message]
     tools: Sequence[ToolSchema] | None
@@ -211,7 +211,6 @@ class ChatModel(ABC):
         messages: Sequence[Message],
         tools: Sequence[ToolSchema] | None = None,
         choices: Sequence[str] | None = None,
-        seed: int | None = None,
     ) -> Reply:
         """Samples the next message. With `choices`, its text is one of them.
 
@@ -222,7 +221,7 @@ class ChatModel(ABC):
         for chat, earlier in self._chats:
             if known < len(chat) < len(messages) and chat == list(messages[: len(chat)]):
                 known, previous = len(chat), earlier
-        seed = derive_seed(self.seed, self._calls) if seed is None else seed
+        seed = derive_seed(self.seed, self._calls)
         self._calls += 1
         reply = await self.generate(Query(messages, tools, choices, seed, previous))
         reply.new_messages = (*messages[known:], reply.message)

@@ -7,7 +7,7 @@ from components.common.messages import Message
 from components.common.seeds import derive_seed
 from components.envs.base import Env, resolved
 from components.sampling.endpoint import ContextFull
-from components.types import POLICY, Agent, Attempt, ChatModel, Episode, Turn
+from components.types import POLICY, Agent, Attempt, ChatModel, Episode, Query, Turn
 
 
 class GameAgent(Agent):
@@ -21,13 +21,16 @@ class GameAgent(Agent):
         system = env.instructions() if self.instructions else ""
         history: list[Message] = [{"role": "system", "content": system}] if system else []
         turns: list[Turn] = []
+        previous = None  # The game knows what it continues, which spares `reply` its search.
         success, end_reason = False, "turn_limit"
         for number in range(env.max_turns):
             state, observation = await resolved(game.state()), await resolved(game.observe())
             messages = [*history, {"role": "user", "content": observation}]
             seed = derive_seed(attempt.batch_seed, problem.id, attempt.index, number)
             try:
-                reply = await models[POLICY].reply(messages, choices=choices, seed=seed)
+                reply = await models[POLICY].generate(
+                    Query(messages, None, choices, seed, previous)
+                )
             except ContextFull as error:
                 if not turns:
                     raise RollforgeError(
@@ -47,5 +50,5 @@ class GameAgent(Agent):
                 end_reason = "done"
                 break
             if self.context == "history":
-                history = messages
+                history, previous = messages, reply
         return [attempt.episode(turns, success, end_reason)]
