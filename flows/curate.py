@@ -49,7 +49,7 @@ def configure(arguments: list[str]) -> CurateConfig:
 
 def _inputs(config: CurateConfig) -> tuple[list[Any], list[str]]:
     """The log files, and the ids of the tasks in `bank`."""
-    files = stages.input_files(config.input, config.home)
+    files = config.input_files(config.home)
     found = read_tasks(user_path(config.bank), need_criteria=False) if config.bank else ()
     return files, sorted(
         task.problem().id for task in split_off_bad(found, config.read.max_bad_share)[0]

@@ -24,13 +24,13 @@ from flows.cli import command, display
 from flows.cli.layers import Layers
 from flows.cli.overrides import load
 from tasks.banks import make_bank, store_bank
-from tasks.base import Model, find_base, identify_base, load_base
+from tasks.base import find_base, identify_base, load_base
 from tasks.config.command import parse
 from tasks.config.play import EvaluateConfig
 from tasks.config.trust import check_stored_targets
 from tasks.evaluate import EnvScorer, read_outcomes, score_models
-from tasks.rollout import Role
 from tasks.runtime.folders import RunFolder
+from tasks.runtime.inputs import Model, Role
 from tasks.runtime.run import Run, current_run, launch
 from tasks.runtime.services import model_of_run
 

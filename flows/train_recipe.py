@@ -17,7 +17,6 @@ from flows.cli.results import show_training
 from tasks.adopt import Result, Standing
 from tasks.base import load_base
 from tasks.batches.sources import prepare
-from tasks.evaluate import evaluate
 from tasks.merge import merge
 from tasks.report.results import report_phase, report_recipe
 from tasks.runtime.folders import RunFolder
@@ -49,12 +48,7 @@ def train_recipe(recipe: str, overrides: list[str]) -> dict[str, Any]:
                 standing.consider(result)
                 models = models | validated
 
-        scores = {
-            split: evaluate(
-                prepared.scorer, prepared.job.roles, standing.exports, standing.untrained, bank
-            )
-            for split, bank in prepared.final_banks().items()
-        }
+        scores = standing.evaluate(prepared)
         report_recipe(config, standing, scores)
     return run.record.summary
 

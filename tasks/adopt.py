@@ -1,17 +1,16 @@
 """Deciding after each phase whether its models replace those that the run has so far."""
 
 import logging
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from components.report import figure
-from tasks.base import Model
+from components.types import Artifact
 from tasks.config.recipe import PlannedPhase
-from tasks.evaluate import score_models
+from tasks.evaluate import evaluate, score_models
+from tasks.runtime.inputs import Model, Models, Prepared
 from tasks.runtime.record import Record
 from tasks.train.chain import Training
-from tasks.train.job import Prepared
 from tasks.train.proxy import merit
 
 log = logging.getLogger(__name__)
@@ -38,7 +37,7 @@ class Result:
 class Standing:
     """The run's best models so far: the untrained ones, until a phase's are adopted."""
 
-    def __init__(self, untrained: Mapping[str, Model]) -> None:
+    def __init__(self, untrained: Models) -> None:
         self.untrained = untrained
         self.results: list[Result] = []
         self.adopted: Result | None = None
@@ -50,6 +49,15 @@ class Standing:
     @property
     def models(self) -> dict[str, Model]:
         return {**self.untrained, **self.exports}
+
+    def evaluate(self, prepared: Prepared) -> dict[str, dict[str, dict[str, Artifact]]]:
+        """Scores the adopted and the untrained models on a phase's banks, by split."""
+        scorer, roles = prepared.scorer, prepared.job.roles
+        return {
+            split: evaluate(scorer, roles, self.exports, self.untrained, bank)
+            for split, bank in prepared.banks.items()
+            if split != "proxy" or not prepared.selects_on_proxy  # Otherwise it has that score.
+        }
 
     def consider(self, result: Result) -> None:
         self.results.append(result)

@@ -1,26 +1,15 @@
 """The models that a run starts from."""
 
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
-from components.common.settings import Settings
 from components.io.files import write_json
 from components.models.settings import ModelSettings, Scratch
 from components.models.source import identify, locate
 from components.types import Artifact
+from tasks.runtime.inputs import Model
 from tasks.runtime.run import current_run
 from tasks.runtime.stage import stage
-
-
-class Model(Settings):
-    """A Hugging Face model folder: a base, or an export of ours."""
-
-    not_in_cache_key: ClassVar[tuple[str, ...]] = ("folder", "identity", "receipt")
-
-    artifact: Artifact
-    folder: Path
-    identity: dict[str, Any]  # Says which weights these are, wherever they are kept.
-    receipt: Artifact | None = None  # An export has one once it has been validated.
 
 
 def find_base(model: ModelSettings, key: str = "model.path") -> tuple[Path, str | None] | None:

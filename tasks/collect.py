@@ -6,10 +6,10 @@ from components.common.targets import Section
 from components.logs.journal import write_all
 from components.types import POLICY, Artifact, ChatModel
 from tasks.config.logs import LogsConfig
-from tasks.rollout import Role
+from tasks.runtime.inputs import Role
+from tasks.runtime.resident import models_in_memory
 from tasks.runtime.run import current_run
 from tasks.runtime.stage import stage
-from tasks.train.resident import models_in_memory
 
 LOGS = "logs.jsonl"
 

@@ -18,7 +18,7 @@ from tasks.runtime.folders import RunFolder
 from tasks.runtime.services import close_if_dead
 
 # These say what a run was called or whether it was scored, not what it did.
-_IGNORED = ("recipe", "batches", "seed", "evaluation.held_out")
+_IGNORED = ("recipe", "seed", "evaluation.held_out")
 
 
 def find_runs(config: CompareConfig) -> list[RunFolder]:

@@ -37,11 +37,6 @@ class Curated(Settings):
         )
 
 
-def input_files(given: str | Sequence[str] | None, home: Path) -> list[Path]:
-    """Raises if a file is missing."""
-    return inputs.find_files(given, home) if given else []
-
-
 def curate(
     config: LogsConfig,
     source: list[Path] | Artifact,

@@ -1,7 +1,6 @@
 """Scoring models on a bank: by playing its problems or, with no env, by the loss on its logs."""
 
 import logging
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -18,8 +17,8 @@ from components.io.store import Store
 from components.learning.settings import ExampleSettings
 from components.types import POLICY, Artifact, Episode, Problem
 from tasks.banks import problems_of
-from tasks.base import Model
-from tasks.rollout import Draws, Loaded, Players, Role, load_saved, play
+from tasks.rollout import Draws, Players, load_saved, play
+from tasks.runtime.inputs import Loaded, Models, Role
 from tasks.runtime.run import current_run
 from tasks.runtime.stage import stage
 
@@ -98,8 +97,8 @@ Scorer = EnvScorer | LogsScorer
 def evaluate(
     scorer: Scorer,
     roles: dict[str, Role],
-    exports: Mapping[str, Model],
-    untrained: Mapping[str, Model],
+    exports: Models,
+    untrained: Models,
     bank: Artifact,
 ) -> dict[str, dict[str, Artifact]]:
     """For each trained role, the scores of its export and of what the export is compared with.
@@ -107,7 +106,7 @@ def evaluate(
     In a team, `trained` is the role's export with untrained partners, and `team` has every export.
     """
 
-    def lineup(trained: Mapping[str, Model]) -> Artifact:
+    def lineup(trained: Models) -> Artifact:
         models = {**untrained, **trained}
         return score_models(
             {n: role.for_scoring(models[n]) for n, role in roles.items()}, scorer, bank

@@ -19,7 +19,7 @@ from components.models.card import read_card
 from components.types import Artifact, Problem
 from tasks.banks import store_bank
 from tasks.curate import Curated
-from tasks.rollout import Role
+from tasks.runtime.inputs import Role
 from tasks.runtime.run import current_run
 from tasks.runtime.stage import stage
 

@@ -3,11 +3,10 @@
 from typing import Any
 
 from components.types import Artifact
-from tasks.rollout import Role
+from tasks.runtime.inputs import Job, Role, role_prefix
+from tasks.runtime.resident import weights_of
 from tasks.runtime.run import current_run
 from tasks.runtime.stage import stage
-from tasks.train.job import Job, role_prefix
-from tasks.train.resident import weights_of
 
 
 def merge(checkpoint: Artifact, job: Job) -> dict[str, Artifact]:

@@ -8,7 +8,7 @@ from components.io.files import json_digest
 from tasks.base import identify_base
 from tasks.config.command import ReplayConfig, parse
 from tasks.config.recipe import PHASES, Recipe
-from tasks.config.stored import Values, last_phase, phases_of
+from tasks.config.stored import Values, last_phase, phases_of, upgraded
 from tasks.config.trust import check_stored_targets
 from tasks.report.summary import weights_of
 from tasks.runtime.fingerprints import what_changed
@@ -58,10 +58,11 @@ def replayed_recipe(config: ReplayConfig) -> Recipe:
 
 
 def _obstacle(stored: Values, identity: dict[str, Any], finished: bool) -> str | None:
+    phase = PHASES[last_phase(upgraded(stored))["batches"]]
     obstacles = {
-        f"it is a part of {identity.get('part_of')}; replay that run": "part_of" in identity,
+        "it is a phase or a role of another run, so replay that run": "part_of" in identity,
         "only a training run can be replayed": "recipe" not in stored or stored.get("rehearse"),
-        "a swarm's episodes depend on timing, so it has no replay": "frozen" in last_phase(stored),
+        "a swarm's episodes depend on timing, so it has no replay": not phase.repeats,
         "that run has not finished; run it again first": not finished,
         "the config in run.json no longer matches its hash": json_digest(stored)
         != identity["config"],

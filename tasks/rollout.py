@@ -16,12 +16,9 @@ from components.common.errors import RollforgeError
 from components.common.interrupt import Interrupt
 from components.common.settings import Settings
 from components.common.targets import Section, build
-from components.models.settings import ModelSettings
-from components.sampling.settings import SamplerSettings
 from components.types import POLICY, Batch, JudgeContext, Problem
-from tasks.base import Model
-from tasks.config.play import PlayConfig
 from tasks.runtime.cluster import Cluster
+from tasks.runtime.inputs import Loaded, Role
 from tasks.runtime.run import current_run
 from tasks.runtime.stage import step_task
 
@@ -29,36 +26,6 @@ if TYPE_CHECKING:
     from components.sampling.loaded import LoadedModel
 
 log = logging.getLogger(__name__)
-
-Loaded = Mapping[str, "LoadedModel"]  # By role.
-
-
-class Role(Settings):
-    """One model, and how it is loaded and sampled from."""
-
-    base: Model
-    model: ModelSettings
-    sampler: SamplerSettings
-    max_new_tokens: int
-    seed: int = 0  # It initialises a new adapter.
-    plays_ahead: bool = False  # Whether it samples while the learner updates.
-
-    @classmethod
-    def of(cls, config: PlayConfig, base: Model, seed: int = 0) -> "Role":
-        limit = config.agent["max_new_tokens"]
-        return cls(
-            base=base, model=config.model, sampler=config.sampler, max_new_tokens=limit, seed=seed
-        )
-
-    def without_vllm(self) -> "Role":
-        sampler = SamplerSettings(cache_tokens=self.sampler.cache_tokens)
-        return self.model_copy(update={"sampler": sampler})
-
-    def for_scoring(self, base: Model) -> "Role":
-        """This role played by `base` as it is saved. No training setting is left in it."""
-        model = self.model.model_copy(update={"lora": None, "four_bit": False})
-        sampler, limit = self.without_vllm().sampler, self.max_new_tokens
-        return Role(base=base, model=model, sampler=sampler, max_new_tokens=limit)
 
 
 class Players(Settings):

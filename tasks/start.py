@@ -11,7 +11,6 @@ from components.types import POLICY
 from tasks.base import find_base, identify_base
 from tasks.batches.sources import SOURCES
 from tasks.config.recipe import Recipe
-from tasks.curate import input_files
 from tasks.runtime.fingerprints import Fingerprint
 from tasks.runtime.run import Run
 from tasks.train.resume import find_resumed, summary_of_resuming
@@ -30,7 +29,7 @@ def check(config: Recipe) -> None:
         for own in phase.by_role().values():
             if own.sampler.name == "vllm" and not own.sampler.urls and own.samples(config.rounds):
                 find_python(own.sampler)
-        input_files(getattr(phase, "input", None), config.home)
+        phase.input_files(config.home)
     if config.resume_from:
         find_resumed(config)
     for own in config.first.by_role().values():
@@ -58,7 +57,7 @@ def identify(config: Recipe, bases: dict[str, dict[str, Any]]) -> dict[str, Any]
         [phase, phase.agent_section(), SOURCES[phase.batches].prepare, train_segment.function]
         for phase in config.phases.values()
     ]
-    files = [input_files(getattr(p, "input", None), config.home) for p in config.phases.values()]
+    files = [phase.input_files(config.home) for phase in config.phases.values()]
     parts = Fingerprint([inputs, files]).parts() | {"settings": Fingerprint(inputs).settings}
     return parts | {"base": bases.get(POLICY, bases), "scope": _scope(config)}
 

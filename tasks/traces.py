@@ -25,10 +25,10 @@ from components.sampling.endpoint import Endpoint
 from components.types import POLICY, Artifact, ChatModel, Problem
 from tasks.collect import LOGS
 from tasks.judge import judge_context
-from tasks.rollout import Role
+from tasks.runtime.inputs import Role
+from tasks.runtime.resident import models_in_memory
 from tasks.runtime.run import current_run
 from tasks.runtime.stage import stage
-from tasks.train.resident import models_in_memory
 
 TRACES = "traces.weave"
 

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 
 from components.evaluation.validation import validate_export
 from components.types import Artifact
-from tasks.base import Model
+from tasks.runtime.inputs import Model, Models
 from tasks.runtime.run import current_run
 from tasks.runtime.stage import stage
 
 
-def validate(exports: Mapping[str, Artifact], bases: Mapping[str, Model]) -> dict[str, Model]:
+def validate(exports: Mapping[str, Artifact], bases: Models) -> dict[str, Model]:
     """Raises unless every export passes. Later stages take only the models that this returns."""
     models = {}
     for role, export in exports.items():

@@ -12,14 +12,13 @@ from components.learning.settings import RolloutSettings
 from components.swarm.pool import Pool
 from components.swarm.server import SwarmServer
 from components.types import POLICY, Artifact, Batch, Batches
-from tasks.batches.rollouts import Models, judged_batches, online_settings
+from tasks.batches.rollouts import judged_batches, online_settings
 from tasks.config.phase import ClientPhase
 from tasks.config.recipe import PlannedPhase
 from tasks.filter import CreditSettings
-from tasks.rollout import Loaded, Role
+from tasks.runtime.inputs import Job, Loaded, Models, Prepared, Role
+from tasks.runtime.resident import resident_at
 from tasks.runtime.run import current_run
-from tasks.train.job import Job, Prepared
-from tasks.train.resident import resident_at
 
 log = logging.getLogger(__name__)
 

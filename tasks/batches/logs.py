@@ -11,19 +11,17 @@ from components.judges.logs import score_columns
 from components.types import POLICY, Artifact, Batch, Batches
 from tasks.adopt import Result
 from tasks.banks import make_bank, make_banks, problems_of
-from tasks.batches.rollouts import Models
 from tasks.collect import collect
 from tasks.config.logs import LogPhase
 from tasks.config.phase import Phase
 from tasks.config.recipe import PlannedPhase
-from tasks.curate import curate, input_files
+from tasks.curate import curate
 from tasks.evaluate import EnvScorer, LogsScorer, Scorer
 from tasks.examples import banks_from_logs, make_examples, require_logs
 from tasks.judge import SCORES
-from tasks.rollout import Loaded, Role
+from tasks.runtime.inputs import Job, Loaded, Models, Prepared, Role, Update
 from tasks.runtime.run import current_run
 from tasks.runtime.stage import step_task
-from tasks.train.job import Job, Prepared, Update
 
 _FEWEST_CHECKPOINTS = 3
 
@@ -52,7 +50,7 @@ def next_examples(stored: Any, step: int, batch_size: int, seed: int) -> Batch:
 def prepare(phase: PlannedPhase[LogPhase], bases: Models, round_start: Models) -> Prepared:
     """Round 1's logs come from `input` or `collect.source`, and later ones from the model."""
     settings = phase.settings
-    files = input_files(settings.input, current_run().home) if phase.round == 1 else []
+    files = settings.input_files(current_run().home) if phase.round == 1 else []
     player = Role.of(settings, round_start[POLICY], settings.seed)
     return prepare_on(files or collect(settings, phase.round, player), phase, bases)
 

@@ -1,6 +1,6 @@
 """Batches that the models play now, on new training problems: rollout -> judge -> filter."""
 
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import replace
 
@@ -11,18 +11,15 @@ from components.envs.splits import training_problems
 from components.learning.settings import RolloutSettings
 from components.types import Batch, Batches, Problem
 from tasks.banks import make_banks
-from tasks.base import Model
 from tasks.batches.overlap import PlayAhead
 from tasks.config.phase import OnlinePhase
 from tasks.config.recipe import PlannedPhase
 from tasks.evaluate import EnvScorer
 from tasks.filter import CreditSettings, filter
 from tasks.judge import judge
-from tasks.rollout import Draws, Loaded, Players, Role, play, rollout, start_playing
+from tasks.rollout import Draws, Players, play, rollout, start_playing
+from tasks.runtime.inputs import Job, Loaded, Models, Prepared, Role, Update
 from tasks.runtime.run import current_run
-from tasks.train.job import Job, Prepared, Update
-
-Models = Mapping[str, Model]
 
 
 class Rollouts(Batches):

@@ -6,9 +6,8 @@ from typing import Any
 
 from tasks.adopt import Result
 from tasks.batches import clients, logs, rollouts, traces
-from tasks.batches.rollouts import Models
 from tasks.config.recipe import PlannedPhase
-from tasks.train.job import Prepared
+from tasks.runtime.inputs import Models, Prepared
 
 
 @dataclass(frozen=True)

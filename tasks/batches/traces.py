@@ -9,13 +9,11 @@ from components.types import POLICY, Artifact
 from tasks.adopt import Result
 from tasks.banks import make_banks
 from tasks.batches import logs
-from tasks.batches.rollouts import Models
 from tasks.config.logs import TracePhase
 from tasks.config.recipe import PlannedPhase
-from tasks.rollout import Role
+from tasks.runtime.inputs import Job, Models, Prepared, Role
 from tasks.runtime.run import current_run
 from tasks.traces import TRACES, TraceRound, logs_from_traces, make_traces, summary_of_traces
-from tasks.train.job import Job, Prepared
 
 log = logging.getLogger(__name__)
 

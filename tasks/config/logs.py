@@ -1,5 +1,6 @@
 """The settings of curating logs, and the phases that learn from logs."""
 
+from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeInt, field_validator, model_validator
@@ -13,6 +14,7 @@ from components.filters.logs import LogFilters
 from components.io.bad_records import ReadSettings
 from components.judges.weighted import JudgeSection
 from components.learning.settings import ExampleSettings, LogTrainSettings
+from components.logs.inputs import find_files
 from components.types import POLICY
 from tasks.config.command import CommandConfig
 from tasks.config.phase import Phase
@@ -53,6 +55,9 @@ class LogsConfig(EnvConfig):
                 "or endpoint"
             )
         return self
+
+    def input_files(self, home: Path) -> list[Path]:
+        return find_files(self.input, home) if self.input else []
 
 
 class CurateConfig(LogsConfig, CommandConfig):

@@ -42,6 +42,7 @@ class Phase(PlayConfig):
     gives: ClassVar[tuple[str, ...]]  # The values of `Loss.learns_from` that its batches suit.
     # If true, its model replaces the one before only if it scores no worse on the proxy bank.
     must_match_proxy: ClassVar[bool] = False
+    repeats: ClassVar[bool] = True  # Whether the same settings give the same batches.
     unused_settings: ClassVar[tuple[str, ...]] = ()  # Inherited fields that it has no use for.
     why_unused: ClassVar[str]  # What a user is told who sets what only other phases take.
 
@@ -164,6 +165,8 @@ class RoleSettings(OnlinePhase):
 
 class ClientPhase(RoleSettings):
     """Learns from the episodes that clients play through a swarm server."""
+
+    repeats: ClassVar[bool] = False
 
     batches: Literal["clients"]
     role: str | None = None  # Which of a team's models is served.

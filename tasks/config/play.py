@@ -1,6 +1,7 @@
 """The settings with which a model plays an env and is scored."""
 
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
@@ -47,6 +48,10 @@ class EnvConfig(Settings):
         if env:
             build(agent).check(build(env))
         return {key: value for key, value in agent.items() if key != "_target_" or key in given}
+
+    def input_files(self, home: Path) -> list[Path]:
+        """The log files that it learns from. Raises if one is missing."""
+        return []
 
     def agent_section(self) -> Section:
         return {"_target_": env_class(self.env).default_agent} | self.agent

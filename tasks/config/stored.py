@@ -35,10 +35,11 @@ def upgraded(config: Values) -> Values:
     """A training run's config as this release would store it. Nothing that it names is imported."""
     if "batches" in last_phase(config):
         return config
-    config = {"rounds": 1, "resume_from": None, "rehearse": False} | with_loss_section(config)
+    batches = "logs" if "method" in config.get("train", ()) else "rollouts"
+    config = with_loss_section(config) | {"batches": "clients" if "swarm" in config else batches}
     if config["loss"]["_target_"] == LOSSES["sft"]:  # DPO's settings were stored for SFT too.
         config["loss"] = {"_target_": LOSSES["sft"]}
-    return config
+    return {"rounds": 1, "resume_from": None, "rehearse": False} | config
 
 
 def phases_of(config: Values) -> dict[str, Values]:

@@ -19,6 +19,8 @@ from tasks.runtime.run import current_run
 log = logging.getLogger(__name__)
 
 CHAMPION = "champion"
+# These recipes leave the task to their user, so each task has its own name and champion.
+_NAMED_BY_TASK = ("own_grpo",)
 
 
 def register(recipe: str, result: Result, role: str) -> dict[str, Any] | None:
@@ -26,7 +28,7 @@ def register(recipe: str, result: Result, role: str) -> dict[str, Any] | None:
     from mlflow.exceptions import MlflowException
 
     settings = result.phase.settings
-    name = _name(recipe, getattr(settings, "role", None) if role == POLICY else role, settings.env)
+    name = _name(recipe, dict(settings).get("role") if role == POLICY else role, settings.env)
     try:
         with FileLock(current_run().home / "locks" / ".registry"):
             return _add_version(name, _tags(result, role))
@@ -85,9 +87,8 @@ def _add_version(name: str, tags: dict[str, str]) -> dict[str, Any]:
 
 
 def _name(recipe: str, role: str | None, env: Section | None) -> str:
-    """`own_grpo` leaves the task to its user, so it has a name and a champion for each task."""
     parts = [recipe, role]
-    if recipe == "own_grpo" and env:
+    if recipe in _NAMED_BY_TASK and env:
         data = Path(str(env.get("data", "")))
         task = [data.parent.name, data.stem, env.get("subset")] if data.name else [env.get("id")]
         parts += task if any(task) else [env["_target_"].rpartition(".")[2]]

@@ -6,16 +6,15 @@ from typing import Any
 
 from components.types import POLICY, Artifact
 from tasks.adopt import Result, Standing
-from tasks.base import Model
 from tasks.batches.sources import SOURCES
 from tasks.config.recipe import Recipe
 from tasks.report import summary
 from tasks.report.estimate import estimate
 from tasks.report.registry import register
+from tasks.runtime.inputs import Model, role_prefix
 from tasks.runtime.record import Record
 from tasks.runtime.run import current_run
 from tasks.train.chain import Training
-from tasks.train.job import role_prefix
 
 log = logging.getLogger(__name__)
 

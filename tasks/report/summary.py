@@ -8,7 +8,7 @@ import polars as pl
 from components.judges.audit import reward_hacking_warnings
 from components.types import Artifact
 from tasks.adopt import Result
-from tasks.base import Model
+from tasks.runtime.inputs import Model
 
 
 def of_model(model: Model, receipt: Artifact, proxy: Artifact | None) -> dict[str, Any]:

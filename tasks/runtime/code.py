@@ -3,18 +3,22 @@
 import ast
 import importlib.metadata
 import importlib.util
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
+from components.common.errors import RollforgeError
 from components.io.files import json_digest
 
 OUR_PACKAGES = ("components", "tasks", "flows")
 
 _LIBRARIES = ("numpy", "peft", "polars", "tokenizers", "torch", "transformers", "trl")
-# These validate, track and display. They decide no result, and they import nearly everything.
-_NOT_FOLLOWED = ("tasks.config", "tasks.runtime")
+# The config and the runtime decide no result, apart from the two modules that load models.
+_NOT_FOLLOWED = re.compile(r"tasks\.(config|runtime\.(?!inputs|resident))")
+# The import spec of each module as it was read. Reloading a module, as notebooks do, replaces it.
+_specs: dict[str, object] = {}
 
 
 @cache
@@ -32,22 +36,24 @@ def code_digests(names: Iterable[str]) -> dict[str, str]:
     A name is `module` or `module:definition`. Under `tasks`, where one file may hold several
     stages, the unit is the top-level definition. Everywhere else it is the whole module.
     """
+    if any(getattr(sys.modules.get(m), "__spec__", spec) is not spec for m, spec in _specs.items()):
+        forget_code()
     digests: dict[str, str] = {}
     pending = list(names)
     while pending:
         name = pending.pop()
         if not name.startswith("tasks."):
             name = name.partition(":")[0]
-        if name not in digests and not name.startswith(_NOT_FOLLOWED) and (found := _read(name)):
+        if name not in digests and not _NOT_FOLLOWED.match(name) and (found := _read(name)):
             digests[name], used = found
             pending += used
     return digests
 
 
 def forget_code() -> None:
-    """Makes the next digest read the files again. Call it when modules may have been reloaded."""
-    for cached in (_read, _parse):
-        cached.cache_clear()
+    _specs.clear()
+    _read.cache_clear()
+    _parse.cache_clear()
 
 
 @cache
@@ -75,6 +81,8 @@ def _parse(module: str) -> ast.Module | None:
     """The syntax tree less its docstrings, since comments and layout change no result."""
     if (path := _find(module)) is None:
         return None
+    if module in sys.modules:
+        _specs[module] = sys.modules[module].__spec__
     tree = ast.parse(path.read_bytes())
     for node in ast.walk(tree):
         documented = ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef
@@ -126,8 +134,11 @@ def _is_users(module: str) -> bool:
 def _find(module: str) -> Path | None:
     """A module's file. Importing it would be simpler, but for most of ours would import torch."""
     top, *rest = module.split(".")
-    spec = None if top == "__main__" else importlib.util.find_spec(top)
-    if spec is None:
+    if top == "__main__":
+        raise RollforgeError(
+            "a _target_ in __main__ has no file to tell its edits by; put it in a module"
+        )
+    if (spec := importlib.util.find_spec(top)) is None:
         return None
     if spec.submodule_search_locations is None:
         paths = [] if rest else [Path(spec.origin or "")]

@@ -14,7 +14,6 @@ from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
 from prefect.states import Crashed
 from tenacity import RetryError, retry, retry_if_result, stop_after_attempt
 
-from components.common.errors import RollforgeError
 from tasks.runtime.folders import EMPTY_SUMMARY, RunFolder
 from tasks.runtime.tracking import Mlflow, home_tag
 
@@ -44,10 +43,9 @@ def close_dead_runs(home: Path, mlflow: Mlflow, own_name: str) -> None:
 
 
 def _in_folders(home: Path) -> Iterator[OpenRecord]:
-    for folder in RunFolder.all(home):
-        with suppress(RollforgeError):  # One unreadable record must not stop other runs.
-            if folder.record()["running"]:
-                yield folder.name, partial(_close_folder, folder)
+    for folder, record in RunFolder.records(home):
+        if record["running"]:
+            yield folder.name, partial(_close_folder, folder)
 
 
 def _close_folder(folder: RunFolder) -> None:

@@ -3,7 +3,7 @@
 import os
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -42,6 +42,15 @@ class RunFolder:
     @classmethod
     def all(cls, home: Path) -> list["RunFolder"]:
         return [cls(record.parent) for record in sorted(home.glob("runs/*/run.json"))]
+
+    @classmethod
+    def records(cls, home: Path) -> list[tuple["RunFolder", dict[str, Any]]]:
+        """Every run with its record. One that cannot be read is left out, and stops no other."""
+        found = []
+        for folder in cls.all(home):
+            with suppress(RollforgeError):
+                found.append((folder, folder.record()))
+        return found
 
     @classmethod
     def find(cls, home: Path, source: str) -> "RunFolder | None":

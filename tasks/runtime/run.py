@@ -89,7 +89,7 @@ class Run:
         self.cluster: Cluster | None = None
         if runner and runner.name == "ray":
             self.cluster = Cluster(runner, self.record.folder.path, self.interrupt)
-        self.resident: Any = None  # The models in memory. See tasks/train/resident.py.
+        self.resident: Any = None  # The models in memory. See resident.py.
         self.loaded = ExitStack()  # What must end when they are unloaded, such as vLLM servers.
         self.root = self
         self.children: dict[str, Record] = {}  # By suffix.
@@ -122,7 +122,7 @@ class Run:
             return
         parent, child = self.record, copy.copy(self)
         name = f"{parent.folder.name}-{suffix}"
-        identity = parent.identity | {"part_of": self.root.record.folder.name}
+        identity = parent.identity | {"part_of": [json_digest(self.root.record.identity), suffix]}
         child.record = self.children[suffix] = Record(self.home, name, config, identity, self.store)
         with locked(self.home, name), child._as_current():
             child.record.tracker.set_parent(parent.tracker.run_id)

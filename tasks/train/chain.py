@@ -13,11 +13,11 @@ from components.types import Artifact
 from tasks.config.recipe import PlannedPhase
 from tasks.merge import is_merged
 from tasks.runtime.fingerprints import Fingerprint, artifacts_in
+from tasks.runtime.inputs import Prepared
+from tasks.runtime.resident import MissingCheckpoint, weights_of
 from tasks.runtime.run import current_run
 from tasks.train.budget import Budget
-from tasks.train.job import Prepared
 from tasks.train.proxy import Protocol, ProxyScores
-from tasks.train.resident import MissingCheckpoint, weights_of
 from tasks.train.resume import inherited_checkpoints, warn_if_starting_over
 from tasks.train.segment import Limits, OutOfBatches, train_segment
 

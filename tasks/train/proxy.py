@@ -11,10 +11,10 @@ from components.types import POLICY, Artifact
 from tasks.banks import problems_of
 from tasks.evaluate import Scorer, store_scores
 from tasks.runtime.fingerprints import Fingerprint
+from tasks.runtime.inputs import Job
+from tasks.runtime.resident import resident_at
 from tasks.runtime.run import current_run
 from tasks.runtime.stage import stage
-from tasks.train.job import Job
-from tasks.train.resident import resident_at
 
 
 class Protocol(Settings):

@@ -1,23 +1,23 @@
 """`resume_from=RUN`: carrying on another run's training, whatever has changed since."""
 
 import logging
-from contextlib import suppress
 from typing import Any
 
 from components.common.errors import RollforgeError
 from components.common.settings import changes, flattened
+from components.io.files import json_digest
 from components.io.store import Store
 from components.models.settings import ModelSettings
 from components.types import POLICY, Artifact
 from tasks.config.phase import Phase
-from tasks.config.recipe import PlannedPhase, Recipe
+from tasks.config.recipe import PHASES, PlannedPhase, Recipe
 from tasks.config.stored import last_phase, upgraded
 from tasks.runtime.fingerprints import what_changed
 from tasks.runtime.folders import RunFolder
+from tasks.runtime.inputs import Prepared
 from tasks.runtime.record import Record
 from tasks.runtime.run import current_run
 from tasks.runtime.services import close_if_dead
-from tasks.train.job import Prepared
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ def summary_of_resuming(config: Recipe, identity: dict[str, Any]) -> dict[str, A
             f"resume_from={config.resume_from}: that run trained another base, {base}"
         )
     before, now = flattened(upgraded(record["config"])), flattened(config.stored())
-    settings = [key for key in changes(before, now) if key not in ("resume_from", "batches")]
+    settings = [key for key in changes(before, now) if key != "resume_from"]
     return {
         "run": folder.name,
         "checkpoint": newest.digest,
@@ -81,22 +81,21 @@ def inherited_checkpoints(phase: PlannedPhase, prepared: Prepared) -> list[Artif
 
 def warn_if_starting_over(record: Record) -> None:
     """Says so if an upgrade or an edit has outdated the checkpoints of a run like this one."""
-    now, outdated = record.identity, []
-    for folder in RunFolder.all(record.folder.home):
-        with suppress(RollforgeError):
-            stored, kept = folder.record(), folder.checkpoints()
-            before, same_base = stored["identity"], stored["identity"].get("base") == now["base"]
-            # A run on another base is just another model's run, unless it had this run's name.
-            related = same_base or folder.name.rpartition(".")[0] == record.folder.name
-            if kept and related and _is_alike(stored, record):
-                name = before.get("part_of", folder.name)
-                outdated.append((same_base, kept[-1].info["step"], name, what_changed(before, now)))
-    if outdated := [found for found in outdated if found[-1]]:
+    records, outdated = RunFolder.records(record.folder.home), []
+    names = {json_digest(stored["identity"]): folder.name for folder, stored in records}
+    for folder, stored in records:
+        before, kept = stored["identity"], folder.checkpoints()
+        name = names.get(before["part_of"][0], "") if "part_of" in before else folder.name
+        same_base = before.get("base") == record.identity["base"]
+        # A run on another base is just another model's run, unless it had this run's name.
+        related = name and (same_base or name.rpartition(".")[0] == record.folder.name)
+        if kept and related and _is_alike(stored, record):
+            changed = what_changed(before, record.identity)
+            outdated += [(same_base, kept[-1].info["step"], name, changed)] if changed else []
+    if outdated:
         same_base, _, name, changed = max(outdated)
-        advice = f". To carry on instead, add resume_from={name}" if same_base else ""
-        log.warning(
-            "starting over, because %s changed since %s%s", " and ".join(changed), name, advice
-        )
+        since = f"{name}. To carry on instead, add resume_from={name}" if same_base else name
+        log.warning("starting over, because %s changed since %s", " and ".join(changed), since)
 
 
 def _is_alike(stored: dict[str, Any], record: Record) -> bool:
@@ -109,7 +108,14 @@ def _is_alike(stored: dict[str, Any], record: Record) -> bool:
 
 
 def _folder_of(run: RunFolder, phase: PlannedPhase) -> RunFolder:
-    return RunFolder.named(run.home, f"{run.name}-{phase.suffix}") if phase.suffix else run
+    """A run is renamed when another takes its name, so its parts are found by their identity."""
+    part = [json_digest(run.record()["identity"]), phase.suffix]
+    found = (f for f, own in RunFolder.records(run.home) if own["identity"].get("part_of") == part)
+    return (
+        next(found, RunFolder.named(run.home, f"{run.name}-{phase.suffix}"))
+        if phase.suffix
+        else run
+    )
 
 
 def _whole_checkpoints(folder: RunFolder) -> list[Artifact]:
@@ -117,12 +123,10 @@ def _whole_checkpoints(folder: RunFolder) -> list[Artifact]:
 
 
 def _check_settings(given: str, folder: RunFolder, phase: Phase) -> None:
-    before = last_phase(folder.record()["config"])
-    if ("rollout" in before) != ("rollout" in dict(phase)):
-        learned_from = "rollouts" if "rollout" in before else "logs"
-        raise RollforgeError(
-            f"{given}: that run trained on {learned_from}; use start_from={folder.name}"
-        )
+    before = last_phase(upgraded(folder.record()["config"]))
+    if PHASES[before["batches"]].gives != phase.gives:
+        advice = f"use start_from={folder.name}"
+        raise RollforgeError(f"{given}: that run trained on {before['batches']}; {advice}")
     for role, own in phase.by_role().items():
         model = ModelSettings(**before.get("roles", {}).get(role, before)["model"])
         for key in ("lora", "four_bit"):

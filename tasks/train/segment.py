@@ -15,11 +15,11 @@ from components.io.files import write_json
 from components.learning import guard
 from components.learning.progress import measure_probe
 from components.types import Artifact, Batch, Episode
+from tasks.runtime.inputs import Job, role_prefix
+from tasks.runtime.resident import Resident, resident_at
 from tasks.runtime.run import current_run
 from tasks.runtime.stage import stage, step_task, training_step
 from tasks.train.budget import Budget, peak_memory
-from tasks.train.job import Job, role_prefix
-from tasks.train.resident import Resident, resident_at
 
 
 class OutOfBatches(Exception):

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from components.models import loading
-from tasks.runtime import code
+from tasks.runtime import code, fingerprints
 from tests.flows.home import SMALL, worked
 from tests.logs import chat, write_lines
 from tests.support import save_model
@@ -95,7 +95,6 @@ def edit_judge(tmp_path, monkeypatch):
         (tmp_path / "own_judge.py").write_text(OWN_JUDGE.replace(old, new))
         sys.modules.pop("own_judge", None)
         sys.path_importer_cache.pop(str(tmp_path), None)
-        code.forget_code()
 
     edit()
     return edit
@@ -133,14 +132,13 @@ def test_an_edit_starts_over_and_says_so_unless_the_run_is_resumed(home, edit_ju
 @pytest.fixture
 def edit_ours(monkeypatch):
     """`edit_ours(words)` changes the digest of each of our modules whose name has one of them."""
-    real = code._read
 
     def edit(*words):
-        def read(name):
-            found = real(name)
-            return ("edited", found[1]) if found and any(w in name for w in words) else found
+        def digests(names):
+            found = code.code_digests(names)
+            return found | {name: "edited" for name in found if any(w in name for w in words)}
 
-        monkeypatch.setattr(code, "_read", read)
+        monkeypatch.setattr(fingerprints, "code_digests", digests)
 
     return edit
 

@@ -12,9 +12,8 @@ from components.common.targets import build
 from components.learning.progress import Progress
 from components.models.allocator import release_memory
 from components.types import Artifact
-from tasks.rollout import Role
+from tasks.runtime.inputs import Job, Role, Update, role_prefix
 from tasks.runtime.run import current_run
-from tasks.train.job import Job, Update, role_prefix
 
 if TYPE_CHECKING:
     from components.models.policy import Policy

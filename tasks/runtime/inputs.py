@@ -1,18 +1,65 @@
-"""What a phase hands to the training stage."""
+"""What tasks take besides artifacts: models, and the slices of the config that go with them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from components.common.settings import Settings
 from components.common.targets import Section
 from components.learning.guard import EarlyStopSettings, GuardSettings
 from components.learning.settings import LearnerSettings, TrainSettings
 from components.models.settings import ModelSettings
+from components.sampling.settings import SamplerSettings
 from components.types import POLICY, Artifact, Batches
-from tasks.base import Model
 from tasks.config.phase import Phase
-from tasks.rollout import Role
+from tasks.config.play import PlayConfig
+
+if TYPE_CHECKING:
+    from components.sampling.loaded import LoadedModel
+
+
+class Model(Settings):
+    """A Hugging Face model folder: a base, or an export of ours."""
+
+    not_in_cache_key: ClassVar[tuple[str, ...]] = ("folder", "identity", "receipt")
+
+    artifact: Artifact
+    folder: Path
+    identity: dict[str, Any]  # Says which weights these are, wherever they are kept.
+    receipt: Artifact | None = None  # An export has one once it has been validated.
+
+
+Models = Mapping[str, Model]  # By role.
+Loaded = Mapping[str, "LoadedModel"]  # By role.
+
+
+class Role(Settings):
+    """One model, and how it is loaded and sampled from."""
+
+    base: Model
+    model: ModelSettings
+    sampler: SamplerSettings
+    max_new_tokens: int
+    seed: int = 0  # It initialises a new adapter.
+    plays_ahead: bool = False  # Whether it samples while the learner updates.
+
+    @classmethod
+    def of(cls, config: PlayConfig, base: Model, seed: int = 0) -> "Role":
+        limit = config.agent["max_new_tokens"]
+        return cls(
+            base=base, model=config.model, sampler=config.sampler, max_new_tokens=limit, seed=seed
+        )
+
+    def without_vllm(self) -> "Role":
+        sampler = SamplerSettings(cache_tokens=self.sampler.cache_tokens)
+        return self.model_copy(update={"sampler": sampler})
+
+    def for_scoring(self, base: Model) -> "Role":
+        """This role played by `base` as it is saved. No training setting is left in it."""
+        model = self.model.model_copy(update={"lora": None, "four_bit": False})
+        sampler, limit = self.without_vllm().sampler, self.max_new_tokens
+        return Role(base=base, model=model, sampler=sampler, max_new_tokens=limit)
 
 
 class Update(Settings):
@@ -60,12 +107,6 @@ class Prepared:
     selects_on_proxy: bool = True
     before_export: Callable[[Artifact], None] = lambda checkpoint: None
     judged: Artifact | None = None  # The scores of the logs that it trains on.
-
-    def final_banks(self) -> dict[str, Artifact]:
-        """The banks that the export is scored on. Its checkpoint may have a proxy score already."""
-        return {
-            s: bank for s, bank in self.banks.items() if s != "proxy" or not self.selects_on_proxy
-        }
 
 
 def role_prefix(role: str) -> str:
