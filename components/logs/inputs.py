@@ -13,7 +13,8 @@ from components.io.bad_records import BadRecord, check_share
 from components.io.files import FORMAT_VERSION, to_json
 from components.io.records import read_records
 from components.io.text_files import user_path
-from components.logs.formats import read_record, weave
+from components.logs import trace_files
+from components.logs.formats import read_record
 from components.logs.formats.atropos import Decode
 from components.logs.trajectory import Trajectory
 
@@ -59,8 +60,8 @@ def read_file(
     path: Path, decode: Decode | None = None
 ) -> Iterator[tuple[str, list[Trajectory]] | BadRecord]:
     """Yields each record's file:line with its trajectories, or a `BadRecord`."""
-    if weave.matches_file(path):
-        return weave.read_file(path)
+    if trace_files.matches_file(path):
+        return trace_files.read_file(path)
     return read_records(path, lambda record, place: (place, read_record(record, decode)))
 
 

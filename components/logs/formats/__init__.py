@@ -7,7 +7,7 @@ To add a format, write a module in this package and list it in `FORMATS`. The mo
 - `read(record, decode)`, which pops the keys that it uses and returns a `Trajectory`. The common
   fields, such as `reward` and `tools`, are then filled in. A list of trajectories is used as it is.
 
-Weave traces are text and not records, so `logs/inputs.py` hands their files to `weave.py`.
+Weave traces are text and not records, so `logs/trace_files.py` reads them.
 """
 
 from components.io.bad_records import Unreadable
