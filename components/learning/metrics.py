@@ -17,6 +17,7 @@ def rollout_metrics(episodes: Sequence[Episode], table: pl.DataFrame) -> dict[st
     returns = episode_returns(table)
     stds = returns.group_by("group", maintain_order=True).agg(pl.col("return").std())["return"]
     return {
+        "rollout/episodes": len(episodes),
         "rollout/solve_rate": fmean(episode.success for episode in episodes),
         "rollout/return": fmean(returns["return"]),
         "rollout/reward_std": fmean(stds.fill_null(0.0)),

@@ -68,6 +68,7 @@ def _report_role(result: Result, training: Training, role: str, config: dict[str
         reached = int(steps[-1]["train/step"]) if steps else 0
         run.record.summary |= {
             "steps": reached,
+            "episodes": {"trained": int(sum(step["rollout/episodes"] for step in steps))},
             "stop_reason": result.record.summary["stop_reason"],
         }
         _record_model(run.record, model, None)
