@@ -147,8 +147,9 @@ def _parse(kind: type[Phase], place: str, values: Values) -> tuple[Phase, list[s
     left_out = []
     for prefix, keys in known.items():
         section = values.get(prefix.rstrip("."), {}) if prefix else values
-        for key in sorted(keys - taken[prefix]) if isinstance(section, dict) else ():
-            section.pop(key, None)
+        others = (keys - taken[prefix]) & section.keys() if isinstance(section, dict) else set()
+        for key in sorted(others):
+            del section[key]
             left_out += [prefix + key, f"train.{key}"] if prefix == "loss." else [prefix + key]
     try:
         return parse(kind, values), left_out
