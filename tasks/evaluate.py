@@ -1,6 +1,7 @@
 """Scoring models on a bank: by playing its problems or, with no env, by the loss on its logs."""
 
 import logging
+from abc import abstractmethod
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -35,7 +36,21 @@ class Measured:
     info: dict[str, Any] = field(default_factory=dict)
 
 
-class EnvScorer(Settings):
+class Scorer(Settings):
+    """How a model is measured on a bank."""
+
+    @abstractmethod
+    def measure(
+        self, roles: dict[str, Role], problems: list[Problem], live: Loaded | None = None
+    ) -> Measured:
+        """Uses the `live` models that are being trained or, if None, the roles' folders."""
+
+    def baselines(self, bank: Artifact) -> dict[str, Artifact]:
+        """The scores of policies that learn nothing."""
+        return {}
+
+
+class EnvScorer(Scorer):
     """Plays each problem once."""
 
     env: Section
@@ -64,12 +79,11 @@ class EnvScorer(Settings):
         return Measured(env.metric, outcomes, episodes, info)
 
     def baselines(self, bank: Artifact) -> dict[str, Artifact]:
-        """The scores of policies that learn nothing."""
         has_random = current_run().build(self.env).has_baseline()
         return {"random": score_random(self.env, bank)} if has_random else {}
 
 
-class LogsScorer(Settings):
+class LogsScorer(Scorer):
     """Measures the loss on each log or, for pairs, whether the chosen side has the lower one."""
 
     examples: ExampleSettings
@@ -86,12 +100,6 @@ class LogsScorer(Settings):
         calls = {} if live else scorer.next_calls(problems, self.max_calls)
         info = {"calls": {name: score(name, hits) for name, hits in calls.items()}}
         return Measured(PREFERENCE if self.examples.pairs else LOSS, {POLICY: outcomes}, [], info)
-
-    def baselines(self, bank: Artifact) -> dict[str, Artifact]:
-        return {}
-
-
-Scorer = EnvScorer | LogsScorer
 
 
 def evaluate(
