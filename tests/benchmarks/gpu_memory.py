@@ -36,7 +36,7 @@ def needs(config, card):
         one_layer = sum(w.numel() for w in model.model.layers[0].parameters())
         model = add_adapter(model, lora, seed=0) if lora else model
     sizes = [w.numel() for w in model.parameters() if w.requires_grad]
-    trained, reference = sum(sizes), config.loss.kl is not None and not lora
+    trained, reference = sum(sizes), config.loss["kl"] is not None and not lora
     weights = 4 * trained + (2 * base if lora else 4 * base * reference)
     resident = CONTEXT + weights + 8 * trained * (not config.train.offload_optimizer)
 
