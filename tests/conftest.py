@@ -1,6 +1,19 @@
+import os
+import shutil
+
 import pytest
 
 import tasks  # noqa: F401  Turns off telemetry before any library is imported.
+
+PACKAGES = {"bwrap": "bubblewrap", "chromium": "chromium"}  # Debian's, by the program's name.
+
+
+def pytest_runtest_setup(item):
+    """A test marked `needs(program)` is skipped without that program. In CI, it fails."""
+    for mark in item.iter_markers("needs"):
+        if not shutil.which(program := mark.args[0]):
+            stop = pytest.fail if os.environ.get("CI") else pytest.skip
+            stop(f"{program} is missing; install it with: sudo apt install {PACKAGES[program]}")
 
 
 @pytest.fixture(scope="session")

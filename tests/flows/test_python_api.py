@@ -73,7 +73,9 @@ def test_in_a_notebook_an_interrupt_saves_a_checkpoint_and_the_next_cell_carries
 
     manager, kernel = start_new_kernel(cwd=str(tmp_path), startup_timeout=120)
     try:
-        kernel.execute(f"import asyncio, rollforge; asyncio.get_running_loop(); {cell(10**6)}")
+        # Waiting for a reply also discards those to the client's repeated greetings.
+        kernel.execute_interactive("import asyncio, rollforge; asyncio.get_running_loop()")
+        kernel.execute(cell(10**6))
         while not home.checkpoints("a"):
             assert not kernel.shell_channel.msg_ready(), kernel.get_shell_msg()["content"]
             time.sleep(0.1)

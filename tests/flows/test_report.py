@@ -34,6 +34,7 @@ def opened():
     assert faults == []
 
 
+@pytest.mark.needs("chromium")
 def test_the_report_shows_scores_curves_and_a_board_that_steps(home, opened):
     summary = home.train("a")
     home.train("b", "train.lr=0.01")
@@ -73,6 +74,7 @@ def test_lineage_reaches_the_base_through_another_runs_pruned_checkpoints(home):
     )
 
 
+@pytest.mark.needs("chromium")
 def test_a_script_in_a_log_stays_text_even_with_no_content_policy(home, opened, tmp_path):
     records = [tool_chat(HOSTILE, HOSTILE, task_id=HOSTILE, reward=1, scores={HOSTILE: 1})]
     logs = write_lines(tmp_path / "logs.jsonl", [*records, chat(HOSTILE, HOSTILE, reward=-1)])

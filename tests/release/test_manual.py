@@ -182,6 +182,7 @@ def test_the_reward_function_and_a_judge_of_ones_own_are_trained_with(home, read
     assert summary["validation"]["differs_from_base"]
 
 
+@pytest.mark.needs("bwrap")
 def test_the_bootstrap_file_is_run_at_the_start_of_an_episode(home, reader, endpoint):
     endpoint.answer = teacher
     arguments = (

@@ -22,6 +22,11 @@ FIELDS = {
 }
 
 
+def kinds(names):
+    needs = {"weave": pytest.mark.needs("bwrap")}
+    return [pytest.param(name, marks=needs.get(name, ())) for name in names]
+
+
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory):
     """One folder for all runs, and the commands that have been run in it."""
@@ -51,7 +56,7 @@ def test_the_pins_were_recorded_from_the_scripts_commands():
     assert {kind: pin["commands"] for kind, pin in PINNED.items()} == COMMANDS
 
 
-@pytest.mark.parametrize("kind", PINNED)
+@pytest.mark.parametrize("kind", kinds(PINNED))
 def test_a_run_gives_the_pinned_losses_weights_and_scores(home, train, kind):
     train(kind)
     found = measure(home.path, kind, home.mlflow)
@@ -61,7 +66,7 @@ def test_a_run_gives_the_pinned_losses_weights_and_scores(home, train, kind):
             assert found[name][key] == pytest.approx(pinned[key], **TOLERANCE), f"{name}: {key}"
 
 
-@pytest.mark.parametrize("kind", FIELDS)
+@pytest.mark.parametrize("kind", kinds(FIELDS))
 def test_a_summary_has_the_documented_fields(home, train, kind):
     summary = train(kind)
     assert set(summary) >= RUN_FIELDS | FIELDS[kind]
@@ -109,6 +114,7 @@ def test_an_earlier_round_is_a_run_called_name_round_1(home, train):
         assert set(own) >= {"success", "steps", "seconds", "end_reasons"}
 
 
+@pytest.mark.needs("bwrap")
 def test_a_weave_round_is_three_runs_and_the_first_holds_the_traces(home, train):
     summary = train("weave")
     for phase in ("traces", "sft", "dpo"):
