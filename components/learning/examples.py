@@ -3,10 +3,12 @@
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
-
-import polars as pl
+from typing import TYPE_CHECKING
 
 from components.types import Aggregation, Episode, Ids
+
+if TYPE_CHECKING:  # The learner's processes need no Polars.
+    import polars as pl
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +46,7 @@ def token_weights(lengths: Sequence[int], aggregation: Aggregation) -> list[floa
 
 def minibatches(
     episodes: Sequence[Episode],
-    turns: pl.DataFrame,
+    turns: "pl.DataFrame",
     aggregation: Aggregation,
     size: int | None,
     seed: int,
