@@ -17,6 +17,8 @@ from tests.scripted_endpoint import refusal
 from tests.support import save_model
 from tests.weave import block_for
 
+pytestmark = pytest.mark.needs("bwrap")
+
 SMALL = [
     *("+recipe=weave_bootstrap", "model=tiny", "model.scratch={layers:1,width:16,heads:2}"),
     *("env.max_turns=1", "env.train_tasks=[number]", "env.blocks.action.candidates=4"),

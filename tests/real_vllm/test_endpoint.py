@@ -66,6 +66,7 @@ def test_the_yes_no_judge_agrees_with_the_same_model_run_here(server, smollm2):
     assert served.scores["reward"] == pytest.approx(local.scores["reward"], abs=0.05)
 
 
+@pytest.mark.needs("bwrap")
 def test_weave_plays_and_reviews_through_vllm_with_reserved_tokens(home, server):
     home.command(
         "train_recipe",

@@ -18,6 +18,8 @@ from components.envs.weave.worlds import WORLDS
 from components.logs.trace import Block, Trace
 from tests.weave import Scripted, bodies, bootstrap, last, run
 
+pytestmark = pytest.mark.needs("bwrap")
+
 LINES = ["123", "456", "789", "147", "258", "369", "159", "357"]
 FIXES = {"total": "a + b", "area": "a * b", "larger": "max(a, b)", "gap": "abs(a - b)"}
 FIXES |= {"left_over": "a % b", "perimeter": "2 * (a + b)"}

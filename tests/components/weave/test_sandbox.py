@@ -10,6 +10,8 @@ from components.logs.trace import Trace, read_traces
 from components.sandbox import Folder, Limits, Sandbox, bubblewrap
 from tests.weave import Scripted, action, bodies, bootstrap, run
 
+pytestmark = pytest.mark.needs("bwrap")
+
 QUICK = {"seconds": 3, "memory_mb": 128, "processes": 4, "disk_mb": 2}
 
 
