@@ -44,7 +44,8 @@ COMMANDS = {
     "weave": [f"+recipe=weave_bootstrap {WEAVE} rounds=1 run.name=weave"],
     "team": [
         f"+recipe=team_grpo {TINY} rollout={{groups:2,group_size:4}} train.steps=2 filter=none "
-        "agent.max_new_tokens=4 evaluation={proxy_size:2,held_out_size:24} run.name=team"
+        "agent.max_new_tokens=4 evaluation={proxy_size:2,held_out_size:24,temperature:0} "
+        "run.name=team"
     ],
 }
 
