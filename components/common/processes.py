@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 _PROGRAM = "--program"
-_GRACE_SECONDS = 5
 
 
 def start_child(
@@ -31,10 +30,12 @@ def start_program(
     return _start([_PROGRAM, *command], env, options)
 
 
-def stop_program(child: "subprocess.Popen[bytes]", grace: float = _GRACE_SECONDS) -> None:
-    """Sends SIGTERM, allows `grace` seconds for cleaning up, and then kills the process group."""
+def stop_program(
+    child: "subprocess.Popen[bytes]", grace: float, request: signal.Signals = signal.SIGTERM
+) -> None:
+    """Sends `request`, allows `grace` seconds for cleaning up, and then kills the process group."""
     with child, suppress(ProcessLookupError, PermissionError):
-        os.killpg(child.pid, signal.SIGTERM)
+        os.killpg(child.pid, request)
         with suppress(subprocess.TimeoutExpired):
             child.wait(grace)
         os.killpg(child.pid, signal.SIGKILL)

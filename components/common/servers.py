@@ -2,6 +2,7 @@
 
 import asyncio
 import operator
+import signal
 import subprocess
 import time
 from collections.abc import Callable
@@ -38,7 +39,9 @@ class Server:
         seconds: float = 300,
         seconds_key: str | None = None,  # The setting that an error tells the user to raise.
         keep_log: bool = False,
+        stop_signal: signal.Signals = signal.SIGTERM,
     ) -> None:
+        self._stop_signal = stop_signal
         self._name, self._is_ready, self._log = name, is_ready, log
         self._limit = f"{seconds_key}={seconds:g}" if seconds_key else f"{seconds:g} seconds"
         self._deadline = time.monotonic() + seconds
@@ -59,7 +62,7 @@ class Server:
         await AsyncRetrying(**UNTIL_TRUE)(asyncio.to_thread, self._poll)
 
     def stop(self) -> None:
-        stop_program(self._process, grace=10)
+        stop_program(self._process, grace=10, request=self._stop_signal)
 
     def _poll(self) -> bool:
         if self._process.poll() is not None:

@@ -1,11 +1,13 @@
 """Runs Prefect's API server, on a SQLite file under `home`, for the duration of one command."""
 
+import signal
 import socket
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from types import FrameType
 
 from filelock import FileLock
 
@@ -65,16 +67,25 @@ def _start(folder: Path) -> tuple[Server, str]:
         env = _SETTINGS | {"PREFECT_HOME": str(folder)}
         start = partial(start_child, __name__, str(descriptor), env=env, pass_fds=[descriptor])
         ready = partial(is_healthy, f"{url}/health")
-        return Server("Prefect's server", start, ready, folder / "server.log"), url
+        log = folder / "server.log"
+        return Server("Prefect's server", start, ready, log, stop_signal=signal.SIGINT), url
 
 
 def _serve(descriptor: int) -> None:
     import uvicorn
     from prefect.server.api.server import create_app
 
+    class OutlivesSigterm(uvicorn.Server):
+        """Slurm and systemd send SIGTERM to all of a job's processes. The run still needs us."""
+
+        def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+            if sig != signal.SIGTERM:
+                super().handle_exit(sig, frame)
+
     app = create_app(ephemeral=True, final=True)
     config = uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=1)
-    uvicorn.Server(config).run([socket.socket(fileno=descriptor)])
+    with suppress(KeyboardInterrupt):
+        OutlivesSigterm(config).run([socket.socket(fileno=descriptor)])
 
 
 if __name__ == "__main__":

@@ -169,12 +169,24 @@ def test_any_command_corrects_the_records_of_a_dead_run_and_spares_a_live_one(ho
     assert "Running" not in {state for _, state in tasks}
 
 
-def test_ctrl_c_to_the_whole_group_saves_and_exits_quietly(tmp_path):
-    home = Home(tmp_path / "home")
-    process = Process(home, *SETTINGS, "train.steps=100000")
-    process.wait_for_new("cache/proxy_evaluation-*")
-    time.sleep(0.2)
+def ctrl_c(process):
     os.killpg(process.pid, signal.SIGINT)
-    output = process.finish()
-    assert (process.returncode, "Traceback" in output) == (130, False), output
-    assert home.summary("a")["steps"] == max(home.checkpoints("a")) >= 4
+
+
+def sigterm_to_each_process(process):
+    """As Slurm and systemd end a job. Prefect's server is one of them."""
+    for each in (process, *psutil.Process(process.pid).children(recursive=True)):
+        each.terminate()
+
+
+def test_a_signal_to_all_of_a_runs_processes_saves_and_exits_quietly(tmp_path):
+    home, reached = Home(tmp_path / "home"), 0
+    for stop, status in ((ctrl_c, 130), (sigterm_to_each_process, 143)):
+        process = Process(home, *SETTINGS, "train.steps=100000")
+        process.wait_for_new("cache/proxy_evaluation-*")
+        time.sleep(0.2)
+        stop(process)
+        output = process.finish()
+        assert (process.returncode, "Traceback" in output) == (status, False), output
+        assert home.summary("a")["steps"] == max(home.checkpoints("a")) > reached
+        reached = max(home.checkpoints("a"))
