@@ -153,7 +153,7 @@ def logs_from_traces(
 
 
 def _judged(traces: list[Trace], judge: Section | None) -> list[Trace]:
-    """Adds the judge's scores to each trace's facts. The attempts at one task are a group."""
+    """Adds the judge's scores to each trace's facts. Adjacent attempts at one task are a group."""
     if judge and traces:
         tasks = list(dict.fromkeys(trace.facts["task_id"] for trace in traces))
         played = [
