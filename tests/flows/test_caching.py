@@ -133,7 +133,11 @@ def test_an_edit_starts_over_and_says_so_unless_the_run_is_resumed(home, edit_ju
 def edit_ours(monkeypatch):
     """`edit_ours(words)` changes the digest of each of our modules whose name has one of them."""
 
-    def edit(*words):
+    words = []
+
+    def edit(*more):
+        words.extend(more)
+
         def digests(names):
             found = code.code_digests(names)
             return found | {name: "edited" for name in found if any(w in name for w in words)}
