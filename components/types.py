@@ -27,6 +27,7 @@ if TYPE_CHECKING:  # Reading a config must not import torch, which takes seconds
 Ids = tuple[int, ...]
 
 POLICY = "policy"  # The role of the model in a recipe that has only one.
+REWARD_PART = "rewards/"  # An episode's score of this name and a function's is that one's reward.
 
 
 # Episode
@@ -93,6 +94,19 @@ class Episode:
     error: str | None = None  # Details of `end_reason`.
     tokens: int = 0  # Of every prompt and reply, if the agent counted them.
     seconds: float | None = field(default=None, compare=False)
+    # For judges: the columns of the dataset's row that it played, if any. They are not stored.
+    row: Mapping[str, Any] = field(default_factory=dict, compare=False)
+
+    @property
+    def is_set_aside(self) -> bool:
+        """Whether a fault ended it. It is then counted under its `end_reason`, and never judged."""
+        return not self.has_outcome and self.error is not None
+
+    @property
+    def reward_parts(self) -> dict[str, float | None]:
+        """What each of several reward functions gave. None means that one did not apply."""
+        parts = (name for name in self.scores if name.startswith(REWARD_PART))
+        return {name.removeprefix(REWARD_PART): self.scores[name] for name in parts}
 
     @property
     def messages(self) -> list[Message]:
@@ -146,6 +160,11 @@ class Reply:
     @property
     def text(self) -> str:
         return text_of(self.message)
+
+    @property
+    def full_text(self) -> str:
+        """The text, with the `<think>` that the template may have written for the model."""
+        return "<think>" * self.starts_in_thinking + self.text
 
     def turn(self, reward: float = 0.0, state: str | None = None, valid: bool = True) -> Turn:
         return Turn(self.new_messages, self.prompt_ids, self.completion, reward, state, valid)
@@ -263,7 +282,7 @@ class Attempt:
     batch_seed: int
     policy_version: int = 0
     result: Any = None  # `Agent.play` may leave a value here for `Agent.finish_batch`.
-    error: str | None = None  # Set if a model's error escaped from `Agent.play`.
+    error: str | None = None  # Set if an error escaped from `Agent.play`.
 
     @property
     def seed(self) -> int:

@@ -44,8 +44,7 @@ def evaluate(overrides: list[str]) -> dict[str, Any]:
     with run.opened():
         model, size = load_base(*base), config.evaluation.held_out_size
         bank = store_bank(problems) if problems else make_bank(config.env, "held_out", size)
-        temperature = config.evaluation.temperature
-        scorer = EnvScorer(env=config.env, agent=config.agent_section(), temperature=temperature)
+        scorer = EnvScorer.of(config)
         scores = score_models({POLICY: Role.of(config, model).for_scoring(model)}, scorer, bank)
         _report(model, scores, scorer.baselines(bank))
         run.record.summary["unreadable"] = [str(record) for record in unreadable]
@@ -64,6 +63,7 @@ def start(arguments: list[str]) -> RunFolder:
     names |= {"random": "random policy"} if summary["random"] else {}
     display.scores({name: summary[key] for key, name in names.items()})
     display.benchmark(summary["benchmark"])
+    display.failures(summary["failures"])
     shown = config.env.get("observation", config.env["_target_"])
     display.facts({"played": f"{shown}, {config.model.chat_template} chat template"})
     if repeats := summary["repeated_problems"]:

@@ -74,5 +74,9 @@ class Standing:
     def _proxy_score(self, prepared: Prepared) -> dict[str, Any]:
         if self.adopted and self.adopted.proxy:
             return self.adopted.proxy
-        roles = {name: r.for_scoring(self.models[name]) for name, r in prepared.job.roles.items()}
-        return dict(score_models(roles, prepared.scorer, prepared.banks["proxy"]).info["score"])
+        return score_on_proxy(self.models, prepared)
+
+
+def score_on_proxy(models: Models, prepared: Prepared) -> dict[str, Any]:
+    roles = {name: role.for_scoring(models[name]) for name, role in prepared.job.roles.items()}
+    return dict(score_models(roles, prepared.scorer, prepared.banks["proxy"]).info["score"])

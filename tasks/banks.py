@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from components.common.targets import Section
 from components.envs import splits
-from components.envs.base import Split
+from components.envs.listing import Split
 from components.evaluation import banks
 from components.evaluation.banks import EvaluationSettings
 from components.types import Artifact, Problem

@@ -2,23 +2,29 @@
 
 import logging
 from abc import abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+from components.agents.baseline import NoModel, RandomAgent
+from components.agents.play import play_batch
+from components.common.errors import RollforgeError
 from components.common.seeds import EVALUATION_SEED
 from components.common.settings import Settings
-from components.common.targets import Section, resolve
-from components.envs.baseline import random_outcomes
-from components.evaluation.banks import LOSS, PREFERENCE
-from components.evaluation.statistics import benchmark, score
+from components.common.targets import Section
+from components.common.user_code import PlayLimits
+from components.envs.base import BaseEnv, Env
+from components.evaluation.banks import LOSS, METRIC, PREFERENCE
+from components.evaluation.openings import openings_of
+from components.evaluation.statistics import benchmark, details, score
 from components.io.episodes import write_episodes
 from components.io.files import read_json, write_json
 from components.io.store import Store
 from components.learning.settings import ExampleSettings
 from components.types import POLICY, Artifact, Episode, Problem
 from tasks.banks import problems_of
-from tasks.rollout import Draws, Players, load_saved, play
+from tasks.config.play import PlayConfig
+from tasks.rollout import Draws, Players, load_saved, play, review_failures
 from tasks.runtime.inputs import Loaded, Models, Role
 from tasks.runtime.run import current_run
 from tasks.runtime.stage import stage
@@ -34,6 +40,7 @@ class Measured:
     outcomes: dict[str, Outcomes]  # By role.
     episodes: list[Episode] = field(default_factory=list)
     info: dict[str, Any] = field(default_factory=dict)
+    details: dict[str, Any] = field(default_factory=dict)  # Added to each role's score.
 
 
 class Scorer(Settings):
@@ -56,31 +63,55 @@ class EnvScorer(Scorer):
     env: Section
     agent: Section
     temperature: float
+    limits: PlayLimits
+
+    @classmethod
+    def of(cls, config: PlayConfig) -> Self:
+        assert config.env
+        agent, temperature = config.agent_section(), config.evaluation.temperature
+        return cls(
+            env=config.env, agent=agent, temperature=temperature, limits=config.play_limits()
+        )
 
     def measure(
         self, roles: dict[str, Role], problems: list[Problem], live: Loaded | None = None
     ) -> Measured:
-        players = Players(env=self.env, agent=self.agent, roles=roles, scoring=True)
+        players = Players(
+            env=self.env, agent=self.agent, roles=roles, limits=self.limits, scoring=True
+        )
         draws = Draws(1, dict.fromkeys(roles, self.temperature), EVALUATION_SEED)
         episodes = play("evaluation", players, problems, draws, live)[0]
-        env = current_run().build(self.env).for_scoring()
-        if unknown := [episode for episode in episodes if not episode.has_outcome]:
-            # An unknown result can count as not solved, but there is no reward to give it.
-            fate = "are left out" if env.metric == "reward" else "count as not solved"
-            cause = unknown[0].error or "it could not be judged"
-            log.warning("%d episodes have no outcome, and %s: %s", len(unknown), fate, cause)
-            episodes = [e for e in episodes if e.has_outcome or env.metric != "reward"]
-        outcomes = {
-            role: [(e.problem, env.measure(e)) for e in episodes if e.role == role]
-            for role in roles
-        }
-        is_alone = episodes and len(roles) == 1
-        info = {"benchmark": benchmark(episodes)} if is_alone and not live else {}
-        return Measured(env.metric, outcomes, episodes, info)
+        measured = _measured(current_run().build(self.env).for_scoring(), episodes, self.limits)
+        if len(roles) == 1 and not live:
+            measured.info.update(benchmark=benchmark(episodes), openings=openings_of(episodes))
+        return measured
 
     def baselines(self, bank: Artifact) -> dict[str, Artifact]:
-        has_random = current_run().build(self.env).has_baseline()
-        return {"random": score_random(self.env, bank)} if has_random else {}
+        if not isinstance(current_run().build(self.env), Env):
+            return {}
+        scores = score_random(self.env, self.limits, bank)
+        return {"random": scores} if scores.info["score"] else {}
+
+
+def _measured(env: BaseEnv, episodes: list[Episode], limits: PlayLimits) -> Measured:
+    """An episode with no outcome can count as not solved, but there is no reward to give it."""
+    failures = review_failures(episodes, limits.max_failed_share)
+    counted = [episode for episode in episodes if episode.has_outcome or env.metric != "reward"]
+    if not counted:
+        raise RollforgeError(
+            f"no episode could be scored: {episodes[0].error or 'none was judged'}"
+        )
+    if unknown := sum(not episode.has_outcome for episode in episodes):
+        fate = "are left out" if env.metric == "reward" else "count as not solved"
+        log.warning(
+            "%d of %d scored episodes have no outcome, and %s", unknown, len(episodes), fate
+        )
+    outcomes: dict[str, Outcomes] = {episode.role: [] for episode in episodes}
+    for episode in counted:
+        outcomes[episode.role].append((episode.problem, env.measure(episode)))
+    more = details(episodes, env.partial_credit and env.metric == METRIC)
+    more |= {"failures": failures} if failures else {}
+    return Measured(env.metric, outcomes, episodes, {"failures": failures}, more)
 
 
 class LogsScorer(Scorer):
@@ -133,17 +164,27 @@ def score_models(roles: dict[str, Role], scorer: Scorer, bank: Artifact) -> Arti
 
 
 @stage("evaluation")
-def score_random(env: Section, bank: Artifact) -> Artifact:
-    problems = problems_of(bank)
-    solved = random_outcomes(current_run().build(env).for_scoring(), problems)
-    outcomes = list(zip((problem.id for problem in problems), solved, strict=True))
-    return store_scores([bank], Measured(resolve(env)[0].metric, {POLICY: outcomes}))
+def score_random(env: Section, limits: PlayLimits, bank: Artifact) -> Artifact:
+    """Its score is None if the game takes free text, so that there is nothing to choose among."""
+    run, problems = current_run(), problems_of(bank)
+    built, models = run.build(env).for_scoring(), {POLICY: NoModel()}
+
+    def played(some: list[Problem]) -> list[Episode]:
+        playing = play_batch(RandomAgent(), built, some, models, 1, EVALUATION_SEED, limits=limits)
+        return run.interrupt.run(playing)[0]
+
+    if not any(e.has_outcome for e in played(problems[:3])):
+        return store_scores([bank], Measured(built.metric, {POLICY: []}))
+    # Random replies may upset a game that models play well. That is no reason to fail the run.
+    measured = _measured(built, played(problems), PlayLimits(max_failed_share=1))
+    return store_scores([bank], replace(measured, episodes=[]))
 
 
 def store_scores(parents: list[Artifact], measured: Measured, **info: Any) -> Artifact:
     """`info["score"]` is the first role's score, and `info["scores"]` has every role's."""
     metric, by_role = measured.metric, measured.outcomes
-    scores = {role: score(metric, [value for _, value in rows]) for role, rows in by_role.items()}
+    means = {role: score(metric, [value for _, value in rows]) for role, rows in by_role.items()}
+    scores = {role: own and {**own, **measured.details} for role, own in means.items()}
     content = {"outcomes": by_role[POLICY]} if POLICY in by_role else {"roles": by_role}
 
     def write(folder: Path) -> None:

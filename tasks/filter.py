@@ -33,6 +33,8 @@ class CreditSettings(Settings):
 def filter(judged: Batch, settings: CreditSettings, seed: int) -> Batch:
     """Gives each turn its advantage, and makes examples of the groups that the filter keeps."""
     episodes, metrics, turns = judged.episodes, dict(judged.metrics), turn_table(judged.episodes)
+    if turns.is_empty():  # Every episode was set aside.
+        return judged
     # Advantages come first, because GiGPO compares turns across groups, dropped ones included.
     estimator = build(settings.advantage)
     if own_metrics := getattr(estimator.func, "metrics", None):

@@ -26,12 +26,18 @@ SCORES = "scores.parquet"
 
 @step_task(retry=True)
 def judge(played: Batch, role: str, section: Section) -> Batch:
-    """Returns one role's episodes, with their scores."""
+    """Returns one role's episodes, with their scores. Those set aside get a reward of None."""
     own = [episode for episode in played.episodes if episode.role == role]
-    episodes = judge_episodes(build(section), own, judge_context(section))
-    if (turns := turn_table(episodes)).is_empty():
-        raise RollforgeError(f"the judge gave no score to any of a step's {len(own)} episodes")
-    metrics = rollout_metrics(episodes, turns) | judge_metrics(episodes)
+    usable = [episode for episode in own if not episode.is_set_aside]
+    judged, metrics = judge_episodes(build(section), usable, judge_context(section)), {}
+    if judged:
+        if (turns := turn_table(judged)).is_empty():
+            raise RollforgeError(f"the judge gave no score to any of a step's {len(own)} episodes")
+        metrics = rollout_metrics(judged, turns) | judge_metrics(judged)
+    scored = iter(judged)
+    episodes = [
+        replace(e, scores={"reward": None}) if e.is_set_aside else next(scored) for e in own
+    ]
     return Batch(episodes=episodes, metrics=played.metrics | metrics)
 
 

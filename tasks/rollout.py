@@ -9,14 +9,18 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
+from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
+from components.agents.faults import check_failures, count_failures
 from components.agents.play import Played, play_batch
 from components.common.errors import RollforgeError
 from components.common.interrupt import Interrupt
 from components.common.settings import Settings
 from components.common.targets import Section, build
-from components.types import POLICY, Batch, JudgeContext, Problem
+from components.common.user_code import PlayLimits
+from components.sampling.endpoint import ContextFull
+from components.types import POLICY, Batch, Episode, JudgeContext, Problem
 from tasks.runtime.cluster import Cluster
 from tasks.runtime.inputs import Loaded, Role
 from tasks.runtime.run import current_run
@@ -34,6 +38,7 @@ class Players(Settings):
     env: Section
     agent: Section
     roles: dict[str, Role]
+    limits: PlayLimits
     scoring: bool = False  # If true, the env and the agent leave out what only serves training.
 
 
@@ -46,15 +51,29 @@ class Draws:
 
 
 @step_task(retry=True)
-def rollout(step: int, play_step: Callable[[int], Played]) -> Batch:
+def rollout(step: int, play_step: Callable[[int], Played], max_failed_share: float) -> Batch:
     episodes, metrics = play_step(step)
     if not episodes:
         return Batch()
-    if not any(episode.turns[-1].prompt_ids for episode in episodes):
-        raise RollforgeError(f"no prompt fits the model: {episodes[0].error}")
     metrics["rollout/groups"] = len({episode.group for episode in episodes})
+    too_long = all(e.is_set_aside and e.end_reason == ContextFull.end_reason for e in episodes)
+    if too_long and step == 1 and metrics["rollout/groups"] > 1:
+        raise RollforgeError(f"no prompt fits the model: {episodes[0].error}")
+    failures = review_failures(episodes, max_failed_share)
+    metrics |= {f"failures/{cause}": count for cause, count in failures.items()}
+    metrics["rollout/failed_share"] = fmean(episode.is_set_aside for episode in episodes)
     metrics["rollout/staleness"] = step - 1 - episodes[0].policy_version
     return Batch(episodes=episodes, metrics=metrics)
+
+
+def review_failures(episodes: Sequence[Episode], max_failed_share: float) -> dict[str, int]:
+    """Shows the run's first failure of each cause, and counts all. Raises if there are too many."""
+    for failed in (episode for episode in episodes if episode.is_set_aside):
+        cause = failed.end_reason
+        message = f"an episode was set aside, and is counted under failures.{cause}: {failed.error}"
+        current_run().warn_once({cause: message})
+    check_failures(episodes, max_failed_share)
+    return count_failures(episodes)
 
 
 def play(
@@ -103,9 +122,8 @@ def _playing(
         name: models[name].chat_model(draws.temperatures[name], role.max_new_tokens)
         for name, role in players.roles.items()
     }
-    return play_batch(
-        agent, env, problems, chats, draws.episodes, draws.seed, draws.policy_version, context
-    )
+    drawn = draws.episodes, draws.seed, draws.policy_version
+    return play_batch(agent, env, problems, chats, *drawn, context, players.limits)
 
 
 def _play_on_cluster(

@@ -4,6 +4,8 @@ import logging
 import platform
 from typing import Any
 
+from components.agents.trial import try_out
+from components.common.interrupt import Interrupt
 from components.common.targets import build
 from components.io.files import json_digest
 from components.sampling.vllm.server import find_python
@@ -12,7 +14,7 @@ from tasks.base import find_base, identify_base
 from tasks.batches.sources import SOURCES
 from tasks.config.recipe import Recipe
 from tasks.runtime.fingerprints import Fingerprint
-from tasks.runtime.run import Run
+from tasks.runtime.run import Run, stop_request
 from tasks.train.resume import find_resumed, summary_of_resuming
 from tasks.train.segment import train_segment
 
@@ -24,8 +26,11 @@ def check(config: Recipe) -> None:
     for phase in config.phases.values():
         if phase.env:
             (env := build(phase.env)).check_ready()
-            for warning in env.warnings():
-                log.warning(warning)
+            for warning in [*env.warnings(), *(env.listing.warnings() if env.listing else ())]:
+                log.warning("%s", warning)
+            if phase.batches == "rollouts" and env.may_wait():
+                trial = try_out(build(phase.agent_section()), env, phase.play_limits())
+                (stop_request.get() or Interrupt()).run(trial)
         for own in phase.by_role().values():
             if own.sampler.name == "vllm" and not own.sampler.urls and own.samples(config.rounds):
                 find_python(own.sampler)

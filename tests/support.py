@@ -8,6 +8,7 @@ import pytest
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
+from components.agents.baseline import NoModel, RandomAgent
 from components.agents.play import play_batch
 from components.common.interrupt import Interrupt
 from components.common.targets import build
@@ -53,6 +54,11 @@ UNPACKABLE = {
     "bloom": {},
 }
 ARCHITECTURES = PACKABLE | UNPACKABLE
+
+
+def random_outcomes(env, problems):
+    playing = play_batch(RandomAgent(), env, problems, {POLICY: NoModel()}, 1, seed=0)
+    return [float(episode.success) for episode in asyncio.run(playing)[0]]
 
 
 def reference_cases(name):

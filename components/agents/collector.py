@@ -19,7 +19,7 @@ from components.logs.journal import append
 from components.logs.trajectory import Trajectory
 from components.sampling.chat_models import EndpointChatModel
 from components.sampling.endpoint import Endpoint, EndpointSettings
-from components.types import POLICY, Agent, Attempt, ChatModel, Episode, JudgeContext
+from components.types import POLICY, Agent, Attempt, ChatModel, Episode
 
 _MIN_ATTEMPTS = 20  # The share of failures is measured against at least this many attempts.
 
@@ -86,8 +86,7 @@ class Collector:
             await together(work() for _ in range(endpoint.concurrency))
 
     async def _play(self, attempts: Sequence[Attempt], model: ChatModel) -> None:
-        played = await play_attempts(self._agent, self._env, attempts, {POLICY: model})
-        for episodes in await self._agent.finish_batch(self._env, attempts, played, JudgeContext()):
+        for episodes in await play_attempts(self._agent, self._env, attempts, {POLICY: model}):
             self._keep(episodes[0])
 
     def _keep(self, episode: Episode) -> None:

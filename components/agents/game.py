@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 
-from components.common.errors import RollforgeError
+from components.agents.faults import finite
 from components.common.messages import Message
 from components.common.seeds import derive_seed
-from components.envs.base import Env, resolved
+from components.envs.base import Env
+from components.envs.games import OpenGame, open_game
 from components.sampling.endpoint import ContextFull
 from components.types import POLICY, Agent, Attempt, ChatModel, Episode, Query, Turn
 
@@ -16,39 +17,35 @@ class GameAgent(Agent):
     async def play(
         self, env: Env, attempt: Attempt, models: Mapping[str, ChatModel]
     ) -> list[Episode]:
-        problem, choices = attempt.problem, env.choices()
-        game = await resolved(env.start(problem))
+        async with open_game(env, attempt.problem) as game:
+            return [await self._play(env, game, attempt, models[POLICY])]
+
+    async def _play(self, env: Env, game: OpenGame, attempt: Attempt, model: ChatModel) -> Episode:
         system = env.instructions() if self.instructions else ""
         history: list[Message] = [{"role": "system", "content": system}] if system else []
         turns: list[Turn] = []
         previous = None  # The game knows what it continues, which spares `reply` its search.
         success, end_reason = False, "turn_limit"
         for number in range(env.max_turns):
-            state, observation = await resolved(game.state()), await resolved(game.observe())
+            state, observation = await game.state(), await game.observe()
             messages = [*history, {"role": "user", "content": observation}]
-            seed = derive_seed(attempt.batch_seed, problem.id, attempt.index, number)
+            seed = derive_seed(attempt.batch_seed, attempt.problem.id, attempt.index, number)
+            query = Query(messages, None, await game.choices(), seed, previous)
             try:
-                reply = await models[POLICY].generate(
-                    Query(messages, None, choices, seed, previous)
-                )
-            except ContextFull as error:
+                reply = await model.generate(query)
+            except ContextFull:
                 if not turns:
-                    raise RollforgeError(
-                        f"the first prompt of problem {problem.id} does not fit: {error}. It "
-                        f"begins {observation[:60]!r}"
-                    ) from error
-                end_reason = "context_full"
+                    raise
+                end_reason = "context_full"  # The policy took too long, so its return stands.
                 break
-            step = await resolved(game.act("<think>" * reply.starts_in_thinking + reply.text))
+            step = await game.act(reply.full_text)
             messages.append(reply.message)
-            new = tuple(messages[-2:] if turns else messages)
-            turns.append(
-                Turn(new, reply.prompt_ids, reply.completion, step.reward, state, step.valid)
-            )
-            success = step.success
+            new, reward = tuple(messages[-2:] if turns else messages), finite(step.reward, "act")
+            turns.append(Turn(new, reply.prompt_ids, reply.completion, reward, state, step.valid))
+            success = bool(step.success)
             if step.done:
                 end_reason = "done"
                 break
             if self.context == "history":
                 history, previous = messages, reply
-        return [attempt.episode(turns, success, end_reason)]
+        return attempt.episode(turns, success, end_reason)

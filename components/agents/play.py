@@ -6,16 +6,15 @@ from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
 
-from components.common.errors import RollforgeError
+from components.agents.faults import ends_the_run, finite, set_aside
 from components.common.seeds import derive_seed
+from components.common.user_code import PlayLimits, limited_by, supervised
 from components.envs.base import BaseEnv
 from components.sampling.endpoint import EndpointError
 from components.sampling.lockstep import in_lockstep
 from components.types import POLICY, Agent, Attempt, ChatModel, Episode, JudgeContext, Problem
 
 Played = tuple[list[Episode], dict[str, float]]  # The episodes, and the samplers' metrics.
-
-_MAX_FAILED_SHARE = 0.5
 
 
 async def play_batch(
@@ -27,10 +26,12 @@ async def play_batch(
     seed: int,
     policy_version: int = 0,
     context: JudgeContext | None = None,
+    limits: PlayLimits | None = None,
 ) -> Played:
     """Opens the models, plays each problem `episodes` times, and closes the models.
 
-    Returns the episodes in (group, index) order, and the metrics summed over the models.
+    Returns the episodes in (group, index) order, and the metrics summed over the models. An
+    attempt that fails gives episodes that are set aside; see faults.py.
     """
     attempts = [
         Attempt(problem, group, index, seed, policy_version)
@@ -41,11 +42,7 @@ async def play_batch(
     async with AsyncExitStack() as stack:
         for model in distinct:
             await stack.enter_async_context(model)
-        played = await play_attempts(agent, env, attempts, models)
-    errors = [attempt.error for attempt in attempts if attempt.error]
-    if len(errors) > _MAX_FAILED_SHARE * len(attempts):
-        raise RollforgeError(f"{len(errors)} of {len(attempts)} episodes failed: {errors[0]}")
-    played = await agent.finish_batch(env, attempts, played, context or JudgeContext())
+        played = await play_attempts(agent, env, attempts, models, context, limits)
     metrics: Counter[str] = Counter()
     for model in distinct:
         metrics.update(model.metrics)
@@ -53,14 +50,20 @@ async def play_batch(
 
 
 async def play_attempts(
-    agent: Agent, env: BaseEnv, attempts: Sequence[Attempt], models: Mapping[str, ChatModel]
+    agent: Agent,
+    env: BaseEnv,
+    attempts: Sequence[Attempt],
+    models: Mapping[str, ChatModel],
+    context: JudgeContext | None = None,
+    limits: PlayLimits | None = None,
 ) -> list[list[Episode]]:
     """Returns the episodes of each attempt. The models must already be open."""
     size = agent.max_concurrent or len(attempts) or 1
     played: list[list[Episode]] = []
-    for start in range(0, len(attempts), size):
-        played += await _play_together(agent, env, attempts[start : start + size], models)
-    return played
+    with limited_by(limits or PlayLimits()):
+        for start in range(0, len(attempts), size):
+            played += await _play_together(agent, env, attempts[start : start + size], models)
+        return await agent.finish_batch(env, attempts, played, context or JudgeContext())
 
 
 async def _play_together(
@@ -71,19 +74,31 @@ async def _play_together(
 
     async def play(attempt: Attempt) -> list[Episode]:
         nonlocal running, seconds, last_end
-        own = {r: m.for_attempt(attempt.group, _seed(attempt, r)) for r, m in models.items()}
-        try:
-            episodes = await agent.play(env, attempt, own)
-        except EndpointError as error:
-            attempt.error = str(error)
-            failed = attempt.episode([], False, error.end_reason, error=attempt.error)
-            episodes = [replace(failed, role=role, has_outcome=False) for role in models]
+        episodes = await _play(agent, env, attempt, models)
         now = time.monotonic()
         seconds += (now - last_end) / running
         running, last_end = running - 1, now
         return [replace(episode, seconds=seconds) for episode in episodes]
 
     return await in_lockstep(map(play, attempts))
+
+
+async def _play(
+    agent: Agent, env: BaseEnv, attempt: Attempt, models: Mapping[str, ChatModel]
+) -> list[Episode]:
+    own = {role: m.for_attempt(attempt.group, _seed(attempt, role)) for role, m in models.items()}
+    try:
+        async with supervised() as supervisor:
+            episodes = await agent.play(env, attempt, own)
+        for episode in episodes:
+            finite(episode.env_return, type(agent).__name__)
+    except Exception as error:
+        is_samplers = error is supervisor.model_error and not isinstance(error, EndpointError)
+        if is_samplers or ends_the_run(error):
+            raise
+        episodes = [set_aside(attempt.episode([], role=r), attempt.problem, error) for r in models]
+        attempt.error = episodes[0].error
+    return episodes
 
 
 def _seed(attempt: Attempt, role: str) -> int:

@@ -8,7 +8,7 @@ from components.envs.tools import ToolEnv
 from components.envs.tools.task import Task
 from components.envs.tools.toolbox import CallFailed, Toolbox, run_with_timeout
 from components.models.tool_template import CALL_TAG
-from components.sampling.endpoint import EndpointError
+from components.sampling.endpoint import ContextFull, EndpointError
 from components.types import POLICY, Agent, Attempt, ChatModel, Episode, Reply, Turn
 
 
@@ -33,6 +33,8 @@ class ToolAgent(Agent):
                     lambda: env.succeeded(task, messages), env.tool_seconds
                 )
         except EndpointError as fault:
+            if isinstance(fault, ContextFull) and not replies:
+                raise  # The task itself is too long.
             end_reason, error = fault.end_reason, str(fault)
         except CallFailed as fault:
             end_reason, error = "check_error", str(fault)

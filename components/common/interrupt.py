@@ -1,15 +1,22 @@
 """Turns Ctrl-C and SIGTERM into a flag that long computations poll, to stop at a safe point."""
 
 import asyncio
+import os
 import signal
 import threading
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from typing import Any, TypeVar
+
+from components.common.threads import DaemonExecutor
 
 Result = TypeVar("Result")
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+# True within an episode. Code there may block for ever, and it is safe to stop at any line.
+may_be_cut_short: ContextVar[bool] = ContextVar("may_be_cut_short", default=False)
 
 
 class Interrupted(Exception):
@@ -23,6 +30,8 @@ class Interrupted(Exception):
 class Interrupt:
     def __init__(self) -> None:
         self.received: signal.Signals | None = None
+        self._no_loop = threading.Event()  # Cleared while `run` runs.
+        self._no_loop.set()
 
     def request(self, received: signal.Signals = signal.SIGTERM) -> None:
         self.received = received
@@ -35,6 +44,7 @@ class Interrupt:
         """Works like `asyncio.run`, but cancels `work` when a stop signal arrives."""
 
         async def watch() -> Result:
+            asyncio.get_running_loop().set_default_executor(DaemonExecutor())
             task = asyncio.create_task(work)
             while not (task.done() or self.received):
                 await asyncio.wait([task], timeout=0.1)
@@ -43,11 +53,29 @@ class Interrupt:
                 self.check()
             return task.result()
 
-        return asyncio.run(watch())
+        self._no_loop.clear()
+        try:
+            return asyncio.run(watch())
+        finally:
+            self._no_loop.set()
 
     def listening(self) -> AbstractContextManager[None]:
         """Records stop signals. A repeat is harmless, since `make` and `timeout` send one twice."""
-        return signal_handlers(lambda number, _: self.request(signal.Signals(number)))
+        return signal_handlers(self._on_signal)
+
+    def _on_signal(self, number: int, _frame: Any) -> None:
+        if self.received is None:
+            self.request(signal.Signals(number))
+            threading.Thread(target=self._insist, args=[number], daemon=True).start()
+        elif may_be_cut_short.get():
+            self.check()
+
+    def _insist(self, number: int) -> None:
+        """If the event loop does not end, an episode may be blocking it. A signal breaks in."""
+        seconds = 2.0
+        while not self._no_loop.wait(seconds):
+            signal.pthread_kill(threading.main_thread().ident or 0, number)
+            seconds = 0.02
 
 
 @contextmanager
@@ -62,3 +90,27 @@ def signal_handlers(handler: Callable[[int, Any], None] | None = None) -> Iterat
     finally:
         for number, earlier in previous.items():
             signal.signal(number, earlier)
+
+
+def _hold_signals() -> None:
+    _forking.mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+
+
+def _release_signals() -> None:
+    signal.pthread_sigmask(signal.SIG_SETMASK, _forking.mask)
+
+
+def _drop_our_handlers() -> None:
+    usual: dict[int, Any] = {signal.SIGINT: signal.default_int_handler}
+    for number in STOP_SIGNALS:
+        if isinstance(getattr(signal.getsignal(number), "__self__", None), Interrupt):
+            signal.signal(number, usual.get(number, signal.SIG_DFL))
+    _release_signals()
+
+
+# A child that a user's code forks would inherit our handler, and so survive `terminate()`. The
+# signals are held during the fork, or one that came before the handler was dropped would be lost.
+_forking = threading.local()
+os.register_at_fork(
+    before=_hold_signals, after_in_parent=_release_signals, after_in_child=_drop_our_handlers
+)

@@ -63,6 +63,14 @@ def named_function(given: Any) -> Section:
     return section
 
 
+def named_callable(given: Any) -> Section:
+    """Accepts anything that can be called, by its name or as a section with settings."""
+    section = given if isinstance(given, dict) else {"_target_": given}
+    if not callable(resolve(section)[0]):
+        raise _bad_target(f"{section['_target_']} is not a function")
+    return section
+
+
 def _bad_target(cause: str) -> PydanticCustomError:
     return PydanticCustomError("key", "{cause}", {"key": "_target_", "cause": cause})
 

@@ -8,10 +8,12 @@ Result = TypeVar("Result")
 
 
 async def together(work: Iterable[Coroutine[Any, Any, Result]]) -> list[Result]:
-    """Works like `asyncio.gather`, but cancels the other coroutines when one fails."""
+    """Works like `asyncio.gather`, but when one coroutine fails, it ends the others first."""
     tasks = [asyncio.create_task(coroutine) for coroutine in work]
     try:
         return await asyncio.gather(*tasks)
     finally:
         for task in tasks:
-            task.cancel()
+            if not task.cancelling():  # A second cancellation would cut its clean-up short.
+                task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)

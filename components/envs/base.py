@@ -4,39 +4,35 @@ import random
 from abc import abstractmethod
 from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, Literal, Protocol, Self, TypeVar
+from typing import ClassVar, Protocol, Self
 
 from components.common.errors import RollforgeError
 from components.common.settings import Settings
+from components.envs.listing import Listing, Split, list_problems
 from components.io.bad_records import BadRecord
 from components.types import POLICY, Episode, Problem
-
-Split = Literal["train", "proxy", "held_out"]
-Value = TypeVar("Value")
-
-
-async def resolved(value: Value | Awaitable[Value]) -> Value:
-    """Returns the result of a call to a method that may be sync or async."""
-    return await value if isinstance(value, Awaitable) else value
 
 
 @dataclass(frozen=True, slots=True)
 class Step:
     reward: float
     done: bool
-    success: bool
+    success: bool = False
     valid: bool = True
 
 
 class Game(Protocol):
-    """One problem that is being played. Each method may be sync or async."""
+    """One problem that is being played. Each method may be sync or async. Three are optional:
+
+    `state()` returns a key that is equal for equal situations, or None. GiGPO groups turns by it.
+    `choices()` returns the replies that are allowed now.
+    `close()` is called when the episode ends, however it ends.
+    """
 
     def observe(self) -> str | Awaitable[str]:
         """Returns the text that the model is shown."""
-
-    def state(self) -> str | Awaitable[str | None] | None:
-        """Returns a key that is equal for equal situations, or None. GiGPO groups turns by it."""
 
     def act(self, reply: str) -> Step | Awaitable[Step]: ...
 
@@ -44,10 +40,11 @@ class Game(Protocol):
 class BaseEnv(Settings):
     """A family of problems. Its fields are its settings."""
 
-    metric: ClassVar[str] = "solve_rate"  # The name of the score that `measure` returns.
-    own_splits: ClassVar[bool] = False
+    metric: ClassVar[str] = "solve_rate"  # Or "reward", or the name of what `measure` returns.
+    # If true and no policy solves anything, a run reports the mean reward in place of 0% solved.
+    partial_credit: ClassVar[bool] = False
+    own_splits: ClassVar[bool] = False  # True if `draw_from` keeps the splits apart.
     default_agent: ClassVar[str] = "components.agents.game.GameAgent"  # Used if none is configured.
-    calls_tools: ClassVar[bool] = False  # True if the chat template must render tools.
 
     max_turns: int
 
@@ -55,9 +52,26 @@ class BaseEnv(Settings):
     def instructions(self) -> str:
         """Returns the system prompt."""
 
-    @abstractmethod
     def draw(self, rng: random.Random) -> Problem:
-        """Returns a random problem of any split."""
+        """Returns a random problem of any split. An env that lists its problems needs none."""
+        raise RollforgeError(f"env: {type(self).__name__} must define draw, or problems_of")
+
+    def problems_of(self, split: Split) -> Sequence[Problem] | None:
+        """Returns the env's own list for a split, if it has one. The others are cut from train."""
+        return None
+
+    @cached_property
+    def listing(self) -> Listing | None:
+        """The problems of each split, or None if they are generated."""
+        return list_problems(self)
+
+    def calls_tools(self) -> bool:
+        """Whether the chat template must render tools."""
+        return False
+
+    def may_wait(self) -> bool:
+        """If false, its methods are known to return at once, so they are called with no thread."""
+        return True
 
     def roles(self) -> tuple[str, ...]:
         """Returns the names of the roles that models play."""
@@ -66,7 +80,7 @@ class BaseEnv(Settings):
     def check_ready(self) -> None:
         """Raises RollforgeError if the machine lacks something that this env needs."""
 
-    def all_problems(self) -> list[Problem] | None:
+    def all_problems(self) -> Sequence[Problem] | None:
         """Returns every problem if there is a fixed list, or None if they are generated."""
         return None
 
@@ -74,12 +88,8 @@ class BaseEnv(Settings):
         """Returns a problem of `split` if `own_splits` is set. Otherwise the caller filters."""
         return self.draw(rng)
 
-    def has_baseline(self) -> bool:
-        """Whether random replies can play this env."""
-        return False
-
     def measure(self, episode: Episode) -> float:
-        return float(episode.success)
+        return episode.env_return if self.metric == "reward" else float(episode.success)
 
     def files(self) -> list[Path]:
         """Returns the files that the problems come from. Their contents go into cache keys."""
@@ -108,6 +118,8 @@ class BaseEnv(Settings):
 class Env(BaseEnv):
     """An env whose problems are games: the model observes and replies. `start` may be async."""
 
+    partial_credit: ClassVar[bool] = True
+
     @abstractmethod
     def start(self, problem: Problem) -> Game | Awaitable[Game]: ...
 
@@ -115,9 +127,6 @@ class Env(BaseEnv):
         """Returns a random well-formed reply, for the random baseline."""
         return rng.choice(self.choices() or ("",))
 
-    def has_baseline(self) -> bool:
-        return self.choices() is not None or type(self).random_reply is not Env.random_reply
-
     def choices(self) -> tuple[str, ...] | None:
-        """Returns the only replies that are allowed, or None for free text."""
+        """Returns the only replies that are allowed, or None for free text or a game's own."""
         return None

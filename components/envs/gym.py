@@ -1,10 +1,9 @@
 """An adapter for Gymnasium envs with discrete or text actions, and FrozenLake on random maps."""
 
-import math
 import random
 from contextlib import closing
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import gymnasium
 import numpy as np
@@ -67,7 +66,7 @@ class GymEnv(Env):
         problems = list({problem.id: problem for problem in map(self.draw, [rng] * 40)}.values())
         if len({self.start(problem).observe() for problem in problems}) < len(problems):
             found.append(f"starts of {self.id} repeat, so held-out ones are not new to the model")
-        games = [self._play_randomly(p, rng) for p in problems[:16] if self.has_baseline()]
+        games = [self._play_randomly(p, rng) for p in problems[:16] if self.choices()]
         if games and all(steps[-1].success for steps in games):
             found.append(f"random replies solve {self.id} every time; raise env.success_above")
         only_losses = all(step.reward < 0 and not step.success for steps in games for step in steps)
@@ -83,10 +82,10 @@ class GymEnv(Env):
         return found
 
     def _play_randomly(self, problem: Problem, rng: random.Random) -> list[Step]:
-        game = self.start(problem)
-        steps = [game.act(self.random_reply(rng))]
-        while len(steps) < self.max_turns and not steps[-1].done:
-            steps.append(game.act(self.random_reply(rng)))
+        with closing(self.start(problem)) as game:
+            steps = [game.act(self.random_reply(rng))]
+            while len(steps) < self.max_turns and not steps[-1].done:
+                steps.append(game.act(self.random_reply(rng)))
         return steps
 
     def make(self, **options: Any) -> Any:
@@ -124,17 +123,18 @@ class GymGame:
         elif not space.contains(action):
             return Step(-settings.invalid_penalty, done=False, success=False, valid=False)
         self._seen, reward, terminated, truncated, info = self._made.step(action)
-        if not math.isfinite(reward):
-            raise RollforgeError(f"env.id={settings.id}: it gave the reward {reward}")
         self._return += float(reward)
-        if done := bool(terminated or truncated):
-            self._made.close()
         success = info.get("is_success", self._return > settings.success_above)
-        return Step(float(reward), done, bool(success))
+        return Step(float(reward), bool(terminated or truncated), bool(success))
+
+    def close(self) -> None:
+        self._made.close()
 
 
 class FrozenLakeEnv(GymEnv):
     """A problem is a solvable map, with its start and goal in random cells."""
+
+    partial_credit: ClassVar[bool] = False
 
     id: str = "FrozenLake-v1"
     options: dict[str, Any] = Field({"is_slippery": False})
@@ -154,6 +154,9 @@ class FrozenLakeEnv(GymEnv):
             if regions[start] == regions[goal]:
                 text = "/".join(map("".join, grid))
                 return Problem(text, text)
+
+    def may_wait(self) -> bool:
+        return type(self) is not FrozenLakeEnv  # A user's subclass may.
 
     def start(self, problem: Problem) -> GymGame:
         return _Lake(self, self.make(desc=problem.text.split("/")), 0)

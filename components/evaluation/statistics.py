@@ -1,7 +1,7 @@
 """Summarises scores as a mean with a 95% confidence interval."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any, TypedDict
 
@@ -34,6 +34,30 @@ def score(metric: str, values: Sequence[float]) -> Score | None:
     return Score(metric=metric, mean=mean, n=n, stderr=float(data.std()) / n**0.5, ci95=ci95)
 
 
+def details(episodes: Sequence[Episode], partial_credit: bool) -> dict[str, Any]:
+    """What a score holds besides its mean: each reward's own score, and any partial credit."""
+    known = [episode for episode in episodes if episode.has_outcome]
+    found: dict[str, Any] = {}
+    for name in known[0].reward_parts if known else ():
+        values = [value for e in known if (value := e.reward_parts[name]) is not None]
+        found.setdefault("parts", {})[name] = score("reward", values)
+    if partial_credit and known and not any(episode.success for episode in known):
+        found["reward"] = score("reward", [episode.env_return for episode in known])
+    return found
+
+
+def as_reported(scores: Mapping[str, Any]) -> dict[str, Any]:
+    """If no policy solved anything but some got partial credit, each is scored by its reward."""
+    if all("reward" in s for s in scores.values()) and any(
+        s["reward"]["mean"] for s in scores.values()
+    ):
+        return {
+            name: {k: v for k, v in s.items() if k != "reward"} | s["reward"]
+            for name, s in scores.items()
+        }
+    return dict(scores)
+
+
 def bootstrap_interval(data: np.ndarray) -> list[float]:
     if len(data) == 1:  # scipy refuses a single value.
         return [float(data[0])] * 2
@@ -52,7 +76,9 @@ def benchmark(episodes: Sequence[Episode]) -> dict[str, Any]:
 
 def _figures(episodes: Sequence[Episode]) -> dict[str, Any]:
     timed = [episode.seconds for episode in episodes if episode.seconds is not None]
-    scores = {name: fmean(e.scores[name] or 0 for e in episodes) for name in episodes[0].scores}
+    scored = [episode for episode in episodes if episode.scores and not episode.reward_parts]
+    names = scored[0].scores if scored else ()
+    scores = {name: fmean(episode.scores.get(name) or 0 for episode in scored) for name in names}
     return ({"scores": scores} if scores else {}) | {
         "success": score(METRIC, [float(episode.success) for episode in episodes]),
         "steps": fmean(len(episode.turns) for episode in episodes),

@@ -135,7 +135,7 @@ def _parquet_rows(file: IO[bytes], path: Path) -> Iterator[RawRecord]:
             raise RollforgeError(f"{path}: log format {version!r} is unknown; upgrade rollforge")
         rows = (row for batch in table.iter_batches(256) for row in batch.to_pylist())
         for line, row in enumerate(rows, start=1):
-            text = json.dumps(_without_nulls(row), default=str)
+            text = json.dumps(without_nulls(row), default=str)
             try:
                 if len(text) > MAX_CHARACTERS:
                     raise Unreadable(too_long())
@@ -146,8 +146,8 @@ def _parquet_rows(file: IO[bytes], path: Path) -> Iterator[RawRecord]:
         raise RollforgeError(f"{path}: not a whole Parquet file: {error}") from error
 
 
-def _without_nulls(value: Any) -> Any:
+def without_nulls(value: Any) -> Any:
     """Drops the null keys that Parquet adds to give every object the same fields."""
     if isinstance(value, dict):
-        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
-    return [_without_nulls(item) for item in value] if isinstance(value, list) else value
+        return {key: without_nulls(item) for key, item in value.items() if item is not None}
+    return [without_nulls(item) for item in value] if isinstance(value, list) else value

@@ -1,7 +1,9 @@
 """Reads users' text files."""
 
+import gzip
 import json
 import os
+import zlib
 from pathlib import Path
 
 from components.common.errors import RollforgeError
@@ -12,11 +14,18 @@ def user_path(path: str | Path) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
+def suffix_of(path: Path) -> str:
+    """The suffix that says what a file holds: `.csv` for both `a.CSV` and `a.csv.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
 def read_text(path: Path, max_bytes: int) -> str:
-    """Reads UTF-8, UTF-16 or UTF-32 text, with or without a byte-order mark."""
+    """Reads UTF-8, UTF-16 or UTF-32 text, with or without a byte-order mark. It may be a .gz."""
     try:
-        with path.open("rb") as file:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             data = file.read(max_bytes + 1)
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise RollforgeError(f"{path}: the gzip stream is cut off or damaged: {error}") from error
     except OSError as error:
         raise RollforgeError(f"{path}: cannot read the file: {error.strerror}") from error
     if len(data) > max_bytes:

@@ -21,7 +21,8 @@ def episode_as_json(episode: Episode, characters: int) -> str:
         kept = {k: message[k] for k in ("role", "reasoning_content", "is_error") if k in message}
         calls = [call["function"] for call in message.get("tool_calls", ())]
         messages.append(kept | {"content": text_of(message)} | ({"calls": calls} if calls else {}))
-    text, half = json.dumps(messages, ensure_ascii=False), characters // 2
+    shown = {"dataset_row": dict(episode.row), "messages": messages} if episode.row else messages
+    text, half = json.dumps(shown, ensure_ascii=False), characters // 2
     if len(text) <= characters:
         return text
     return f"{text[:half]} [{len(text) - 2 * half} characters left out] {text[-half:]}"

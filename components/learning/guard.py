@@ -40,6 +40,7 @@ class Vitals(BaseModel):
     valid_share: float
     entropy: float
     solve_rate: float
+    reward: float = 0.0  # The mean return.
     empty: bool = False  # The filter kept nothing.
     frozen: bool = False  # Both entropy and reward variance have vanished.
     symptom: str | None = None  # It describes the sign of collapse, if the step showed one.
@@ -48,7 +49,11 @@ class Vitals(BaseModel):
     def of(cls, metrics: dict[str, float]) -> "Vitals":
         names = "reward_std", "valid_share", "entropy", "solve_rate"
         measured: dict[str, Any] = {name: metrics[f"rollout/{name}"] for name in names}
-        return cls(**measured, empty=metrics["filter/kept_share"] == 0)
+        return cls(
+            **measured,
+            reward=metrics.get("rollout/return", 0.0),
+            empty=metrics["filter/kept_share"] == 0,
+        )
 
 
 def examine(history: Sequence[Vitals], now: Vitals, settings: GuardSettings) -> Vitals:
@@ -68,7 +73,11 @@ def examine(history: Sequence[Vitals], now: Vitals, settings: GuardSettings) -> 
     elif frozen:
         earlier = min(streak(history, "frozen"), settings.patience - 1)
         solved = fmean(vitals.solve_rate for vitals in [*history[len(history) - earlier :], now])
-        if solved < settings.mastery:
+        # A task with only partial credit is never solved, so its mastery shows in the reward.
+        is_graded = not any(v.solve_rate for v in history) and now.reward > max(
+            history[0].reward, 0
+        )
+        if solved < settings.mastery and not is_graded:
             symptom = f"entropy and reward variance vanished with only {solved:.0%} solved"
     return now.model_copy(update={"frozen": frozen, "symptom": symptom})
 

@@ -13,6 +13,7 @@ from pydantic import (
 )
 
 from components.common.settings import Settings
+from components.common.user_code import PlayLimits
 
 
 class Ramp(Settings):
@@ -20,7 +21,7 @@ class Ramp(Settings):
     groups: PositiveInt
 
 
-class RolloutSettings(Settings):
+class RolloutSettings(PlayLimits):
     groups: PositiveInt = 8
     ramp: tuple[Ramp, ...] = ()  # Caps on `groups` in the first steps.
     group_size: int = Field(16, ge=2)

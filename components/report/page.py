@@ -26,6 +26,7 @@ _MAIN = (
     "rollout/entropy",
     "train/loss",
     "judge/",
+    "rewards/",
 )
 _SCORES = {
     "trained": "trained",

@@ -1,12 +1,13 @@
 """The two kinds of `ChatModel`: one over a token sampler, and one over a chat endpoint."""
 
 import logging
-from collections.abc import Awaitable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from functools import lru_cache
 from typing import Any
 
 from components.common.messages import Message, ToolSchema, for_api, text_of
+from components.common.user_code import waiting
 from components.io.bad_records import Unreadable
 from components.io.chat_messages import read_message
 from components.models.chat import Chat, Rendered
@@ -88,13 +89,13 @@ class SamplerChatModel(ChatModel):
     def fits(self, messages: list[Message], spare: int, limit: int) -> bool:
         return len(self._encode(messages)) + spare <= min(limit, self.chat.max_length or limit)
 
-    def _sample(
+    async def _sample(
         self, prompt: Ids, seed: int, temperature: float, tokens: int, **options: Any
-    ) -> Awaitable[Completion]:
+    ) -> Completion:
         stop_ids = self.chat.stop_ids
-        return self.backend.sample(
-            Request(prompt, seed, temperature, tokens, stop_ids, group=self.group, **options)
-        )
+        request = Request(prompt, seed, temperature, tokens, stop_ids, group=self.group, **options)
+        with waiting():
+            return await self.backend.sample(request)
 
     def _render(self, messages: Sequence[Message], tools: Sequence[ToolSchema] | None) -> str:
         if tools or any(len(m) > 2 or not isinstance(m["content"], str) for m in messages):
@@ -151,13 +152,14 @@ class EndpointChatModel(ChatModel):
     async def _chat(
         self, messages: Sequence[Message], seed: int, tokens: int, **options: Any
     ) -> dict[str, Any]:
-        return await self.backend.chat(
-            [for_api(message) for message in messages],
-            temperature=self.temperature,
-            max_completion_tokens=tokens,
-            seed=seed % 2**31,
-            **options,
-        )
+        with waiting():
+            return await self.backend.chat(
+                [for_api(message) for message in messages],
+                temperature=self.temperature,
+                max_completion_tokens=tokens,
+                seed=seed % 2**31,
+                **options,
+            )
 
 
 @lru_cache(maxsize=2)

@@ -1,1 +1,1 @@
-_target_: components.envs.prompts.PromptsEnv # Set env.data and env.reward.
+_target_: components.envs.prompts.PromptsEnv # Set env.data and env.rewards.

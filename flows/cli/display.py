@@ -67,7 +67,20 @@ def scores(rows: dict[str, dict[str, Any] | None]) -> None:
     metric = next((score["metric"] for score in rows.values() if score), METRIC)
     name = "solved" if metric == METRIC else metric.replace("_", " ")
     columns = ["", name, "95% interval", "logs" if metric in (LOSS, PREFERENCE) else "problems"]
-    table(columns, ([name, *_cells(score)] for name, score in rows.items()))
+    lines = []
+    for label, score in rows.items():
+        parts = score.get("parts", {}) if score else {}
+        below = dict(parts) if len(parts) > 1 else {}
+        below |= {"mean reward": score["reward"]} if score and "reward" in score else {}
+        failed = sum(score.get("failures", {}).values()) if score else 0
+        lines.append([label + f" ({failed} failed)" * bool(failed), *_cells(score)])
+        lines += [[f"  {part}", *_cells(own)] for part, own in below.items()]
+    table(columns, lines)
+
+
+def failures(counts: dict[str, int]) -> None:
+    listed = ", ".join(f"{count} {cause}" for cause, count in counts.items())
+    facts({"failures": f"{listed}; these episodes were set aside" if counts else None})
 
 
 def benchmark(models: dict[str, dict[str, Any]]) -> None:

@@ -25,7 +25,8 @@ Values = dict[str, Any]
 _TEXT_KEYS = (
     *("home", "run.name", "source", "bank", "input", "resume_from", "start_from", "replay_of"),
     *("model.path", "model.revision", "host", "read.tokenizer"),
-    *("env.tasks", "env.data", "env.id", "env.system_prompt"),
+    *("env.tasks", "env.data", "env.validation_data", "env.test_data"),
+    *("env.id", "env.system_prompt"),
 )
 _TEXT_ENDINGS = (".criteria", ".url", "endpoint.model", ".model.path")
 

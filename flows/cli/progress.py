@@ -13,7 +13,11 @@ from components.swarm.server import SwarmServer
 from flows.cli.display import figure, funnel, say, stderr
 from tasks.runtime.run import Observer, Run
 
-_SHOWN = {"rollout/solve_rate": "solved {:.0%}", "train/loss": "loss {:.3f}"}
+_SHOWN = {
+    "rollout/solve_rate": "solved {:.0%}",
+    "rollout/return": "reward {:.3f}",
+    "train/loss": "loss {:.3f}",
+}
 
 
 @contextmanager
@@ -58,7 +62,7 @@ class _Terminal(Observer):
     def step(self, step: int, steps: int, metrics: dict[str, float]) -> None:
         self._seconds.append(metrics["seconds/step"])
         note = next(
-            (form.format(metrics[key]) for key, form in _SHOWN.items() if key in metrics), ""
+            (form.format(metrics[key]) for key, form in _SHOWN.items() if metrics.get(key)), ""
         )
         self._bar.update(
             self._task, completed=step, total=steps, note=note + self._left(step, steps)

@@ -10,10 +10,14 @@ _LINEUPS = {"base": "untrained", "trained": "trained alone", "team": "all traine
 
 def show_training(folder: RunFolder, summary: dict[str, Any]) -> None:
     roles = summary.get("roles", {})
+    for role, own in (roles or {"": summary}).items():
+        if own.get("validation") and not own["validation"]["differs_from_base"]:
+            display.facts({"unchanged": f"the {role or 'model'} equals its base; see the warnings"})
     if rows := _role_scores(roles) or _scores(summary):
         display.scores(rows)
     display.benchmark(summary.get("benchmark", {}))
     display.calls(summary.get("calls", {}))
+    display.failures(summary["failures"])
     reason = f": {summary['stop_reason']}" if summary["stop_reason"] else ""
     stages, registered = summary["stages"], summary.get("registered")
     display.facts(
@@ -33,6 +37,7 @@ def _scores(summary: dict[str, Any]) -> dict[str, Any]:
     rows = {"held-out, trained": held_out["trained"], "held-out, untrained": held_out["base"]}
     rows |= {"held-out, random": held_out["random"]} if held_out["random"] else {}
     rows |= {f"proxy, step {summary['selected_step']}": proxy} if proxy else {}
+    rows |= {"proxy, untrained": base} if (base := summary["evaluation"].get("proxy_base")) else {}
     return rows if any(rows.values()) else {}
 
 

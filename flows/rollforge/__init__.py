@@ -14,7 +14,7 @@ import importlib
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from contextvars import copy_context
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -62,9 +62,28 @@ def train(
     *,
     home: Place | None = None,
     name: str | None = None,
+    data: Any = None,
+    validation_data: Any = None,
+    test_data: Any = None,
+    rewards: Sequence[Callable[..., Any]] | Callable[..., Any] | None = None,
+    env: Any = None,
+    agent: Callable[..., Any] | None = None,
 ) -> Result:
-    """Trains a recipe. Calling it again carries on after a stop, or returns the cached result."""
-    return _run("train_recipe", [f"+recipe={recipe}"], overrides, home, name)
+    """Trains a recipe. Calling it again carries on after a stop, or returns the cached result.
+
+    The three kinds of data are lists of dictionaries, datasets, tables or paths. `rewards`, `env`
+    and `agent` may be defined anywhere, including a notebook's cell.
+    """
+    from components.io.text_files import user_path
+    from flows.cli.objects import arguments_for
+
+    tables = {"data": data, "validation_data": validation_data, "test_data": test_data}
+    tables = {key: rows for key, rows in tables.items() if rows is not None}
+    homes = [text.partition("=")[2] for text in overrides if text.startswith("home=")]
+    folder = user_path(os.fspath(home or [*homes, "outputs"][0])).resolve()
+    with ExitStack() as stack:
+        own = arguments_for(folder, overrides, tables, rewards, env, agent, stack)
+        return _run("train_recipe", [f"+recipe={recipe}", *own], overrides, home, name)
 
 
 def evaluate(

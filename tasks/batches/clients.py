@@ -50,7 +50,9 @@ class ClientBatches(Batches):
             return self.serve(models, step - 1, self.rollout.groups_at(step))
 
         for step, batches in zip(
-            steps, judged_batches(collect, steps, self.credit, self.seed), strict=False
+            steps,
+            judged_batches(collect, steps, self.rollout, self.credit, self.seed),
+            strict=False,
         ):
             metrics = batches[POLICY].metrics
             log.info("step %d, reward %.3f", step, metrics["rollout/return"])

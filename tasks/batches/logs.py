@@ -88,8 +88,7 @@ def scorer_of(phase: LogPhase) -> Scorer:
         return LogsScorer(
             examples=phase.example_settings(), max_calls=phase.evaluation.held_out_size
         )
-    temperature = phase.evaluation.temperature
-    return EnvScorer(env=phase.env, agent=phase.agent_section(), temperature=temperature)
+    return EnvScorer.of(phase)
 
 
 def summarize(results: Sequence[Result]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from components.agents.play import Played
 from components.common.seeds import derive_seed
 from components.common.targets import build
+from components.common.user_code import PlayLimits
 from components.envs.splits import training_problems
 from components.learning.settings import RolloutSettings
 from components.types import Batch, Batches, Problem
@@ -42,7 +43,7 @@ class Rollouts(Batches):
         )
         with closing(ahead):
             play_step = ahead.take if staleness else play_now
-            yield from judged_batches(play_step, steps, self.credit, self.seed)
+            yield from judged_batches(play_step, steps, self.rollout, self.credit, self.seed)
 
     def _plan(self, step: int, version: int) -> tuple[list[Problem], Draws]:
         env, seed = current_run().build(self.players.env), derive_seed(self.seed, step)
@@ -51,11 +52,15 @@ class Rollouts(Batches):
 
 
 def judged_batches(
-    play_step: Callable[[int], Played], steps: range, credit: dict[str, CreditSettings], seed: int
+    play_step: Callable[[int], Played],
+    steps: range,
+    limits: PlayLimits,
+    credit: dict[str, CreditSettings],
+    seed: int,
 ) -> Generator[dict[str, Batch], None, None]:
     """Ends early if a step has no episodes."""
     for step in steps:
-        played = rollout(step, play_step)
+        played = rollout(step, play_step, limits.max_failed_share)
         if not played.episodes:
             return
         yield {
@@ -70,7 +75,7 @@ def prepare(phase: PlannedPhase[OnlinePhase], bases: Models, _round_start: Model
     roles, updates, credit = online_settings(settings, bases)
     agent = settings.agent_section()
     batches = Rollouts(
-        players=Players(env=settings.env, agent=agent, roles=roles),
+        players=Players(env=settings.env, agent=agent, roles=roles, limits=settings.play_limits()),
         rollout=settings.rollout,
         temperatures={role: own.rollout.temperature for role, own in settings.by_role().items()},
         credit=credit,
@@ -81,9 +86,7 @@ def prepare(phase: PlannedPhase[OnlinePhase], bases: Models, _round_start: Model
         Job(roles=roles, updates=updates, batches=batches),
         steps=max(update.train.steps for update in updates.values()),
         every_steps=settings.checkpoints.every_steps,
-        scorer=EnvScorer(
-            env=settings.env, agent=agent, temperature=settings.evaluation.temperature
-        ),
+        scorer=EnvScorer.of(settings),
         banks=make_banks(settings.env, settings.evaluation),
     )
 

@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeInt, field_validator, model_validator
 from components.agents.collector import CollectSettings
 from components.agents.weave.sleep import SleepSettings
 from components.common.targets import resolve
-from components.envs.tools import ShopEnv
+from components.envs.tools import ShopEnv, ToolEnv
 from components.envs.weave import WeaveEnv
 from components.filters.logs import LogFilters
 from components.io.bad_records import ReadSettings
@@ -47,7 +47,7 @@ class LogsConfig(EnvConfig):
             return self
         if issubclass(env, WeaveEnv):
             raise ValueError("env=weave: only +recipe=weave_bootstrap makes traces")
-        if not env.calls_tools:
+        if not issubclass(env, ToolEnv):
             raise ValueError("name your logs with input=FILE, a folder or a glob")
         if self.collect.source == "scripted" and not issubclass(env, ShopEnv):
             raise ValueError(
@@ -97,7 +97,7 @@ class LogPhase(Phase, LogsConfig):
         return self.train.example_settings(self.learns_from_pairs())
 
     def check_recipe(self, rounds: int, rehearse: bool) -> None:
-        if rounds > 1 and not env_class(self.env).calls_tools:
+        if rounds > 1 and not issubclass(env_class(self.env), ToolEnv):
             raise ValueError("rounds above 1 collect new logs, and so need an env with tools")
 
 

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field, ValidationInfo, field_validator, mod
 
 from components.common.settings import Settings, merged
 from components.common.targets import Section, build, checked, resolve
+from components.common.user_code import PlayLimits
 from components.envs.base import BaseEnv
 from components.evaluation.banks import EvaluationSettings
 from components.io.bad_records import ReadSettings
@@ -70,8 +71,12 @@ class PlayConfig(EnvConfig):
     def _render_tools(cls, model: ModelSettings, info: ValidationInfo) -> ModelSettings:
         """With no env, the chats come from logs or from clients, and either may hold tools."""
         env = info.data.get("env")
-        needed = env is None or env_class(env).calls_tools
+        needed = env is None or build(env).calls_tools()
         return model.model_copy(update={"tools": True}) if needed else model
+
+    def play_limits(self) -> PlayLimits:
+        rollout = getattr(self, "rollout", PlayLimits())
+        return PlayLimits(**rollout.model_dump(include=set(PlayLimits.model_fields)))
 
     def require_roles(self, roles: list[str]) -> None:
         if not self.env or set(roles) == set(wanted := build(self.env).roles()):
@@ -92,6 +97,7 @@ class EvaluateConfig(PlayConfig, CommandConfig):
     env: EnvSection
     source: str
     bank: str | None = Field(None, min_length=1)  # None: the held-out bank.
+    rollout: PlayLimits = PlayLimits()
     read: ReadSettings = ReadSettings()
     trust_code: bool = False
 

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from components.common import inline
 from components.common.errors import RollforgeError
 from components.common.settings import flattened
 from components.common.targets import sections_in
@@ -19,6 +20,7 @@ _PACKAGES = {
     "filter": "filters",
     "loss": r"learning\.losses",
 }
+_FUNCTIONS = re.compile(r"(env\.(rewards?|check|tools)|agent\.function)(\..*)?")
 
 
 def check_stored_targets(stored: dict[str, Any], source: str) -> None:
@@ -39,11 +41,11 @@ def check_stored_targets(stored: dict[str, Any], source: str) -> None:
         raise RollforgeError(f"{source}: its env.{own} is {env[own]}, which is not used {advice}")
     if isinstance(env, dict) and ":" in str(env.get("id", "")):  # Gymnasium would import it.
         raise RollforgeError(f"{source}: its env.id is {env['id']}, which is not imported {advice}")
-    for key in ("reward", "check", "tools"):  # Functions, which may be named by a bare string.
-        if isinstance(env, dict) and env.get(key):
+    for key, value in flattened(stored).items():  # Functions, which a bare string may name.
+        if _FUNCTIONS.fullmatch(key) and value and not _were_passed(value):
             raise RollforgeError(
-                f"{source}: its env.{key} is {env[key]}, and code that a stored file names is not "
-                f"run {advice}"
+                f"{source}: its {key} is {value}, and code that a stored file names is not run "
+                f"{advice}"
             )
     for key, packages in _PACKAGES.items():
         for section in sections_in(stored.get(key)):
@@ -52,11 +54,20 @@ def check_stored_targets(stored: dict[str, Any], source: str) -> None:
             ours = re.fullmatch(rf"components\.({packages})(\.\w+){{1,2}}", str(target)) is not None
             # Within an env, even a function of ours would be a tool that a model may call.
             ours = ours and (section is stored[key] or key == "judge")
-            if not ours:
+            if not (ours or inline.is_registered(target)):
                 raise RollforgeError(
                     f"{source}: its {key} is {target}, and code that a stored file names is not "
                     f"run {advice}"
                 )
+
+
+def _were_passed(functions: Any) -> bool:
+    """Whether this very process gave all of them to `rollforge.train`."""
+    listed = functions if isinstance(functions, list) else [functions]
+    names = [
+        one.get("_target_") if isinstance(one, dict) and len(one) == 1 else one for one in listed
+    ]
+    return all(map(inline.is_registered, names))
 
 
 def _beyond_weave(env: dict[str, Any]) -> str | None:

@@ -15,23 +15,27 @@ from components.types import POLICY
 from tasks.adopt import Result
 from tasks.runtime.fingerprints import Fingerprint
 from tasks.runtime.run import current_run
+from tasks.train.proxy import merit
 
 log = logging.getLogger(__name__)
 
 CHAMPION = "champion"
 # These recipes leave the task to their user, so each task has its own name and champion.
-_NAMED_BY_TASK = ("own_grpo",)
+_NAMED_BY_TASK = ("own_grpo", "own_agent")
 
 
-def register(recipe: str, result: Result, role: str) -> dict[str, Any] | None:
-    """Returns the summary's `registered`. If the registry refuses, the run goes on."""
+def register(recipe: str, result: Result, role: str, unfit: str | None) -> dict[str, Any] | None:
+    """Returns the summary's `registered`. `unfit` says why the model must not be the champion.
+
+    If the registry refuses, the run goes on.
+    """
     from mlflow.exceptions import MlflowException
 
     settings = result.phase.settings
     name = _name(recipe, dict(settings).get("role") if role == POLICY else role, settings.env)
     try:
         with FileLock(current_run().home / "locks" / ".registry"):
-            return _add_version(name, _tags(result, role))
+            return _add_version(name, _tags(result, role), unfit)
     except MlflowException as error:
         log.warning("the model was not registered in MLflow: %s", error)
         return None
@@ -63,12 +67,13 @@ def _tags(result: Result, role: str) -> dict[str, str]:
     terms += [tags["base"]] if score["metric"] == LOSS else []  # A loss depends on the tokenizer.
     return tags | {
         "proxy": repr(score["mean"]),
+        "proxy_reward": repr(merit(score)[1]),
         "metric": score["metric"],
         "banks": json_digest(terms),
     }
 
 
-def _add_version(name: str, tags: dict[str, str]) -> dict[str, Any]:
+def _add_version(name: str, tags: dict[str, str], unfit: str | None) -> dict[str, Any]:
     tracker = current_run().record.tracker
     client, source = tracker.client, f"runs:/{tracker.run_id}/lineage"
     if not client.search_registered_models(f"name = '{name}'"):
@@ -79,6 +84,8 @@ def _add_version(name: str, tags: dict[str, str]) -> dict[str, Any]:
     held = client.get_registered_model(name).aliases.get(CHAMPION)
     if str(held) == str(version):
         champion, verdict = True, "the champion already"
+    elif unfit:
+        champion, verdict = False, f"{unfit}, and so cannot be the champion"
     else:
         champion, verdict = _contest(tags, held and client.get_model_version(name, held))
         if champion:
@@ -111,5 +118,7 @@ def beats(challenger: dict[str, str], holder: dict[str, str]) -> bool:
     """A tie does not beat the holder, and nor does a score on other banks."""
     if challenger["banks"] != holder.get("banks"):
         return False
-    new, old = float(challenger["proxy"]), float(holder["proxy"])
+    new, old = (
+        (float(own["proxy"]), float(own.get("proxy_reward", 0))) for own in (challenger, holder)
+    )
     return new < old if challenger["metric"] == LOSS else new > old

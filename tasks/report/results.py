@@ -1,11 +1,13 @@
 """Recording what each phase made, and then what the whole recipe made."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from components.envs.listing import Listing
+from components.evaluation.statistics import as_reported
 from components.types import POLICY, Artifact
-from tasks.adopt import Result, Standing
+from tasks.adopt import Result, Standing, score_on_proxy
 from tasks.batches.sources import SOURCES
 from tasks.config.recipe import Recipe
 from tasks.report import summary
@@ -15,6 +17,8 @@ from tasks.runtime.inputs import Model, role_prefix
 from tasks.runtime.record import Record
 from tasks.runtime.run import current_run
 from tasks.train.chain import Training
+from tasks.train.proxy import merit
+from tasks.train.steps import of_role
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +49,10 @@ def report_recipe(config: Recipe, standing: Standing, scores: Scores) -> None:
     for split, by_role in scores.items():
         for role, lineups in by_role.items():
             _record_scores(record, split, role, lineups)
+    if adopted and adopted.training and "held_out" in scores:
+        _warn_of_openings(results, scores["held_out"])
+    if listing := _listing(results[-1]):
+        record.summary["splits"] = listing.counts()
     if len(results) > 1:
         record.summary["phases"] = [summary.of_phase(result) for result in results]
     record.summary |= SOURCES[results[-1].phase.settings.batches].summarize(results)
@@ -56,8 +64,46 @@ def report_recipe(config: Recipe, standing: Standing, scores: Scores) -> None:
         record.summary["replay_of"] = original | {"same_weights": same}
     elif adopted:
         for role in adopted.models:
-            entry = register(config.recipe, adopted, role)
+            entry = register(config.recipe, adopted, role, _why_no_champion(standing, role))
             _summary_of(record, role).update({"registered": entry} if entry else {})
+
+
+def _why_no_champion(standing: Standing, role: str) -> str | None:
+    adopted = standing.adopted
+    assert adopted
+    if not (receipt := adopted.models[role].receipt) or not receipt.info["differs_from_base"]:
+        return "it equals its base"
+    if adopted.proxy is None:
+        return None
+    base = score_on_proxy(standing.untrained, adopted.prepared)
+    current_run().record.summary["evaluation"]["proxy_base"] = as_reported({"": base})[""]
+    return (
+        None
+        if merit(adopted.proxy) > merit(base)
+        else "it does no better than its base on the proxy"
+    )
+
+
+def _listing(result: Result) -> Listing | None:
+    env = result.phase.settings.env
+    return current_run().build(env).listing if env else None
+
+
+def _warn_of_openings(
+    results: Sequence[Result], scores: Mapping[str, Mapping[str, Artifact]]
+) -> None:
+    paths = (result.training.path for result in results if result.training)
+    trained = {
+        o for path in paths for checkpoint in path for o in checkpoint.info.get("openings", ())
+    }
+    held_out = next(iter(scores.values()))["trained"].info.get("openings", ())
+    if alike := sum(opening in trained for opening in held_out):
+        log.warning(
+            "%d of %d held-out problems open exactly as a training one did, so the model may "
+            "have memorised its first reply to them",
+            alike,
+            len(held_out),
+        )
 
 
 def _report_role(result: Result, training: Training, role: str, config: dict[str, Any]) -> None:
@@ -90,14 +136,17 @@ def _record_model(record: Record, model: Model | None, proxy: Artifact | None) -
     record.summary |= summary.of_model(model, model.receipt, proxy)
     record.add_results(model.receipt, *filter(None, [proxy]))
     if proxy:
-        record.summary["evaluation"]["proxy"] = proxy.info["score"] | {"banks": proxy.info["banks"]}
-        record.track_scores("proxy", {"selected": proxy.info["score"]})
+        selected = as_reported({"selected": proxy.info["score"]})
+        record.track_scores("proxy", selected)
+        record.summary["evaluation"]["proxy"] = selected["selected"] | {
+            "banks": proxy.info["banks"]
+        }
     if not model.receipt.info["updates"]:
         log.warning("no update survived, so the exported model is the untrained one")
 
 
 def _record_scores(record: Record, split: str, role: str, lineups: Mapping[str, Artifact]) -> None:
-    scores = {name: artifact.info["scores"][role] for name, artifact in lineups.items()}
+    scores = as_reported({name: own.info["scores"][role] for name, own in lineups.items()})
     own = _summary_of(record, role)
     if split == "proxy":
         own["evaluation"] |= {"proxy": scores["trained"], "proxy_lineups": scores}
@@ -120,11 +169,7 @@ def _summary_of(record: Record, role: str) -> dict[str, Any]:
 
 
 def _steps(training: Training, role: str) -> list[dict[str, float]]:
-    """One role's metrics, at each step in which it was trained."""
-    prefix = role_prefix(role)
-    steps = (step for checkpoint in training.path for step in checkpoint.info.get("metrics", ()))
-    own = ({k.removeprefix(prefix): v for k, v in s.items() if k.startswith(prefix)} for s in steps)
-    return [step for step in own if step]
+    return of_role((s for point in training.path for s in point.info.get("metrics", ())), role)
 
 
 def _warn_of_judges(record: Record) -> None:

@@ -119,11 +119,11 @@ def _follows(module: str, target: str) -> bool:
     imported = target.partition(":")[0]
     if imported.partition(".")[0] in ("components", module.partition(".")[0]):
         return True
-    return _is_users(module) and _is_users(imported)
+    return is_users(module) and is_users(imported)
 
 
 @cache
-def _is_users(module: str) -> bool:
+def is_users(module: str) -> bool:
     """Whether a module is neither ours nor installed."""
     if module.partition(".")[0] in (*OUR_PACKAGES, "__main__", *sys.stdlib_module_names):
         return False
@@ -136,7 +136,8 @@ def _find(module: str) -> Path | None:
     top, *rest = module.split(".")
     if top == "__main__":
         raise RollforgeError(
-            "a _target_ in __main__ has no file to tell its edits by; put it in a module"
+            "a _target_ in __main__ has no file to tell its edits by; put it in a module, or pass "
+            "it to rollforge.train as rewards=, env= or agent="
         )
     if (spec := importlib.util.find_spec(top)) is None:
         return None

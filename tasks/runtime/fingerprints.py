@@ -6,6 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from components.common import inline
 from components.common.errors import RollforgeError
 from components.common.settings import Settings
 from components.common.targets import Section, resolve
@@ -69,10 +70,13 @@ class Fingerprint:
 
     def _section(self, section: Section) -> Any:
         target, settings = resolve(section)
-        if inspect.isclass(target):
-            built: Any = target(**settings)
-            return [section["_target_"], self._settings(built)]
-        return [self._plain(target), self._plain(settings)]
+        if inspect.isclass(target) and issubclass(target, Settings):
+            return [section["_target_"], self._settings(target(**settings))]
+        # A reward may be an object or a closure that a library made, so its named module counts.
+        module = str(section["_target_"]).replace(":", ".").rpartition(".")[0]
+        self.modules += [module] * (module.partition(".")[0] not in OUR_PACKAGES)
+        is_plain = inspect.isfunction(target) and module != inline.__name__
+        return [self._plain(target) if is_plain else section["_target_"], self._plain(settings)]
 
     def _settings(self, value: Settings) -> dict[str, Any]:
         self.modules.append(f"{type(value).__module__}:{type(value).__name__}")

@@ -25,6 +25,7 @@ EMPTY_SUMMARY: dict[str, Any] = {
     "mlflow_run_id": None,
     "model_path": None,
     "stages": [],
+    "failures": {},
     "evaluation": {"proxy": None, "held_out": {"trained": None, "base": None, "random": None}},
 }
 

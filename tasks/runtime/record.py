@@ -3,11 +3,13 @@
 import copy
 import logging
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from components.agents.faults import TooManyFailures
 from components.common.interrupt import Interrupted
 from components.io.files import json_digest
 from components.io.store import Store
@@ -40,6 +42,7 @@ class Record:
             self._fail("stopped_early", str(stop), "KILLED")
             raise
         except BaseException as error:
+            self._count_failures(error.failures if isinstance(error, TooManyFailures) else {})
             self._fail("failed", str(error) or type(error).__name__, "FAILED")
             raise
         self.summary["seconds"] = round(time.monotonic() - began, 1)
@@ -56,6 +59,10 @@ class Record:
         if not cached or all((s["name"], s["digest"]) != (stage, artifact.digest) for s in stages):
             entry = {"name": stage, "digest": artifact.digest, "cached": cached}
             stages.append(entry | {"seconds": round(seconds, 3)})
+            self._count_failures(artifact.info.get("failures", {}))
+
+    def _count_failures(self, failures: dict[str, int]) -> None:
+        self.summary["failures"] = dict(Counter(self.summary["failures"]) + Counter(failures))
 
     def track(self, artifact: Artifact) -> None:
         """Logs an artifact's lineage: the artifact, and all that it was made from by any run."""
@@ -72,6 +79,7 @@ class Record:
         for name, score in measured.items():
             low, high = score["ci95"]
             parts = {"mean": score["mean"], "ci95_low": low, "ci95_high": high}
+            parts |= {f"parts/{k}": own["mean"] for k, own in score.get("parts", {}).items() if own}
             self.tracker.log_results({f"{prefix}/{name}/{k}": v for k, v in parts.items()})
         if measured:
             self.tracker.name_metric(next(iter(measured.values()))["metric"])

@@ -97,4 +97,4 @@ def _logs(folder: RunFolder) -> Shown:
 
 
 def _result(episode: Episode) -> str:
-    return "solved" if episode.success else "not solved"
+    return "set aside" if episode.is_set_aside else "solved" if episode.success else "not solved"

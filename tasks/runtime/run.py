@@ -1,6 +1,7 @@
 """The services that the tasks of one run share. A task reaches them through `current_run()`."""
 
 import copy
+import logging
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -21,6 +22,8 @@ from tasks.runtime.cluster import Cluster
 from tasks.runtime.folders import RunFolder
 from tasks.runtime.record import Record
 from tasks.runtime.services import locked, services, wait_until_recorded
+
+log = logging.getLogger(__name__)
 
 _current: ContextVar["Run"] = ContextVar("run")
 # Set by whoever calls a flow, so that another thread can ask the run to stop.
@@ -97,6 +100,7 @@ class Run:
         # What Prefect returned for each digest. It links tasks by the identity of these strings.
         self.results: dict[str, list[str]] = {}
         self._built: dict[str, Any] = {}
+        self._warned: set[str] = set()
 
     @contextmanager
     def opened(self) -> Iterator["Run"]:
@@ -139,6 +143,12 @@ class Run:
         self.record.track(artifact)
         for record in {self.record, self.root.record}:
             record.add_stage(stage, artifact, cached, seconds)
+
+    def warn_once(self, warnings: dict[str, str]) -> None:
+        """Shows each message, unless one with the same key has been shown in this run."""
+        for key in [key for key in warnings if key not in self._warned]:
+            self._warned.add(key)
+            log.warning("%s", warnings[key])
 
     def unload(self) -> None:
         self.resident = None

@@ -9,6 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+from components.agents.faults import TooManyFailures
+from components.evaluation.statistics import as_reported
 from components.types import Artifact
 from tasks.config.recipe import PlannedPhase
 from tasks.merge import is_merged
@@ -20,6 +22,7 @@ from tasks.train.budget import Budget
 from tasks.train.proxy import Protocol, ProxyScores
 from tasks.train.resume import inherited_checkpoints, warn_if_starting_over
 from tasks.train.segment import Limits, OutOfBatches, train_segment
+from tasks.train.steps import warn_of_symptoms
 
 log = logging.getLogger(__name__)
 
@@ -133,12 +136,17 @@ class Chain:
             summary["stop_reason"] = summary["stop_reason"] or reason
         if is_new:
             self._prune(finished=False)
+            if "too_many_failures" in info:  # A rerun finds this segment, and tries the step again.
+                raise TooManyFailures(*info["too_many_failures"])
+        else:
+            warn_of_symptoms(info["metrics"], self._prepared.job)
         is_due = self._is_due_a_score(segment)
         proxy = self._proxy.add(segment) if is_due else None
         if score := proxy.info["score"] if proxy else None:
             point = {f"proxy/{score['metric']}": score["mean"]}
             self._record.tracker.log_metrics([(self._steps_taken, point)])
-        self._run.observer.checkpoint(info["step"], self._prepared.steps, score)
+        shown = score and as_reported({"": score})[""]
+        self._run.observer.checkpoint(info["step"], self._prepared.steps, shown)
         if is_due and (reason := self._proxy.collapse(self._path, self._settings.guard)):
             self._roll_back(reason, info["step"], _step(self._last_sound(info["healthy_until"])))
 

@@ -100,9 +100,10 @@ class ProxyScores:
         return score(checkpoint, protocol, rescored_as)
 
 
-def merit(score: dict[str, Any]) -> float:
-    """A score's mean, with the sign that makes higher better."""
-    return float(-score["mean"] if score["metric"] == LOSS else score["mean"])
+def merit(score: dict[str, Any]) -> tuple[float, float]:
+    """Higher is better. Of two policies that solve nothing, the one with more reward is better."""
+    mean = -score["mean"] if score["metric"] == LOSS else score["mean"]
+    return mean, score["reward"]["mean"] if "reward" in score else 0.0
 
 
 def _best(checkpoints: Sequence[Artifact], scores: dict[str, Artifact]) -> Artifact | None:

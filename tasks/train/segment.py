@@ -7,9 +7,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from components.agents.faults import TooManyFailures
 from components.common.errors import NonFiniteError
 from components.common.interrupt import Interrupt, Interrupted
 from components.common.seeds import derive_seed
+from components.evaluation.openings import openings_of
 from components.io.episodes import write_episodes
 from components.io.files import write_json
 from components.learning import guard
@@ -20,6 +22,7 @@ from tasks.runtime.resident import Resident, resident_at
 from tasks.runtime.run import current_run
 from tasks.runtime.stage import stage, step_task, training_step
 from tasks.train.budget import Budget, peak_memory
+from tasks.train.steps import failures_in, warn_of_symptoms
 
 
 class OutOfBatches(Exception):
@@ -62,18 +65,23 @@ def train_segment(
     history: list[dict[str, float]] = []
     last: dict[str, Batch] = {}
     ending: dict[str, Any] = {}
+    openings: set[str] = set()
     try:
         assert job.batches
         with closing(job.batches.stream(resident.models, steps)) as batches:
             for step in steps:
                 try:
                     last, metrics = _take_step(step, batches, resident, job, lr_scale, last)
-                except (Interrupted, OutOfBatches):
+                except (Interrupted, OutOfBatches, TooManyFailures) as stop:
                     if redo or not history:
                         raise
+                    if isinstance(stop, TooManyFailures):
+                        ending = {"too_many_failures": [str(stop), stop.failures]}
                     break
                 history.append(metrics)
+                openings.update(openings_of(e for batch in last.values() for e in batch.episodes))
                 run.observer.step(step, limits.steps, metrics)
+                warn_of_symptoms([*parent.info.get("metrics", ()), *history][-5:], job)
                 ending = _reason_to_end(resident, job)
                 budget = None if ending or redo else limits.budget
                 if budget and budget.is_spent(metrics, banks, load_seconds):
@@ -94,6 +102,8 @@ def train_segment(
         "rate_scale": lr_scale,
         "bases": {role: update.base.identity for role, update in job.updates.items()},
         "metrics": history,
+        "failures": failures_in(history, job),
+        "openings": sorted(openings),
         "load_seconds": load_seconds,
         "peak_memory": peak_memory(),
         **ending,
@@ -138,7 +148,7 @@ def _take_step(
     for role, batch in trained.items():
         resident.progress[role].add_step(batch.metrics, batch.problems, job.updates[role].guard)
         metrics |= {role_prefix(role) + name: v for name, v in (batch.metrics | shared).items()}
-    return earlier | trained, metrics
+    return earlier | {role: batch for role, batch in trained.items() if batch.sequences}, metrics
 
 
 def _reason_to_end(resident: Resident, job: Job) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from components.common.messages import Message
 from components.envs.base import BaseEnv
-from components.types import ChatModel, Episode, JudgeContext, Problem, Turn
+from components.types import ChatModel, JudgeContext, Problem, Turn
 
 # Maps a role to its reward. None means that the work could not be judged, and is not trained on.
 Rewards = dict[str, float | None]
@@ -35,9 +35,6 @@ class Workflow(BaseEnv):
 
     def instructions(self) -> str:
         return ""
-
-    def measure(self, episode: Episode) -> float:
-        return episode.env_return
 
     @abstractmethod
     def roles(self) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ import random
 import re
 from functools import lru_cache
 from pathlib import Path
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
@@ -31,6 +31,8 @@ class DifficultyLimit(Settings):
 
 
 class SokobanEnv(Env):
+    partial_credit: ClassVar[bool] = False
+
     size: int = Field(6, ge=5, le=30)
     boxes: PositiveInt = 1
     observation: Literal["described", "grid", "coordinates"] = "described"
@@ -48,6 +50,9 @@ class SokobanEnv(Env):
         if 2 * self.boxes >= (self.size - 2) ** 2:
             raise ValueError(f"boxes={self.boxes} do not fit on a board of size={self.size}")
         return self
+
+    def may_wait(self) -> bool:
+        return type(self) is not SokobanEnv  # A user's subclass may.
 
     def instructions(self) -> str:
         task = f"Sokoban: push each box onto a target. {OBSERVATIONS[self.observation].legend}"

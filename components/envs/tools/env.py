@@ -1,6 +1,5 @@
 """The base class of envs whose tasks are done by calling tools, and the env of a user's own."""
 
-import random
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
@@ -26,7 +25,6 @@ class ToolEnv(BaseEnv):
     """Its problems are `Task`s. An episode earns 1 if it does its task, and -1 otherwise."""
 
     default_agent: ClassVar[str] = "components.agents.tools.ToolAgent"
-    calls_tools: ClassVar[bool] = True
 
     max_turns: PositiveInt = 10
     system_prompt: str = "Use the tools, then answer."
@@ -36,6 +34,9 @@ class ToolEnv(BaseEnv):
     @abstractmethod
     def functions(self, task: Task) -> Sequence[Function]:
         """Returns the tools of one episode."""
+
+    def calls_tools(self) -> bool:
+        return True
 
     def succeeded(self, task: Task, messages: Sequence[Message]) -> bool:
         return task.is_done(messages)
@@ -82,9 +83,6 @@ class OwnTasksEnv(ToolEnv):
         repeats = len(self._problems) - len({problem.id for problem in self._problems})
         note = f"{self.tasks}: {repeats} tasks repeat another's prompt, and only the last is used"
         return [note] if repeats else []
-
-    def draw(self, rng: random.Random) -> Problem:
-        return rng.choice(self._problems)
 
     @cached_property
     def _problems(self) -> list[Problem]:

@@ -1,16 +1,20 @@
 """A prompt, and the criteria that its answer must meet."""
 
+import ast
 import json
 import math
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from components.common.messages import Message, answer_of, folded, prompt_id
 from components.io.bad_records import BadRecord, Unreadable
-from components.io.records import Record, present, read_records, shown, string
+from components.io.json_stream import parse_json
+from components.io.records import Record, present, shown, string
+from components.io.tables import read_table
 from components.types import Problem
 
 _NUMBER = re.compile(r"(?<![\w.])-?(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+)")
@@ -68,7 +72,7 @@ def _gives_answer(text: str, expected: str) -> bool:
 
 
 def read_tasks(path: Path, need_criteria: bool) -> Iterator[Task | BadRecord]:
-    return read_records(path, lambda record, _place: _task(record, need_criteria))
+    return read_table(path, "prompt", lambda record: _task(record, need_criteria))
 
 
 def _task(record: Record, need_criteria: bool) -> Task:
@@ -80,6 +84,8 @@ def _task(record: Record, need_criteria: bool) -> Task:
         given["answer"] = str(given["answer"])
     answer = string(given.pop("answer"), "answer") if "answer" in given else None
     keywords, forbidden, must_call = (_phrases(given.pop(key, []), key) for key in _LISTS)
+    if isinstance(given.get("data"), str) and given["data"].lstrip().startswith('{"'):
+        given["data"] = parse_json(given["data"])
     data = given.pop("data") if isinstance(given.get("data"), dict) else {}
     if need_criteria and answer is None and not (keywords or forbidden or must_call):
         raise Unreadable("nothing could fail this task; give it an answer or keywords")
@@ -87,6 +93,11 @@ def _task(record: Record, need_criteria: bool) -> Task:
 
 
 def _phrases(value: Any, name: str) -> list[str]:
+    if isinstance(value, str) and re.fullmatch(r"\s*\[.*\]\s*", value, re.DOTALL):
+        with suppress(
+            ValueError, SyntaxError
+        ):  # A list in a CSV cell, as JSON or pandas writes it.
+            value = ast.literal_eval(value.strip())
     phrases = [string(item, name) for item in (value if isinstance(value, list) else [value])]
     if not all(phrase.strip() for phrase in phrases):
         raise Unreadable(f"{name} holds an empty phrase")

@@ -1,15 +1,11 @@
 """Turns Python functions into tools, with JSON schemas. A failing call never ends the run."""
 
 import asyncio
-import ctypes
 import inspect
 import json
-import threading
 import time
 import typing
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
-from contextlib import suppress
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
@@ -17,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 from components.common.errors import RollforgeError
 from components.common.messages import Call, Message, ToolSchema, arguments_of
 from components.common.settings import explain
+from components.common.threads import UserThread
 
 Function = Callable[..., Any]
 
@@ -70,29 +67,16 @@ class Toolbox:
 
 async def run_with_timeout(work: Callable[[], Any], seconds: float) -> Any:
     """Runs a user's code in a thread. A timeout or any exception raises `CallFailed`."""
-    outcome: Future[Any] = Future()
-    outcome.set_running_or_notify_cancel()
-
-    def attempt() -> None:
-        with suppress(SystemExit):
-            try:
-                outcome.set_result(work())
-            except BaseException as error:  # This includes `sys.exit()`.
-                outcome.set_result(CallFailed(f"{type(error).__name__}: {error}"))
-
-    thread = threading.Thread(target=attempt, daemon=True)
-    thread.start()
+    thread = UserThread()
     try:
-        result = await asyncio.wait_for(asyncio.wrap_future(outcome), seconds)
-    except TimeoutError:
-        raise CallFailed(f"no result after {seconds:g} seconds") from None
+        async with asyncio.timeout(seconds) as deadline:
+            return await thread.run(work)
+    except Exception as error:
+        if deadline.expired():
+            raise CallFailed(f"no result after {seconds:g} seconds") from None
+        raise CallFailed(f"{type(error).__name__}: {error}") from error
     finally:
-        if not outcome.done():  # Stop the thread, or an endless loop would occupy a core for ever.
-            stop = ctypes.py_object(SystemExit)
-            ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident or 0), stop)
-    if isinstance(result, CallFailed):
-        raise result
-    return result
+        thread.close()
 
 
 def _as_text(function: Function, arguments: dict[str, Any]) -> str:

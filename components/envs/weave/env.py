@@ -9,7 +9,8 @@ from typing import ClassVar, Literal, Self
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from components.common.errors import RollforgeError
-from components.envs.base import BaseEnv, Split
+from components.envs.base import BaseEnv
+from components.envs.listing import Split
 from components.envs.weave.settings import Blocks, MemorySettings, Search, TutorSettings
 from components.envs.weave.worlds import WORLDS
 from components.io.bad_records import BadRecord

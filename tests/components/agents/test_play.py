@@ -13,20 +13,20 @@ import yaml
 
 from components.agents import POLICY, Agent, ChatModel, EndpointError, Reply
 from components.agents.collector import Collector, CollectSettings
+from components.agents.faults import check_failures
 from components.agents.game import GameAgent
 from components.agents.play import play_batch
 from components.agents.team import GlossaryTeam
 from components.common.errors import RollforgeError
 from components.common.targets import build
 from components.envs import splits
-from components.envs.baseline import random_outcomes
 from components.envs.sokoban import SokobanEnv
 from components.envs.tools import ShopEnv
 from components.envs.weave import WeaveEnv
 from components.sampling.chat_models import SamplerChatModel
 from components.sampling.lockstep import current_episode, in_lockstep
 from tests.logs import say
-from tests.support import load_model, play, save_model
+from tests.support import load_model, play, random_outcomes, save_model
 
 SOKOBAN = SokobanEnv(observation="grid", max_turns=3)
 PROBLEMS = splits.training_problems(SOKOBAN, 4, seed=0, step=1)
@@ -183,17 +183,16 @@ class DownForSomeGroups(ChatModel):
         return Reply(say("assistant", "Yes"))
 
 
-def test_a_failed_attempt_has_no_outcome_and_over_half_of_them_stop_the_batch():
-    def played(failing):
-        models = {POLICY: DownForSomeGroups(failing)}
-        return asyncio.run(play_batch(SecondThoughts(), SOKOBAN, PROBLEMS, models, 1, 0))[0]
-
-    assert [(e.has_outcome, e.end_reason, e.error) for e in played(2)] == [
-        *[(False, "endpoint_error", "down")] * 2,
+def test_a_failed_attempt_has_no_outcome():
+    models = {POLICY: DownForSomeGroups(2)}
+    episodes = asyncio.run(play_batch(SecondThoughts(), SOKOBAN, PROBLEMS, models, 1, 0))[0]
+    assert [(e.has_outcome, e.end_reason, e.error and e.error[:5]) for e in episodes] == [
+        *[(False, "endpoint_error", "down\n")] * 2,
         *[(True, "done", None)] * 2,
     ]
-    with pytest.raises(RollforgeError, match="3 of 4 episodes failed: down"):
-        played(3)
+    check_failures(episodes, 0.5)
+    with pytest.raises(RollforgeError, match=r"2 of 4 episodes failed, .* 0.4. The first: down"):
+        check_failures(episodes, 0.4)
 
 
 def test_the_collector_takes_any_agent_from_a_model_or_an_endpoint(model, endpoint, tmp_path):
@@ -236,4 +235,5 @@ def test_weave_is_not_ready_without_bubblewrap(monkeypatch):
 def test_playing_a_batch_imports_no_concrete_agent():
     code = "import sys, components.agents.play; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert [name for name in modules if "components.agents." in name] == ["components.agents.play"]
+    agents = {name.rpartition(".")[2] for name in modules if "components.agents." in name}
+    assert agents == {"faults", "play"}

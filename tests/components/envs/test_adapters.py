@@ -68,7 +68,7 @@ def test_every_drawn_lake_can_be_crossed():
 def test_text_actions_are_checked_and_a_fixed_start_is_pointed_out():
     env = GymEnv(id="Echo-v0")
     game = env.start(Problem("", "1"))
-    assert (env.choices(), env.has_baseline(), game.act("too long").valid) == (None, False, False)
+    assert (env.choices(), game.act("too long").valid) == (None, False)
     assert game.act(" abc\n").success
     assert "not new to the model" in env.warnings()[0]
     assert "raise env.success_above" in GymEnv(id="CartPole-v1", success_above=1).warnings()[0]
@@ -133,7 +133,6 @@ def test_prompts_are_the_same_from_json_csv_and_a_datasets_folder(tmp_path, monk
     first, *others = [prompts(source).all_problems() for source in sources]
     assert (len(first), others) == (5, [first] * 3)
     assert all(prompts(source).files() for source in sources)
-    assert prompts(table).start(first[0]).act("ab").reward == 2
     with pytest.raises(RollforgeError, match="jsonl:1: it has no question; set env"):
         prompts(sources[0], column="question").all_problems()
     with pytest.raises(RollforgeError, match="no such file"):
@@ -177,7 +176,7 @@ def test_a_plain_tsv_keeps_its_quotes_indents_and_long_cells(tmp_path):
     texts = ['"Hello" in French?', '"open', 'shut"', "    indented", "long" * 50_000]
     (tmp_path / "a.tsv").write_text("prompt\tn\n" + "".join(f"{text}\t1\n" for text in texts))
     env = prompts(tmp_path / "a.tsv")
-    assert [env.start(problem).observe() for problem in env.all_problems()] == texts
+    assert [env.row(problem)["prompt"] for problem in env.all_problems()] == texts
 
 
 def test_a_users_gym_env_is_among_their_code():
@@ -185,14 +184,3 @@ def test_a_users_gym_env_is_among_their_code():
     theirs["_target_"] = "components.envs.gym.GymEnv"
     assert __name__ in Fingerprint(theirs).users_code()
     assert Fingerprint(ours).users_code() == {}
-
-
-def test_a_prompt_may_be_a_chat_of_one_question(tmp_path):
-    system, user = {"role": "system", "content": "Be brief."}, {"role": "user", "content": "Why?"}
-    path = write_lines(tmp_path / "a.jsonl", [{"prompt": [system, user]}])
-    env = prompts(path, system_prompt="Be brief.")
-    assert env.start(env.all_problems()[0]).observe() == "Why?"
-    with pytest.raises(RollforgeError, match=r"is not env\.system_prompt"):
-        prompts(path).all_problems()
-    with pytest.raises(RollforgeError, match="one user's message"):
-        prompts(write_lines(path, [{"prompt": [user, user]}])).all_problems()

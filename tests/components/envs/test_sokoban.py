@@ -5,7 +5,6 @@ from itertools import product
 import pytest
 
 from components.common.errors import RollforgeError
-from components.envs.baseline import random_outcomes
 from components.envs.sokoban import Sokoban, SokobanEnv, solver
 from components.envs.sokoban.board import MOVES
 from components.envs.sokoban.env import format_reply
@@ -14,7 +13,7 @@ from components.envs.sokoban.notation import parse_board
 from components.envs.sokoban.observations import OBSERVATIONS
 from components.envs.sokoban.solver import solve
 from components.types import Problem
-from tests.support import close_to, reference_cases
+from tests.support import close_to, random_outcomes, reference_cases
 
 BOARD = "######\n#__###\n#PX###\n#__###\n#_O###\n######"
 ROOM = "#######\n#_____#\n#_____#\n#__P__#\n#_____#\n#XO___#\n#######"

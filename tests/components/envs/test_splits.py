@@ -4,10 +4,11 @@ from collections import Counter
 import pytest
 
 from components.common.errors import RollforgeError
+from components.envs.listing import split_of
 from components.envs.sokoban import SokobanEnv
 from components.envs.sokoban.notation import parse_board
 from components.envs.sokoban.solver import solve
-from components.envs.splits import bank, split_of, training_problems
+from components.envs.splits import bank, training_problems
 from components.types import Problem
 
 ENV = SokobanEnv()

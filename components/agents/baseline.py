@@ -1,0 +1,41 @@
+"""The random baseline: the score of well-formed replies that are chosen blindly."""
+
+import random
+from collections.abc import Mapping
+
+from components.agents.faults import finite
+from components.common.seeds import EVALUATION_SEED, derive_seed
+from components.envs.base import Env
+from components.envs.games import open_game
+from components.types import Agent, Attempt, ChatModel, Episode, Query, Reply, Turn
+
+
+class NoModel(ChatModel):
+    async def generate(self, query: Query) -> Reply:
+        raise AssertionError("a baseline asks no model")
+
+
+class RandomAgent(Agent):
+    """It asks no model. If a game takes only free text, its episode has no outcome."""
+
+    plays = Env
+
+    async def play(
+        self, env: Env, attempt: Attempt, models: Mapping[str, ChatModel]
+    ) -> list[Episode]:
+        rng, turns = random.Random(derive_seed(EVALUATION_SEED, attempt.problem.id)), []
+        has_own_way = type(env).random_reply is not Env.random_reply
+        async with open_game(env, attempt.problem) as game:
+            for _ in range(env.max_turns):
+                await game.observe()  # A game may count on being looked at before each move.
+                if has_own_way:
+                    reply = env.random_reply(rng)
+                elif choices := await game.choices():
+                    reply = rng.choice(choices)
+                else:
+                    return [attempt.episode([], has_outcome=False)]
+                step = await game.act(reply)
+                turns.append(Turn.without_ids((), finite(step.reward, "act")))
+                if step.done:
+                    break
+        return [attempt.episode(turns, bool(step.success))]

@@ -1,0 +1,1 @@
+_target_: components.agents.prompts.PromptAgent

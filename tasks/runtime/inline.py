@@ -1,0 +1,138 @@
+"""Names Python objects, such as a notebook's reward functions, so that a config can hold them."""
+
+import inspect
+import pkgutil
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property, partial
+from types import CodeType
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, create_model
+
+from components.common import inline
+from components.io.files import json_digest
+from tasks.runtime.code import code_digest, is_users
+
+# By the digest of an object after a run: its digest before. A reward that counts its calls in a
+# global has not been edited, and the same call must still carry on from its checkpoint.
+_before_the_run: dict[str, str] = {}
+
+
+@contextmanager
+def named(value: Any) -> Iterator[str]:
+    """Gives the `_target_` of a function, or of an env or its class. Run within this context."""
+    if importable := _import_path(value):
+        yield importable
+        return
+    digest = _digest(value)
+    digest = _before_the_run.get(digest, digest)
+    own_name = getattr(value, "__name__", type(value).__name__)
+    name = f"{re.sub(r'[^A-Za-z0-9_]', '', own_name)}_{digest[:12]}"
+    is_model = isinstance(value, BaseModel) or (
+        isinstance(value, type) and issubclass(value, BaseModel)
+    )
+    inline.registered[name] = _as_class(value, name) if is_model else value
+    try:
+        yield f"{inline.__name__}.{name}"
+    finally:
+        _before_the_run.setdefault(_digest(value), digest)
+
+
+def _as_class(model: Any, name: str) -> Any:
+    """A subclass whose defaults are the values of `model`, if that is an instance."""
+    kind: Any
+    kind, values = (model, {}) if isinstance(model, type) else (type(model), dict(model))
+    fields: Any = {
+        k: (f.annotation, values[k]) for k, f in kind.model_fields.items() if k in values
+    }
+    return create_model(name, __base__=kind, __module__=inline.__name__, **fields)
+
+
+def _import_path(value: Any) -> str | None:
+    module, name = str(getattr(value, "__module__", None)), getattr(value, "__qualname__", None)
+    with suppress(ImportError, AttributeError, ValueError):
+        is_in_a_file = (
+            module != "__main__" and name and hasattr(pkgutil.resolve_name(module), "__file__")
+        )
+        if is_in_a_file and pkgutil.resolve_name(f"{module}:{name}") is value:
+            return f"{module}.{name}"
+    return None
+
+
+def _digest(value: Any) -> str:
+    return json_digest(_described(value, {}))
+
+
+def _described(value: Any, seen: dict[int, Any]) -> Any:
+    """JSON data that changes when the value's code does, or any data that the code reaches."""
+    if value is None or isinstance(value, str | bytes | int | float):
+        return repr(value)
+    if id(value) in seen:
+        return "seen"
+    seen[id(value)] = value  # Holding it keeps its id from being used again.
+    each = partial(_described, seen=seen)
+    if inspect.ismodule(value):
+        return [value.__name__, _file_digest(value.__name__)]
+    if path := _import_path(value):
+        return [path, _file_digest(value.__module__)]
+    match value:
+        case dict():
+            return [[each(key), each(member)] for key, member in list(value.items())]
+        case list() | tuple():
+            return [each(member) for member in value]
+        case set() | frozenset():
+            return sorted(map(repr, value))
+        case CodeType():
+            return [value.co_code.hex(), value.co_names, value.co_varnames, each(value.co_consts)]
+        case partial():
+            return each([value.func, value.args, value.keywords])
+        case staticmethod() | classmethod():
+            return each(value.__func__)
+        case property():
+            return each(value.fget)
+        case cached_property():
+            return each(value.func)
+        case type():
+            own = {
+                k: v for k, v in vars(value).items() if not re.match("__pyd|_abc|__sig|__first", k)
+            }
+            defaults = {k: f.default for k, f in getattr(value, "model_fields", {}).items()}
+            return each([value.__bases__, own, defaults])
+        case BaseModel():
+            return each(
+                [type(value), {key: getattr(value, key) for key in type(value).model_fields}]
+            )
+    if inspect.ismethod(value):
+        return each([value.__func__, value.__self__])
+    if inspect.isfunction(value):
+        used = {n: value.__globals__[n] for n in _names(value.__code__) if n in value.__globals__}
+        cells = [cell.cell_contents for cell in value.__closure__ or ()]
+        return each([value.__code__, value.__defaults__, value.__kwdefaults__, cells, used])
+    return each([type(value), _state(value)])
+
+
+def _state(value: Any) -> Any:
+    """Of a library's object, such as a client or a model, only its plain settings count."""
+    if hasattr(value, "__wrapped__"):
+        return value.__wrapped__
+    state = getattr(value, "__dict__", None)
+    if (module := type(value).__module__) == "__main__" or is_users(module):
+        return state
+    if hasattr(value, "__array__"):  # An array or a table, whose repr would skip rows.
+        with suppress(TypeError, RuntimeError):
+            return json_digest(repr(np.asarray(value).tolist()))
+    if not state:
+        return re.sub("0x[0-9a-f]+", "", repr(value))
+    return {k: v for k, v in state.items() if isinstance(v, str | int | float)}
+
+
+def _names(code: CodeType) -> list[str]:
+    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
+    return [*code.co_names, *(name for nested in inner for name in _names(nested))]
+
+
+def _file_digest(module: str) -> str | None:
+    return code_digest(module) if is_users(module) or module.startswith("components.") else None
