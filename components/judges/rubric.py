@@ -75,7 +75,9 @@ class RubricJudge(BatchJudge):
             choice = await endpoint.chat(
                 messages, temperature=0, max_completion_tokens=self.max_tokens
             )
-            reply = str(choice["message"].get("content") or "")
+            if choice.get("finish_reason") == "length":  # Any scores in it may be a first thought.
+                return Failure(f"its reply was cut off at judge.max_tokens={self.max_tokens}")
+            reply = str(choice["message"].get("content") or "").rpartition("</think>")[2]
             try:
                 return {"grades": self._grades(reply, len(batch)), "reply": reply}
             except Unreadable as fault:

@@ -1,17 +1,24 @@
 """A client of any OpenAI-compatible chat endpoint, with limits on concurrency and rate."""
 
 import asyncio
+import logging
 import os
+import time
+from email.utils import parsedate_to_datetime
 from typing import Any, ClassVar, Self
 
 from aiolimiter import AsyncLimiter
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt
 
 from components.common.errors import RollforgeError
 from components.common.settings import Settings
 from components.io.bad_records import Unreadable
 from components.io.json_stream import parse_json
 
+log = logging.getLogger(__name__)
+
+_CLIENTS_LONGEST_WAIT, _LONGEST_WAIT = 120, 3600
 _CONTEXT_FULL = (
     "context_length",
     "context length",
@@ -57,12 +64,13 @@ class ContextFull(EndpointError):
 
 
 class Endpoint:
-    """The `openai` client does the retries, and honours `Retry-After`."""
+    """The `openai` client does the retries. A `Retry-After` of up to an hour is honoured."""
 
     def __init__(self, settings: EndpointSettings) -> None:
         import openai
 
         self._settings = settings
+        self.thinks = False  # Set once its model has been seen to reason before it answers.
         self._slots = asyncio.Semaphore(settings.concurrency)
         rate = settings.requests_per_minute
         self._pace = AsyncLimiter(1, 60 / rate) if rate else None
@@ -91,11 +99,19 @@ class Endpoint:
 
         settings = self._settings
         body = {key: v for key, v in (options | settings.extra).items() if v is not None}
+        attempts = AsyncRetrying(
+            retry=retry_if_exception(lambda error: _long_wait(error) > 0),
+            wait=lambda state: _long_wait(state.outcome and state.outcome.exception()),
+            stop=stop_after_attempt(1 + settings.retries),
+            sleep=self._sleep,
+            reraise=True,
+        )
         try:
             async with self._slots:
-                raw = await self._client.chat.completions.with_raw_response.create(
-                    model=settings.model, messages=messages, extra_body=body
-                )
+                create = self._client.chat.completions.with_raw_response.create
+                async for attempt in attempts:
+                    with attempt:
+                        raw = await create(model=settings.model, messages=messages, extra_body=body)
         except (openai.AuthenticationError, openai.NotFoundError) as error:
             advice = f"check the URL, the model's name and ${settings.key_variable}"
             raise RollforgeError(f"{settings.url}: HTTP {error.status_code}; {advice}") from error
@@ -106,6 +122,28 @@ class Endpoint:
         try:
             response = parse_json(raw.http_response.text)
             choice = response["choices"][0]
-            return {**choice, "message": {**choice["message"]}, "usage": response.get("usage")}
+            choice = {**choice, "message": {**choice["message"]}, "usage": response.get("usage")}
         except (Unreadable, LookupError, TypeError) as error:
             raise EndpointError("the response is not a chat completion") from error
+        if (refusal := choice["message"].get("refusal")) or choice.get(
+            "finish_reason"
+        ) == "content_filter":
+            raise EndpointError(f"the model refused: {str(refusal or 'content_filter')[:200]}")
+        return dict(choice)
+
+    async def _sleep(self, seconds: float) -> None:
+        log.warning("%s asks us to wait %.0f seconds; waiting", self._settings.url, seconds)
+        await asyncio.sleep(seconds)
+
+
+def _long_wait(error: BaseException | None) -> float:
+    """The seconds of a `Retry-After` that is too long for the `openai` client, or else 0."""
+    header = getattr(getattr(error, "response", None), "headers", {}).get("retry-after", "0")
+    try:
+        is_date = header[:1].isalpha()
+        seconds = (
+            parsedate_to_datetime(header).timestamp() - time.time() if is_date else float(header)
+        )
+    except ValueError:
+        return 0.0
+    return seconds if _CLIENTS_LONGEST_WAIT < seconds <= _LONGEST_WAIT else 0.0

@@ -11,7 +11,6 @@ from components.advantages import grpo
 from components.advantages.turns import turn_table
 from components.agents.game import GameAgent
 from components.agents.play import play_batch
-from components.common.errors import RollforgeError
 from components.common.interrupt import Interrupt
 from components.envs.base import Env, Step
 from components.envs.sokoban import SokobanEnv
@@ -114,11 +113,12 @@ def test_a_template_without_a_system_role_gets_the_instructions_in_the_first_tur
     )
 
 
-def test_a_full_context_ends_the_episode_and_a_prompt_that_never_fits_is_an_error():
+def test_a_full_context_ends_the_episode_and_a_prompt_that_never_fits_is_set_aside():
     (episode,), _ = play_script(byte_tokenizer(), [END], max_length=100, instructions=False)
     assert (len(episode.turns), episode.end_reason) == (2, "context_full")
-    with pytest.raises(RollforgeError, match="context holds 20"):
-        play_script(byte_tokenizer(), [END], max_length=20)
+    assert not episode.is_set_aside
+    (episode,), _ = play_script(byte_tokenizer(), [END], max_length=20)
+    assert episode.is_set_aside and "context holds 20" in episode.error
 
 
 @torch.no_grad()

@@ -3,9 +3,9 @@ import json
 
 import pytest
 
+from components.agents.faults import count_failures
 from components.agents.play import play_batch
 from components.agents.team import GlossaryTeam, TeamAgent, TranslationTeam
-from components.common.errors import RollforgeError
 from components.envs.splits import training_problems
 from components.types import JudgeContext
 from tests.support import close_to, load_model, plain_distribution, save_model
@@ -89,14 +89,13 @@ class TooLong(GlossaryTeam):
         return await super().play(problem, team, rng)
 
 
-def test_a_full_context_fails_its_attempt_for_every_role_and_over_half_are_an_error(models):
+def test_a_full_context_fails_its_attempt_for_every_role_and_counts_once(models):
     episodes = play(TooLong(), models)[0]
     assert [(e.end_reason, e.has_outcome) for e in episodes] == [
         *[("context_full", False)] * 6,
         *[("done", True)] * 6,
     ]
-    with pytest.raises(RollforgeError, match=r"6 of 6 episodes failed: .*context holds"):
-        play(TooLong(failing=2), models)
+    assert count_failures(episodes) == {"context_full": 3}
 
 
 def test_a_workflow_may_ask_judges_at_an_endpoint(models, endpoint):

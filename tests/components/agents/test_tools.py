@@ -163,12 +163,16 @@ def test_a_failing_tool_ends_its_call_and_no_more(tmp_path, text, failed, result
         (["<tool_call>8</tool_call>"], {}, "malformed_call"),
         (["8" + " and so on" * 9], {"max_tokens": 20}, "truncated"),
         ([call("flood")], {"max_length": 3000}, "context_full"),
-        ([], {"max_length": 10}, "context_full"),
     ],
 )
 def test_an_episode_that_cannot_go_on_fails_with_its_reason(tmp_path, texts, options, reason):
     episode = attempt(own_env(tmp_path, max_turns=2), *texts, **options)
     assert (episode.end_reason, episode.success, episode.env_return) == (reason, False, -1)
+
+
+def test_a_task_that_does_not_fit_is_set_aside(tmp_path):
+    episode = attempt(own_env(tmp_path), max_length=10)
+    assert (episode.end_reason, episode.is_set_aside) == ("context_full", True)
 
 
 def test_a_check_that_raises_gives_no_outcome(tmp_path):
