@@ -1,5 +1,6 @@
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -25,12 +26,56 @@ def mine(tmp_path, monkeypatch):
     return tmp_path / "mine"
 
 
+def save(name):
+    """Writes the file that the manual gives under this name."""
+    Path(name).write_text(re.search(rf"(?s)as `{name}`:\n\n```\w+\n(.*?)```", MANUAL)[1])
+
+
 def test_the_manuals_env_trains_and_improves(home, mine):
-    for language, name in (("python", "corridor.py"), ("yaml", "recipe/corridor.yaml")):
-        (mine / name).write_text(re.search(rf"(?s)```{language}\n(.*?)```", MANUAL)[1])
+    for name in ("mine/corridor.py", "mine/recipe/corridor.yaml"):
+        save(name)
     home.command("train_recipe", "--config-dir", "mine", "+recipe=corridor", "run.name=r")
     scores = home.summary("r")["evaluation"]["held_out"]
     assert scores["trained"]["ci95"][0] > max(scores[k]["ci95"][1] for k in ("base", "random"))
+    assert "open exactly as" not in home.output
+
+
+def test_the_manuals_trl_script_runs_with_only_the_trainers_lines_changed(home, mine):
+    start, _trl, ours = re.findall(r"(?s)```python\n(.*?)```", MANUAL)[:3]
+    smaller = ours.replace("steps=20", "steps=1").replace('"own_grpo",', '"own_grpo", SMALLER + ')
+    script = {"__name__": "__main__"}
+    script["SMALLER"] = [
+        f"home={home.path}",
+        "rollout.groups=1",
+        "evaluation={proxy_size:2,held_out_size:4}",
+    ]
+    exec(start + smaller, script)
+    summary = script["result"].summary
+    assert summary["splits"]["held_out"] == 128
+    assert summary["splits"]["train"] + summary["splits"]["proxy"] == 900 - 128
+    for model in ("trained", "base"):
+        score = summary["evaluation"]["held_out"][model]
+        correct, number = (score["parts"][name]["mean"] for name in ("correct", "only_a_number"))
+        assert (score["n"], score["mean"]) == (4, pytest.approx(correct + 0.2 * number))
+    messages = script["result"].episodes()["turns"][0][0]["messages"]
+    assert [m["role"] for m in messages] == ["system", *["user", "assistant"] * 2]
+
+
+def test_the_manuals_rewards_train_and_a_model_that_learned_nothing_says_so_first(home, mine):
+    save("rewards.py")
+    rows = [{"prompt": f"What is {n} + 9?", "answer": "none"} for n in range(40)]
+    write_lines(Path("sums.jsonl"), rows)
+    command = re.search(r"(?s)flows.train_recipe (\+recipe=own_grpo env=prompts.*?)\n\n", MANUAL)[1]
+    given = shlex.split(command.replace("\\\n", ""))
+    said = home.command("train_recipe", *given, *SMALL, "agent.max_new_tokens=3")
+    assert said.startswith("unchanged the model equals its base")
+    assert "no group's rewards differ" in said and "replies were cut off" in said
+    summary = home.summary("r")
+    parts = summary["evaluation"]["held_out"]["trained"]["parts"]
+    assert {name: part["mean"] for name, part in parts.items()} == {"exact": 0, "brief": 1}
+    assert home.curve(summary, "rewards/brief") == [(1, 1), (2, 1)]
+    assert summary["registered"]["verdict"].startswith("it equals its base")
+    assert "trust_code" in home.command("evaluate", "source=r", status=1)
 
 
 def test_prompts_are_scored_by_the_users_function_and_judged_by_their_judge(home, mine):
@@ -55,7 +100,7 @@ def test_prompts_are_scored_by_the_users_function_and_judged_by_their_judge(home
     assert summary["registered"]["name"] == "own_grpo-mine-sums"
     assert home.curve(summary, "judge/reward")[0][1] > 1
     said = home.command("train_recipe", *given, "env.reward=own_rewards.broken", status=1)
-    assert "own_rewards.broken failed on the reply" in said
+    assert "4 of 4 episodes failed" in said and "return int(reply)" in said
 
 
 @pytest.mark.parametrize(
