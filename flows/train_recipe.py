@@ -14,7 +14,7 @@ from flows.cli import command
 from flows.cli.progress import progress_bar
 from flows.cli.recipes import configure, split_recipe
 from flows.cli.results import show_training
-from tasks.adopt import Result, Standing
+from tasks.adopt import BestModels, PhaseResult
 from tasks.base import load_base
 from tasks.batches.sources import prepare
 from tasks.merge import merge
@@ -31,10 +31,10 @@ def train_recipe(recipe: str, overrides: list[str]) -> dict[str, Any]:
     config = configure([f"+recipe={recipe}", *overrides])
     run, bases = new_run(config)
     with run.opened(), progress_bar(run):
-        standing = Standing({role: load_base(*base) for role, base in bases.items()})
+        best = BestModels({role: load_base(*base) for role, base in bases.items()})
 
         for phases in config.plan():
-            models = round_start = standing.models
+            models = round_start = best.models
             for phase in phases:
                 with run.child(phase.suffix, phase.settings.model_dump(mode="json")) as own:
                     # Makes the banks and, for logs: collect -> read -> judge -> filter -> examples.
@@ -43,13 +43,13 @@ def train_recipe(recipe: str, overrides: list[str]) -> dict[str, Any]:
                     training = train(phase, prepared)
                     exports = merge(training.checkpoint, prepared.job) if training else {}
                     validated = validate(exports, models)
-                    result = Result(phase, prepared, own.record, training, validated)
+                    result = PhaseResult(phase, prepared, own.record, training, validated)
                     report_phase(result)
-                standing.consider(result)
+                best.consider(result)
                 models = models | validated
 
-        scores = standing.evaluate(prepared)
-        report_recipe(config, standing, scores)
+        scores = best.evaluate(prepared)
+        report_recipe(config, best, scores)
     return run.record.summary
 
 

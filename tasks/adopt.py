@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class Result:
+class PhaseResult:
     """What one phase made."""
 
     phase: PlannedPhase
@@ -34,13 +34,13 @@ class Result:
         return scores.info["score"] if scores else None
 
 
-class Standing:
+class BestModels:
     """The run's best models so far: the untrained ones, until a phase's are adopted."""
 
     def __init__(self, untrained: Models) -> None:
         self.untrained = untrained
-        self.results: list[Result] = []
-        self.adopted: Result | None = None
+        self.results: list[PhaseResult] = []
+        self.adopted: PhaseResult | None = None
 
     @property
     def exports(self) -> dict[str, Model]:
@@ -59,7 +59,7 @@ class Standing:
             if split != "proxy" or not prepared.selects_on_proxy  # Otherwise it has that score.
         }
 
-    def consider(self, result: Result) -> None:
+    def consider(self, result: PhaseResult) -> None:
         self.results.append(result)
         result.adopted = result.training is not None
         if result.phase.settings.must_match_proxy:

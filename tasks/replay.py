@@ -10,7 +10,7 @@ from tasks.config.command import ReplayConfig, parse
 from tasks.config.recipe import PHASES, Recipe
 from tasks.config.stored import Values, last_phase, phases_of, upgraded
 from tasks.config.trust import check_stored_targets
-from tasks.report.summary import weights_of
+from tasks.report.summary import weights_digest_of
 from tasks.runtime.fingerprints import what_changed
 from tasks.runtime.folders import RunFolder
 from tasks.runtime.services import close_if_dead
@@ -43,7 +43,7 @@ def replayed_recipe(config: ReplayConfig) -> Recipe:
         "mlflow_run_id": summary["mlflow_run_id"],
         "config_hash": before["config"],
         "code_hash": json_digest(before["code"]),
-        "weights_digest": weights_of(summary),
+        "weights_digest": weights_digest_of(summary),
     }
     whole = {"recipe": stored["recipe"], "rounds": stored["rounds"], "replay_of": original}
     recipe = parse(Recipe, whole | {"home": config.home, "run": {"name": name}, "phases": phases})

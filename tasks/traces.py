@@ -80,9 +80,9 @@ def make_traces(round: TraceRound, judge: Section | None, settings: SleepSetting
     return sleep(round, judge_traces(played, judge), judge, settings.values, settings.rehearsals)
 
 
-def summary_of_traces(slept: Artifact, settings: SleepSettings) -> dict[str, Any]:
-    figures = {key: value for key, value in slept.info.items() if key != "seconds"}
-    refused = sum(not sleeping.approved(trace, settings) for trace in _read(slept))
+def summary_of_traces(reviewed: Artifact, settings: SleepSettings) -> dict[str, Any]:
+    figures = {key: value for key, value in reviewed.info.items() if key != "seconds"}
+    refused = sum(not sleeping.approved(trace, settings) for trace in _read(reviewed))
     return figures | {"failed_review": refused}
 
 
@@ -133,11 +133,11 @@ def sleep(
 
 @stage("lessons")
 def logs_from_traces(
-    slept: Artifact, settings: SleepSettings, pairs: bool, source: str
+    reviewed: Artifact, settings: SleepSettings, pairs: bool, source: str
 ) -> Artifact:
     """The traces that passed review, as logs for SFT or as `pairs` for DPO."""
     logs: list[Trajectory] = []
-    for trace in _read(slept):
+    for trace in _read(reviewed):
         if not sleeping.approved(trace, settings):
             continue
         if pairs:
@@ -148,7 +148,7 @@ def logs_from_traces(
     blocks = sum(message.get("weight", 1) > 0 for message in replies)
     info = {"source": source, "synthetic": False, "logs": len(logs), "blocks": blocks}
     return current_run().store.put(
-        "collected", [slept], lambda to: write_all(to / LOGS, logs), info
+        "collected", [reviewed], lambda to: write_all(to / LOGS, logs), info
     )
 
 

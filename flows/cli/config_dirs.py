@@ -2,7 +2,6 @@
 
 import argparse
 import re
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,9 +14,11 @@ import conf
 from components.common.errors import RollforgeError
 from components.common.settings import flattened
 from components.io.text_files import read_text, user_path
+from flows.cli.user_modules import UserModules
 
 CONF = Path(conf.__file__).parent
 own_folders: list[Path] = []
+_user_modules = UserModules()
 
 PARSER = argparse.ArgumentParser(add_help=False)
 PARSER.add_argument(
@@ -41,7 +42,7 @@ def use(names: Sequence[str]) -> None:
     for (group, option), path in _own_files().items():
         if (CONF / group / f"{option}.yaml").exists():
             raise RollforgeError(f"{path}: rollforge has a file of that name; rename yours")
-    sys.path += [path for path in map(str, [*own_folders, Path.cwd()]) if path not in sys.path]
+    _user_modules.import_from(own_folders)
 
 
 def options(group: str) -> list[str]:

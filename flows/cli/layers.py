@@ -50,12 +50,17 @@ class Layers:
                 raise RollforgeError("start_from and model.path both name the model; leave out one")
             path = model_of_run(values["home"], source, "start_from")
             values["model"] |= {"path": path, "revision": None}
+        own = {key for recipe in self.recipes for key in config_dirs.own_keys(recipe)}
         for name in ("train", "dpo"):
             if f"{name}.epochs" in given and f"{name}.steps" in given and values[name]["steps"]:
                 raise RollforgeError(
                     f"{name}.steps and {name}.epochs both set the length; leave out one"
                 )
-            if f"{name}.epochs" in given and (name == "dpo" or "method" in values[name]):
+            in_files = [key for key in ("steps", "epochs") if f"{name}.{key}" in own]
+            by_epochs = f"{name}.epochs" in given or (
+                in_files == ["epochs"] and f"{name}.steps" not in given
+            )
+            if by_epochs and values.get(name) and (name == "dpo" or "method" in values[name]):
                 values[name]["steps"] = None
         return values
 
@@ -66,7 +71,7 @@ def _match_method_to_loss(values: Values, method_was_given: bool) -> None:
     if not (isinstance(train, dict) and isinstance(loss, dict)):
         return
     for method, target in LOSSES.items():
-        if method and target == loss.get("_target_"):
+        if target == loss.get("_target_"):
             if method_was_given and train["method"] != method:
                 raise RollforgeError("loss= and train.method name different losses; leave out one")
-            train["method"] = method
+            train |= {"method": method} if method else {}

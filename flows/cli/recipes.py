@@ -36,6 +36,11 @@ def configure(arguments: Sequence[str]) -> Recipe:
     unused = config_dirs.own_keys(recipe) | given_keys(shared.arguments)
     phases: dict[str, Phase] = {}
     listed = list(_listed_phases(shared, arguments).items())
+    if len(listed) > 1 and "train.method" in unused:
+        raise RollforgeError(
+            f"{unused['train.method']}: name the phase, as in phases.NAME.train.method"
+        )
+    idle = dict(unused)
     if "batches=clients" in arguments:  # A server has one phase, which is the recipe's last.
         listed = [("", listed[-1][1])]
     for name, (layers, own_keys) in listed:
@@ -44,8 +49,11 @@ def configure(arguments: Sequence[str]) -> Recipe:
             whole = {key: own[key] for key in _OF_THE_RECIPE if key in own}
             phases[part], left_out = _parse_phase(part, own)
             unused = _within(unused, left_out)
+            idle = _within(idle, phases[part].idle_settings(whole.get("rounds", 1)))
             _refuse(_within(own_keys, [*left_out, *_OF_THE_RECIPE]), phases[part])
     _refuse(unused, phases[part])
+    for where in idle.values():
+        log.warning("%s: with the other settings of this recipe, that has no effect", where)
     return parse(Recipe, whole | {"recipe": recipe, "phases": phases})
 
 
@@ -154,7 +162,10 @@ def _parse(kind: type[Phase], place: str, values: Values) -> tuple[Phase, list[s
     try:
         return parse(kind, values), left_out
     except RollforgeError as error:
-        raise RollforgeError(f"{place}: {error}" if place else str(error)) from error
+        hint = f". To set something for one phase alone, write {place}.KEY=" * place.startswith(
+            "phases"
+        )
+        raise RollforgeError(f"{place}: {error}{hint}" if place else str(error)) from error
 
 
 def _loss_class(values: Values) -> type[Loss]:
@@ -176,6 +187,9 @@ def _refuse(unused: dict[str, str], phase: Phase) -> None:
             log.warning("%s: a swarm's clients play its episodes, so this is not used", where)
             continue
         if key.removeprefix("train.").removeprefix("loss.") in ("beta", "sft_weight"):
+            if phase.loss["_target_"] == LOSSES["sft"]:  # A sweep over train.method may set it.
+                log.warning("%s: that is a setting of DPO, and is not used", where)
+                continue
             cause = "that is a setting of DPO"
         elif key.startswith("loss.") and phase.loss["_target_"] not in LOSSES.values():
             cause = f"{phase.loss['_target_']} has no such setting"

@@ -7,17 +7,19 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from components.common.errors import RollforgeError
-from components.common.settings import Settings, merged
+from components.common.settings import Settings, flattened, merged
 from flows.cli.layers import Layers
 from flows.cli.overrides import Values, given_keys
 from tasks.config.command import parse
+from tasks.config.phase import CheckpointSettings
 
 log = logging.getLogger(__name__)
 
 _OF_THE_TEAM = ("roles", "shared_reward", "input", "role", "env", "evaluation")
+_NOT_OF_A_ROLE = ("agent", "env", "evaluation", "resume_from", "rounds")
 
 
-class Role(Settings):
+class RoleEntry(Settings):
     """A role as a recipe gives it."""
 
     model: str | None = None  # A file of conf/model.
@@ -36,7 +38,7 @@ class Role(Settings):
 
 
 class Roles(Settings):
-    roles: dict[Annotated[str, Field(pattern=r"^\w+$")], Role] = Field(min_length=1)
+    roles: dict[Annotated[str, Field(pattern=r"^\w+$")], RoleEntry] = Field(min_length=1)
 
 
 def team_values(values: Values, layers: Layers) -> Values:
@@ -45,12 +47,18 @@ def team_values(values: Values, layers: Layers) -> Values:
         name: _role_values(name, role, layers) for name, role in roles.items() if not role.shares
     }
     for name, role in roles.items():
-        for key in role.settings.keys() & {"checkpoints", "env", "evaluation", "resume_from"}:
-            log.warning("roles.%s.settings.%s is not used; set it for the whole team", name, key)
+        for key in flattened(role.settings):
+            if key.partition(".")[0] in _NOT_OF_A_ROLE and key != "agent.max_new_tokens":
+                log.warning(
+                    "roles.%s.settings.%s is not used; set it for the whole team", name, key
+                )
     if not (learners := [settings for settings in own.values() if not settings["frozen"]]):
         raise RollforgeError("every role is frozen, so there is nothing to train")
     team = {key: value for key, value in learners[0].items() if key != "frozen"}
-    team |= {key: values[key] for key in ("env", "evaluation", "checkpoints") if key in values}
+    team |= {key: values[key] for key in ("env", "evaluation") if key in values}
+    # A checkpoint holds every role, so the team saves as often as any role asks.
+    wishes = [parse(CheckpointSettings, settings.get("checkpoints", {})) for settings in learners]
+    team["checkpoints"] = min(wishes, key=lambda wish: wish.every_steps).model_dump()
     if "input" in values:
         team = merged(team, {"env": {"input": values["input"]}})
     agent = {
@@ -76,7 +84,7 @@ def server_values(values: Values, layers: Layers) -> Values:
     return _played_by_others(values, layers)
 
 
-def _role_values(name: str, role: Role, layers: Layers) -> Values:
+def _role_values(name: str, role: RoleEntry, layers: Layers) -> Values:
     """On the command line, `model=` is for every role that is not given its own there."""
     given, settings = given_keys(layers.arguments), role.settings
     model_for_all = "model" in given and f"roles.{name}.model" not in given

@@ -81,6 +81,7 @@ def train(
     tables = {key: rows for key, rows in tables.items() if rows is not None}
     homes = [text.partition("=")[2] for text in overrides if text.startswith("home=")]
     folder = user_path(os.fspath(home or [*homes, "outputs"][0])).resolve()
+    _use_config_dirs(overrides)  # An object from a module that was edited since has no file now.
     with ExitStack() as stack:
         own = arguments_for(folder, overrides, tables, rewards, env, agent, stack)
         return _run("train_recipe", [f"+recipe={recipe}", *own], overrides, home, name)
@@ -143,18 +144,15 @@ def read_logs(
 def _run(
     flow: str, first: list[str], overrides: Sequence[str], home: Place | None, name: str | None
 ) -> Result:
-    from flows.cli import config_dirs, display, explanation
+    from flows.cli import display, explanation
 
-    if isinstance(overrides, str):
-        raise RollforgeError(f'overrides is a list of arguments, as in ["{overrides}"]')
-    flags, arguments = config_dirs.PARSER.parse_known_args(list(overrides))
+    arguments = _use_config_dirs(overrides)
     placed = [
         _argument(key, value) for key, value in {"home": home, "run.name": name}.items() if value
     ]
     start = importlib.import_module(f"flows.{flow}").start
     try:
         with display.own_output_only():
-            config_dirs.use(flags.config_dir)
             folder = _outside_event_loop(lambda: start([*first, *arguments, *placed]))
     except RollforgeError as error:
         raise error.with_traceback(None) from None  # Our own frames would only bury the message.
@@ -163,6 +161,17 @@ def _run(
             raise
         raise RollforgeError(message) from error
     return Result(folder.name, folder.path, folder.summary())
+
+
+def _use_config_dirs(overrides: Sequence[str]) -> list[str]:
+    """Returns the other arguments."""
+    from flows.cli import config_dirs
+
+    if isinstance(overrides, str):
+        raise RollforgeError(f'overrides is a list of arguments, as in ["{overrides}"]')
+    flags, arguments = config_dirs.PARSER.parse_known_args(list(overrides))
+    config_dirs.use(flags.config_dir)
+    return arguments
 
 
 def _outside_event_loop(work: Callable[[], Any]) -> Any:

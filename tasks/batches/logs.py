@@ -9,7 +9,7 @@ import polars as pl
 from components.judges.audit import reward_hacking_warnings
 from components.judges.logs import score_columns
 from components.types import POLICY, Artifact, Batch, Batches
-from tasks.adopt import Result
+from tasks.adopt import PhaseResult
 from tasks.banks import make_bank, make_banks, problems_of
 from tasks.collect import collect
 from tasks.config.logs import LogPhase
@@ -91,7 +91,7 @@ def scorer_of(phase: LogPhase) -> Scorer:
     return EnvScorer.of(phase)
 
 
-def summarize(results: Sequence[Result]) -> dict[str, Any]:
+def summarize(results: Sequence[PhaseResult]) -> dict[str, Any]:
     """Lists the rounds, and warns if a judge's score rose over them while success did not."""
     on_logs = [result for result in results if result.prepared.judged]
     rounds = [

@@ -74,13 +74,14 @@ def prepare(phase: PlannedPhase[OnlinePhase], bases: Models, _round_start: Model
     assert settings.env
     roles, updates, credit = online_settings(settings, bases)
     agent = settings.agent_section()
+    place = [phase.round] * (phase.round > 1) + [phase.name] * bool(phase.name)
+    seed = derive_seed(settings.seed, *place) if place else settings.seed  # Each draws its own.
     batches = Rollouts(
         players=Players(env=settings.env, agent=agent, roles=roles, limits=settings.play_limits()),
         rollout=settings.rollout,
         temperatures={role: own.rollout.temperature for role, own in settings.by_role().items()},
         credit=credit,
-        # Each round draws other problems.
-        seed=settings.seed if phase.round == 1 else derive_seed(settings.seed, phase.round),
+        seed=seed,
     )
     return Prepared(
         Job(roles=roles, updates=updates, batches=batches),

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tasks.adopt import Result
+from tasks.adopt import PhaseResult
 from tasks.batches import clients, logs, rollouts, traces
 from tasks.config.recipe import PlannedPhase
 from tasks.runtime.inputs import Models, Prepared
@@ -15,7 +15,7 @@ class Source:
     # Takes the phase, the models that it starts from, and those that its round started from.
     prepare: Callable[[PlannedPhase[Any], Models, Models], Prepared]
     # Returns what it adds to the summary of a recipe that ends with it.
-    summarize: Callable[[Sequence[Result]], dict[str, Any]] = lambda results: {}
+    summarize: Callable[[Sequence[PhaseResult]], dict[str, Any]] = lambda results: {}
 
 
 SOURCES = {

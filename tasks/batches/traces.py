@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Any
 
 from components.types import POLICY, Artifact
-from tasks.adopt import Result
+from tasks.adopt import PhaseResult
 from tasks.banks import make_banks
 from tasks.batches import logs
 from tasks.config.logs import TracePhase
@@ -20,9 +20,9 @@ log = logging.getLogger(__name__)
 
 def prepare(phase: PlannedPhase[TracePhase], bases: Models, round_start: Models) -> Prepared:
     settings = phase.settings
-    slept = _traces_of_round(settings, phase.round, round_start)
+    reviewed = _traces_of_round(settings, phase.round, round_start)
     pairs = settings.learns_from_pairs()
-    lessons = logs_from_traces(slept, settings.sleep, pairs, settings.collect.source)
+    lessons = logs_from_traces(reviewed, settings.sleep, pairs, settings.collect.source)
     if lessons.info["blocks"]:
         return logs.prepare_on(lessons, phase, bases)
     log.info("round %d has nothing for %s to learn from", phase.round, phase.name.upper())
@@ -33,7 +33,7 @@ def prepare(phase: PlannedPhase[TracePhase], bases: Models, round_start: Models)
     )
 
 
-def summarize(results: Sequence[Result]) -> dict[str, Any]:
+def summarize(results: Sequence[PhaseResult]) -> dict[str, Any]:
     rounds = []
     for number, members in groupby(results, key=lambda result: result.phase.round):
         phases = list(members)
@@ -68,10 +68,10 @@ def _traces_of_round(settings: TracePhase, number: int, round_start: Models) -> 
             number=number,
         )
         with root.child(_suffix(number), settings.model_dump(mode="json")) as run:
-            slept = make_traces(round, settings.judge, settings.sleep)
-            run.record.link(TRACES, slept)
-            run.record.summary["traces"] = summary_of_traces(slept, settings.sleep)
-            run.record.add_results(slept)
+            reviewed = make_traces(round, settings.judge, settings.sleep)
+            run.record.link(TRACES, reviewed)
+            run.record.summary["traces"] = summary_of_traces(reviewed, settings.sleep)
+            run.record.add_results(reviewed)
     return root.children[_suffix(number)].results[-1]
 
 

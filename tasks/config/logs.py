@@ -90,6 +90,15 @@ class LogPhase(Phase, LogsConfig):
         collects = self.input is None and self.collect.source == "model"
         return collects or (rounds > 1 and not self.must_match_proxy)
 
+    def idle_settings(self, rounds: Any) -> list[str]:
+        collects = self.input is None or rounds != 1
+        used = {
+            "collect": collects,
+            "sampler": self.sampler.name != "vllm" or rounds != 1 or self.samples(1),
+            "evaluation.temperature": self.env is not None,
+        }
+        return [key for key, is_used in used.items() if not is_used]
+
     def learns_from_pairs(self) -> bool:
         return bool(resolve(self.loss)[0].learns_from == "pairs")
 

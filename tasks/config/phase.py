@@ -86,6 +86,10 @@ class Phase(PlayConfig):
     def check_recipe(self, rounds: int, rehearse: bool) -> None:
         """Raises ValueError if this phase cannot be run with these settings of its recipe."""
 
+    def idle_settings(self, rounds: Any) -> list[str]:
+        """The keys that it takes, but that its other settings leave with no effect."""
+        return []
+
     def samples(self, rounds: int) -> bool:
         """Whether `sampler` plays any episodes."""
         return True

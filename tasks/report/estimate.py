@@ -1,4 +1,4 @@
-"""What a rehearsal's few steps say about the full run. An untrained policy's steps err long."""
+"""What a rehearsal's few steps say about the full run. An untrained policy makes it too high."""
 
 import math
 import shutil
@@ -7,12 +7,12 @@ from statistics import fmean
 from typing import Any
 
 from components.types import Artifact
-from tasks.adopt import Result
+from tasks.adopt import PhaseResult
 from tasks.runtime.run import current_run
 from tasks.train.budget import HELD_OUT_COST
 
 
-def estimate(results: Sequence[Result], rounds: int) -> dict[str, Any] | None:
+def estimate(results: Sequence[PhaseResult], rounds: int) -> dict[str, Any] | None:
     phases = [found for result in results if (found := _estimate_phase(result))]
     if not phases:
         return None
@@ -30,7 +30,7 @@ def estimate(results: Sequence[Result], rounds: int) -> dict[str, Any] | None:
     }
 
 
-def _estimate_phase(result: Result) -> dict[str, Any] | None:
+def _estimate_phase(result: PhaseResult) -> dict[str, Any] | None:
     full, prepared, training = result.phase.rehearses, result.prepared, result.training
     segments = [c for c in training.path if c.kind == "checkpoint"] if training else []
     if not (full and training and segments):

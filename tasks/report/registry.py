@@ -12,7 +12,7 @@ from components.common.targets import Section
 from components.evaluation.banks import LOSS
 from components.io.files import json_digest
 from components.types import POLICY
-from tasks.adopt import Result
+from tasks.adopt import PhaseResult
 from tasks.runtime.fingerprints import Fingerprint
 from tasks.runtime.run import current_run
 from tasks.train.proxy import merit
@@ -24,7 +24,9 @@ CHAMPION = "champion"
 _NAMED_BY_TASK = ("own_grpo", "own_agent")
 
 
-def register(recipe: str, result: Result, role: str, unfit: str | None) -> dict[str, Any] | None:
+def register(
+    recipe: str, result: PhaseResult, role: str, unfit: str | None
+) -> dict[str, Any] | None:
     """Returns the summary's `registered`. `unfit` says why the model must not be the champion.
 
     If the registry refuses, the run goes on.
@@ -41,7 +43,7 @@ def register(recipe: str, result: Result, role: str, unfit: str | None) -> dict[
         return None
 
 
-def _tags(result: Result, role: str) -> dict[str, str]:
+def _tags(result: PhaseResult, role: str) -> dict[str, str]:
     """The weights stay in the store. The tags say where, and what they were made from."""
     run, model, settings = current_run(), result.models[role], result.phase.settings
     tags = {

@@ -7,7 +7,7 @@ from typing import Any
 from components.envs.listing import Listing
 from components.evaluation.statistics import as_reported
 from components.types import POLICY, Artifact
-from tasks.adopt import Result, Standing, score_on_proxy
+from tasks.adopt import BestModels, PhaseResult, score_on_proxy
 from tasks.batches.sources import SOURCES
 from tasks.config.recipe import Recipe
 from tasks.report import summary
@@ -27,7 +27,7 @@ Scores = Mapping[str, Mapping[str, Mapping[str, Artifact]]]  # By split, role an
 _OF_A_ROLE = ("status", "stop_reason", "steps", "model_path", "mlflow_run_id", "validation")
 
 
-def report_phase(result: Result) -> None:
+def report_phase(result: PhaseResult) -> None:
     record, training = result.record, result.training
     if training is None:
         record.summary["stop_reason"] = "there was nothing to learn from"
@@ -42,8 +42,8 @@ def report_phase(result: Result) -> None:
             _report_role(result, training, role, settings.model_dump(mode="json"))
 
 
-def report_recipe(config: Recipe, standing: Standing, scores: Scores) -> None:
-    record, results, adopted = current_run().record, standing.results, standing.adopted
+def report_recipe(config: Recipe, best: BestModels, scores: Scores) -> None:
+    record, results, adopted = current_run().record, best.results, best.adopted
     if adopted and adopted.training and adopted.record is not record:
         _record_model(record, adopted.models.get(POLICY), adopted.training.proxy)
     for split, by_role in scores.items():
@@ -55,27 +55,31 @@ def report_recipe(config: Recipe, standing: Standing, scores: Scores) -> None:
         record.summary["splits"] = listing.counts()
     if len(results) > 1:
         record.summary["phases"] = [summary.of_phase(result) for result in results]
+        for result in (r for r in results if r.training and r.record is not record):
+            if reason := result.record.summary["stop_reason"]:
+                own = f"{result.phase.suffix}: {reason}"
+                record.summary["stop_reason"] = record.summary["stop_reason"] or own
     record.summary |= SOURCES[results[-1].phase.settings.batches].summarize(results)
     _warn_of_judges(record)
     if config.rehearse:
         record.summary["estimate"] = estimate(results, config.rounds)
     elif original := config.replay_of:
-        same = summary.weights_of(record.summary) == original["weights_digest"]
+        same = summary.weights_digest_of(record.summary) == original["weights_digest"]
         record.summary["replay_of"] = original | {"same_weights": same}
     elif adopted:
         for role in adopted.models:
-            entry = register(config.recipe, adopted, role, _why_no_champion(standing, role))
+            entry = register(config.recipe, adopted, role, _why_no_champion(best, role))
             _summary_of(record, role).update({"registered": entry} if entry else {})
 
 
-def _why_no_champion(standing: Standing, role: str) -> str | None:
-    adopted = standing.adopted
+def _why_no_champion(best: BestModels, role: str) -> str | None:
+    adopted = best.adopted
     assert adopted
     if not (receipt := adopted.models[role].receipt) or not receipt.info["differs_from_base"]:
         return "it equals its base"
     if adopted.proxy is None:
         return None
-    base = score_on_proxy(standing.untrained, adopted.prepared)
+    base = score_on_proxy(best.untrained, adopted.prepared)
     current_run().record.summary["evaluation"]["proxy_base"] = as_reported({"": base})[""]
     return (
         None
@@ -84,13 +88,13 @@ def _why_no_champion(standing: Standing, role: str) -> str | None:
     )
 
 
-def _listing(result: Result) -> Listing | None:
+def _listing(result: PhaseResult) -> Listing | None:
     env = result.phase.settings.env
     return current_run().build(env).listing if env else None
 
 
 def _warn_of_openings(
-    results: Sequence[Result], scores: Mapping[str, Mapping[str, Artifact]]
+    results: Sequence[PhaseResult], scores: Mapping[str, Mapping[str, Artifact]]
 ) -> None:
     paths = (result.training.path for result in results if result.training)
     trained = {
@@ -106,7 +110,9 @@ def _warn_of_openings(
         )
 
 
-def _report_role(result: Result, training: Training, role: str, config: dict[str, Any]) -> None:
+def _report_role(
+    result: PhaseResult, training: Training, role: str, config: dict[str, Any]
+) -> None:
     """Each model of a team is also a run of its own, which other commands can be given."""
     with current_run().child(role, config) as run:
         steps, model = _steps(training, role), result.models.get(role)

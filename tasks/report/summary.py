@@ -7,7 +7,7 @@ import polars as pl
 
 from components.judges.audit import reward_hacking_warnings
 from components.types import Artifact
-from tasks.adopt import Result
+from tasks.adopt import PhaseResult
 from tasks.runtime.inputs import Model
 
 
@@ -21,7 +21,7 @@ def of_model(model: Model, receipt: Artifact, proxy: Artifact | None) -> dict[st
     }
 
 
-def of_phase(result: Result) -> dict[str, Any]:
+def of_phase(result: PhaseResult) -> dict[str, Any]:
     own = result.record.summary
     return {
         "name": result.phase.name,
@@ -52,7 +52,7 @@ def of_judges(steps: Sequence[dict[str, float]]) -> dict[str, Any]:
     }
 
 
-def weights_of(summary: dict[str, Any]) -> Any:
+def weights_digest_of(summary: dict[str, Any]) -> Any:
     """The digest of a finished run's weights or, for a team, the digest of each role's."""
     roles = summary.get("roles", {})
     by_role = {role: own["validation"]["weights_digest"] for role, own in roles.items()}

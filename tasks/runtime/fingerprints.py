@@ -82,7 +82,8 @@ class Fingerprint:
         self.modules.append(f"{type(value).__module__}:{type(value).__name__}")
         if isinstance(value, BaseEnv):
             self.modules += value.modules()
-            self._plain(value.files())
+        if callable(files := getattr(value, "files", None)):
+            self._plain([Path(file) for file in files()])
         if isinstance(value, YesNoJudge) and value.model:
             path = str(value.model.path)
             found = locate(path, value.model.revision, "judge.model.path")

@@ -19,9 +19,9 @@ from tasks.runtime.inputs import Prepared
 from tasks.runtime.resident import MissingCheckpoint, weights_of
 from tasks.runtime.run import current_run
 from tasks.train.budget import Budget
-from tasks.train.proxy import Protocol, ProxyScores
-from tasks.train.resume import inherited_checkpoints, warn_if_starting_over
-from tasks.train.segment import Limits, OutOfBatches, train_segment
+from tasks.train.proxy import ProxyProtocol, ProxyScores
+from tasks.train.resume import inherited_checkpoints, is_past, warn_if_starting_over
+from tasks.train.segment import OutOfBatches, SegmentLimits, train_segment
 from tasks.train.steps import warn_of_symptoms
 
 log = logging.getLogger(__name__)
@@ -102,10 +102,12 @@ class Chain:
         prepared, protocol = self._prepared, None
         if prepared.selects_on_proxy and "proxy" in prepared.banks:
             bank, size = prepared.banks["proxy"], self._settings.evaluation.proxy_size
-            protocol = Protocol(job=prepared.job, scorer=prepared.scorer, bank=bank, part_size=size)
+            protocol = ProxyProtocol(
+                job=prepared.job, scorer=prepared.scorer, bank=bank, part_size=size
+            )
         self._record.summary |= {"stop_reason": None, "rollbacks": []}
         self._path, self._proxy = list(self._roots), ProxyScores(protocol)
-        self._goal = prepared.steps
+        self._goal = _step(self._path[-1]) if is_past(self._inherited) else prepared.steps
         self._lr_scale = self._path[-1].info.get("rate_scale", 1.0)
         self._plotted: set[str] = set()
         # The x axis of the curves counts every step taken, so those rolled back stay in view.
@@ -154,28 +156,28 @@ class Chain:
         """Returns the segment after the head of the path, and whether it was trained just now."""
         parent, prepared, deadline = self._path[-1], self._prepared, self._phase.deadline_minutes
         every = prepared.every_steps
-        limits = Limits(
+        limits = SegmentLimits(
             until=min(self._goal, (_step(parent) // every + 1) * every),
             steps=prepared.steps,
             every_steps=every,
             minutes=self._settings.checkpoints.every_minutes,
             budget=Budget(deadline, self._proxy.seconds_per_problem) if deadline else None,
         )
-        shared, cut = (parent, prepared.job, self._lr_scale), None
-        known = train_segment.cached(*shared, cut, prepared.banks, limits)
+        shared, ends_at = (parent, prepared.job, self._lr_scale), None
+        known = train_segment.cached(*shared, ends_at, prepared.banks, limits)
         if known and _step(known) > self._goal:
-            cut = self._goal
-            known = train_segment.cached(*shared, cut, prepared.banks, limits)
+            ends_at = self._goal
+            known = train_segment.cached(*shared, ends_at, prepared.banks, limits)
         if known and known.digest in self._lost:
             self._lost.remove(known.digest)
             limits = replace(limits, until=_step(known), redo=known)
-            segment = train_segment.refresh(*shared, cut, prepared.banks, limits)
+            segment = train_segment.refresh(*shared, ends_at, prepared.banks, limits)
             if segment.digest != known.digest:
                 log.warning("step %d came out differently, so later steps follow it", _step(known))
             return segment, True
         if not known and parent.kind == "start" and not self._record.summary["rollbacks"]:
             warn_if_starting_over(self._run.root.record)
-        return train_segment(*shared, cut, prepared.banks, limits), not known
+        return train_segment(*shared, ends_at, prepared.banks, limits), not known
 
     def _is_due_a_score(self, checkpoint: Artifact) -> bool:
         """Saves for time or for a signal are not scored, so they never change which one wins."""

@@ -17,7 +17,7 @@ from tasks.runtime.run import current_run
 from tasks.runtime.stage import stage
 
 
-class Protocol(Settings):
+class ProxyProtocol(Settings):
     """All but the weights that decides a proxy score."""
 
     not_in_cache_key: ClassVar[tuple[str, ...]] = ("job",)
@@ -34,7 +34,7 @@ class Protocol(Settings):
 # A checkpoint's first score is found by its digest alone, whatever has changed since. Otherwise a
 # new evaluation setting would need the weights of checkpoints that were pruned long ago.
 @stage("proxy_evaluation", not_in_cache_key=["code", "protocol"], needs_files=False)
-def score_proxy(checkpoint: Artifact, protocol: Protocol, rescored_as: str | None) -> Artifact:
+def score_proxy(checkpoint: Artifact, protocol: ProxyProtocol, rescored_as: str | None) -> Artifact:
     """For any score after the first, `rescored_as` is the digest of the protocol."""
     models, size = resident_at(checkpoint, protocol.job).models, protocol.part_size
     measured = protocol.scorer.measure(protocol.job.roles, problems_of(protocol.bank), models)
@@ -52,7 +52,7 @@ class ProxyScores:
     With no `protocol`, nothing is scored and the last checkpoint is the best.
     """
 
-    def __init__(self, protocol: Protocol | None) -> None:
+    def __init__(self, protocol: ProxyProtocol | None) -> None:
         self._protocol, self._digest = protocol, protocol.digest() if protocol else None
         self.visited: set[str] = set()
         self.current: dict[str, Artifact] = {}
@@ -92,7 +92,9 @@ class ProxyScores:
         best = _best(checkpoints, alike) or checkpoints[-1]
         return proxy_collapse(alike[best.digest].info["score"], now.info["score"], guard)
 
-    def _score(self, checkpoint: Artifact, protocol: Protocol, rescored_as: str | None) -> Artifact:
+    def _score(
+        self, checkpoint: Artifact, protocol: ProxyProtocol, rescored_as: str | None
+    ) -> Artifact:
         """Scores again if the files are damaged, because `flows.compare` reads them."""
         store, known = current_run().store, score_proxy.cached(checkpoint, protocol, rescored_as)
         damaged = known and known.info["protocol"] == self._digest and not store.is_whole(known)

@@ -74,9 +74,15 @@ def inherited_checkpoints(phase: PlannedPhase, prepared: Prepared) -> list[Artif
             f"{given}: {folder.name} trained other models than this phase starts from. Leave the "
             "earlier phases and the roles as they were, or use start_from"
         )
-    if newest["step"] > prepared.steps:
+    if newest["step"] > prepared.steps and not is_past(checkpoints):
         raise RollforgeError(f"{given}: that run is at step {newest['step']}; raise train.steps")
     return checkpoints
+
+
+def is_past(inherited: list[Artifact]) -> bool:
+    """Whether the resumed run went on to a later phase. This one then ends where it ended there."""
+    resumed = current_run().root.record.summary.get("resumed_from")
+    return bool(resumed and inherited and inherited[-1].digest != resumed["checkpoint"])
 
 
 def warn_if_starting_over(record: Record) -> None:

@@ -30,7 +30,7 @@ class OutOfBatches(Exception):
 
 
 @dataclass(frozen=True)
-class Limits:
+class SegmentLimits:
     """When a segment ends. None of this is in its key, so any run can use it however it ended."""
 
     until: int  # The last step.
@@ -48,13 +48,13 @@ def train_segment(
     parent: Artifact,
     job: Job,
     lr_scale: float,
-    cut: int | None,
+    ends_at: int | None,
     banks: dict[str, Artifact],
-    limits: Limits,
+    limits: SegmentLimits,
 ) -> Artifact:
     """Returns a checkpoint or, if training collapsed, a record of that.
 
-    `cut` tells it from a cached segment that goes past this run's last step. The `banks` say how
+    `ends_at` tells it from a cached segment that goes past this run's last step. The `banks` say how
     much time to keep back for scoring.
     """
     run, began, redo = current_run(), time.monotonic(), limits.redo

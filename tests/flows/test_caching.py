@@ -87,14 +87,14 @@ def test_new_contents_of_the_base_folder_start_again_and_the_old_run_is_kept(hom
 
 @pytest.fixture
 def edit_judge(tmp_path, monkeypatch):
-    """Writes the user's module, and forgets the old one as a new process would."""
-    monkeypatch.syspath_prepend(tmp_path)
+    """Writes the user's module in the working folder. This process must notice each edit."""
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.chdir(tmp_path)
+    sys.modules.pop("own_judge", None)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
 
     def edit(old="", new=""):
         (tmp_path / "own_judge.py").write_text(OWN_JUDGE.replace(old, new))
-        sys.modules.pop("own_judge", None)
-        sys.path_importer_cache.pop(str(tmp_path), None)
 
     edit()
     return edit

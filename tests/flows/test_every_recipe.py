@@ -71,3 +71,14 @@ def test_a_recipe_is_cached_resumed_replayed_and_rehearsed(home, recipe, tmp_pat
     assert sorted(home.checkpoints("a-rehearsal")) == [1, 3]  # It stopped, and was restored.
     assert rehearsal["estimate"]["steps"] == sum(p["steps"] for p in first.get("phases", [first]))
     assert rehearsal["estimate"]["minutes"] > 0
+
+
+def test_a_phase_that_stopped_early_is_reported_and_is_final_for_resume_from(home):
+    phases = "+phases={a:{filter:min_p,early_stop:{empty_batches:1}},b:{filter:none}}"
+    given = [text for text in SMALL if text != "filter=none"]
+    given += [phases, "env.reply=reasoning", "agent.max_new_tokens=1", "train.steps=2", SCORED]
+    home.command("train_recipe", *given, "run.name=first")
+    first = home.summary("first")
+    assert (first["status"], first["stop_reason"][:13]) == ("stopped_early", "a: early stop")
+    home.command("train_recipe", *given, "resume_from=first", "train.steps=3", "run.name=longer")
+    assert [phase["steps"] for phase in home.summary("longer")["phases"]] == [1, 3]

@@ -63,7 +63,7 @@ def test_the_manuals_trl_script_runs_with_only_the_trainers_lines_changed(home, 
 
 def test_the_manuals_rewards_train_and_a_model_that_learned_nothing_says_so_first(home, mine):
     save("rewards.py")
-    rows = [{"prompt": f"What is {n} + 9?", "answer": "none"} for n in range(40)]
+    rows = [{"prompt": f"What is {n} + 9?", "answer": "none"} for n in range(100)]
     write_lines(Path("sums.jsonl"), rows)
     command = re.search(r"(?s)flows.train_recipe (\+recipe=own_grpo env=prompts.*?)\n\n", MANUAL)[1]
     given = shlex.split(command.replace("\\\n", ""))
@@ -207,6 +207,45 @@ def test_the_narrower_a_setting_of_a_phase_is_the_more_it_counts(home, mine):
     ]
     assert (a["seed"], b["seed"], b["rollout"]["groups"], "rollout" in a) == (9, 8, 3, False)
     assert a["loss"]["_target_"].endswith("Dpo") and b["advantage"]["_target_"].endswith("rloo")
+
+
+def test_epochs_in_a_users_recipe_set_the_length(home, mine):
+    (mine / "recipe" / "own.yaml").write_text("defaults: [tool_agent_sft]\ntrain: {epochs: 3}")
+    for more, steps in (([], None), (["train.steps=7"], 7)):
+        printed = home.command(
+            "train_recipe", "--config-dir=mine", "+recipe=own", *more, "-c", "job"
+        )
+        assert yaml.safe_load(printed)["train"]["steps"] == steps
+
+
+@pytest.mark.parametrize(
+    ("given", "said", "status"),
+    [
+        (
+            "+recipe=from_logs input=a collect.tasks=5",
+            "collect.tasks=5: with the other settings",
+            0,
+        ),
+        ("+recipe=from_logs input=a sampler=vllm", "sampler=vllm: with the other settings", 0),
+        ("+recipe=tool_agent_sft train.beta=0.2", "a setting of DPO, and is not used", 0),
+        ("+recipe=team_grpo roles.writer.settings.rounds=2", "settings.rounds is not used", 0),
+        ("+recipe=from_logs input=a loss=policy_gradient train.method=dpo", "different losses", 1),
+        ("+recipe=tool_agent_sft_grpo train.method=dpo", "name the phase", 1),
+        ("+recipe=tool_agent_sft_grpo filter=top_p", "for one phase alone", 1),
+    ],
+)
+def test_a_setting_that_does_not_fit_the_others_is_pointed_out(home, given, said, status):
+    assert said in home.command("train_recipe", *given.split(), "-c", "job", status=status)
+
+
+def test_a_second_config_folder_runs_its_own_module_of_the_same_name(home, mine):
+    for number in (1, 2):
+        (folder := mine / str(number)).mkdir()
+        (folder / "twin.py").write_text(
+            f"from components.judges import OutcomeJudge\nclass J(OutcomeJudge):\n  twin: int = {number}"
+        )
+        given = f"--config-dir={folder}", "+recipe=sokoban_grpo", "judge._target_=twin.J"
+        assert f"twin: {number}" in home.command("train_recipe", *given, "-c", "job")
 
 
 def test_own_grpo_asks_for_an_env(home):

@@ -1,0 +1,56 @@
+"""Keeps a long-lived process, such as a notebook, from running a user's code that is out of date.
+
+Cache keys are made from files. If an edited module were not imported again, its old code would be
+run, and the result stored under the key of the new code.
+"""
+
+import importlib
+import sys
+import time
+from collections.abc import Sequence
+from importlib.util import cache_from_source
+from pathlib import Path
+
+from tasks.runtime.code import OUR_PACKAGES, forget_code
+
+
+class UserModules:
+    def __init__(self) -> None:
+        self._added: list[Path] = []  # The config folders that we put on `sys.path`.
+        self._checked_at = time.time()
+
+    def import_from(self, config_dirs: Sequence[Path]) -> None:
+        """Makes these and the working folder importable, in place of earlier config folders."""
+        folders = [*config_dirs, Path.cwd()]
+        earlier = [folder for folder in self._added if folder not in folders]
+        self._added = [f for f in config_dirs if f in self._added or str(f) not in sys.path]
+        sys.path[:] = [entry for entry in sys.path if Path(entry) not in earlier]
+        sys.path += [str(folder) for folder in folders if str(folder) not in sys.path]
+
+        current, outdated = _modules_in(folders), _modules_in(earlier)
+        if any(map(self._was_edited, current.values())):
+            outdated |= current  # The others may hold what they imported from it.
+        for name in outdated:
+            del sys.modules[name]
+        if outdated:
+            forget_code()
+        importlib.invalidate_caches()
+        self._checked_at = time.time()
+
+    def _was_edited(self, path: Path) -> bool:
+        """Since the last check or, by the age of its bytecode, since the user imported it."""
+        edited, compiled = path.stat().st_mtime, Path(cache_from_source(str(path)))
+        is_ahead = compiled.exists() and edited > compiled.stat().st_mtime
+        return is_ahead or self._checked_at < edited <= time.time()
+
+
+def _modules_in(folders: Sequence[Path]) -> dict[str, Path]:
+    """The imported modules that were found in one of `folders`, and not in a venv inside it."""
+    found = {}
+    for name, module in list(sys.modules.items()):
+        top, file = name.partition(".")[0], getattr(module, "__dict__", {}).get("__file__") or ""
+        starts = tuple(f"{folder}/{top}{end}" for folder in folders for end in (".py", "/"))
+        is_users = file.startswith(starts) and top not in (*OUR_PACKAGES, "conf")
+        if is_users and file.endswith(".py") and Path(file).exists():
+            found[name] = Path(file)
+    return found
