@@ -101,7 +101,7 @@ class Endpoint:
         body = {key: v for key, v in (options | settings.extra).items() if v is not None}
         attempts = AsyncRetrying(
             retry=retry_if_exception(lambda error: _long_wait(error) > 0),
-            wait=lambda state: _long_wait(state.outcome and state.outcome.exception()),
+            wait=lambda state: _long_wait(state.outcome.exception() if state.outcome else None),
             stop=stop_after_attempt(1 + settings.retries),
             sleep=self._sleep,
             reraise=True,

@@ -3,7 +3,6 @@
 import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ from components.common.errors import RollforgeError
 from components.envs.base import BaseEnv
 from components.io.files import json_digest
 from flows.cli.overrides import key_of, quoted
-from tasks.runtime.inline import named
+from tasks.runtime.inline import target_of
 
 
 def arguments_for(
@@ -21,12 +20,9 @@ def arguments_for(
     rewards: Any,
     env: Any,
     agent: Any,
-    during_the_run: ExitStack,
 ) -> list[str]:
     def target(value: Any) -> str:
-        return quoted(
-            value if isinstance(value, str) else during_the_run.enter_context(named(value))
-        )
+        return quoted(value if isinstance(value, str) else target_of(value))
 
     given = [f"env.{key}={quoted(_saved(home, key, rows))}" for key, rows in tables.items()]
     keys = set(map(key_of, overrides))

@@ -14,7 +14,7 @@ import importlib
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -82,9 +82,8 @@ def train(
     homes = [text.partition("=")[2] for text in overrides if text.startswith("home=")]
     folder = user_path(os.fspath(home or [*homes, "outputs"][0])).resolve()
     _use_config_dirs(overrides)  # An object from a module that was edited since has no file now.
-    with ExitStack() as stack:
-        own = arguments_for(folder, overrides, tables, rewards, env, agent, stack)
-        return _run("train_recipe", [f"+recipe={recipe}", *own], overrides, home, name)
+    own = arguments_for(folder, overrides, tables, rewards, env, agent)
+    return _run("train_recipe", [f"+recipe={recipe}", *own], overrides, home, name)
 
 
 def evaluate(
@@ -145,6 +144,7 @@ def _run(
     flow: str, first: list[str], overrides: Sequence[str], home: Place | None, name: str | None
 ) -> Result:
     from flows.cli import display, explanation
+    from tasks.runtime.inline import running_them
 
     arguments = _use_config_dirs(overrides)
     placed = [
@@ -152,7 +152,7 @@ def _run(
     ]
     start = importlib.import_module(f"flows.{flow}").start
     try:
-        with display.own_output_only():
+        with display.own_output_only(), running_them():
             folder = _outside_event_loop(lambda: start([*first, *arguments, *placed]))
     except RollforgeError as error:
         raise error.with_traceback(None) from None  # Our own frames would only bury the message.

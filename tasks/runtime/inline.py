@@ -3,6 +3,7 @@
 import inspect
 import pkgutil
 import re
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
@@ -19,26 +20,35 @@ from tasks.runtime.code import code_digest, is_users
 # By the digest of an object after a run: its digest before. A reward that counts its calls in a
 # global has not been edited, and the same call must still carry on from its checkpoint.
 _before_the_run: dict[str, str] = {}
+_latest: deque[Any] = deque(maxlen=16)  # The objects that were passed most recently.
+
+
+def target_of(value: Any) -> str:
+    """Returns the `_target_` of a function, or of an env or its class."""
+    if importable := _import_path(value):
+        return importable
+    own_name = re.sub(r"\W", "", getattr(value, "__name__", type(value).__name__), flags=re.ASCII)
+    name = f"{own_name}_{_version(value)[:12]}"
+    _latest.append(value)
+    is_model = issubclass(value if isinstance(value, type) else type(value), BaseModel)
+    inline.registered[name] = _as_class(value, name) if is_model else value
+    return f"{inline.__name__}.{name}"
 
 
 @contextmanager
-def named(value: Any) -> Iterator[str]:
-    """Gives the `_target_` of a function, or of an env or its class. Run within this context."""
-    if importable := _import_path(value):
-        yield importable
-        return
-    digest = _digest(value)
-    digest = _before_the_run.get(digest, digest)
-    own_name = getattr(value, "__name__", type(value).__name__)
-    name = f"{re.sub(r'[^A-Za-z0-9_]', '', own_name)}_{digest[:12]}"
-    is_model = isinstance(value, BaseModel) or (
-        isinstance(value, type) and issubclass(value, BaseModel)
-    )
-    inline.registered[name] = _as_class(value, name) if is_model else value
+def running_them() -> Iterator[None]:
+    """What the objects change within this context does not count as an edit."""
+    versions = [(value, _version(value)) for value in _latest]
     try:
-        yield f"{inline.__name__}.{name}"
+        yield
     finally:
-        _before_the_run.setdefault(_digest(value), digest)
+        for value, version in versions:
+            _before_the_run.setdefault(_digest(value), version)
+
+
+def _version(value: Any) -> str:
+    digest = _digest(value)
+    return _before_the_run.get(digest, digest)
 
 
 def _as_class(model: Any, name: str) -> Any:

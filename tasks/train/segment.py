@@ -54,8 +54,8 @@ def train_segment(
 ) -> Artifact:
     """Returns a checkpoint or, if training collapsed, a record of that.
 
-    `ends_at` tells it from a cached segment that goes past this run's last step. The `banks` say how
-    much time to keep back for scoring.
+    `ends_at` is the run's last step, if a cached segment goes past that, and otherwise None. It
+    only gives this segment another key. The `banks` say how much time to keep back for scoring.
     """
     run, began, redo = current_run(), time.monotonic(), limits.redo
     resident = resident_at(parent, job)

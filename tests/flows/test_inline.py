@@ -3,7 +3,7 @@
 import pytest
 
 from components.common.targets import resolve
-from tasks.runtime.inline import named
+from tasks.runtime.inline import target_of
 
 CELL = """
 import functools, re, threading
@@ -33,9 +33,9 @@ def reward(reply, row, bonus=1):
 def name_of(source):
     cell = {"__name__": "__main__"}
     exec(source, cell)
-    with named(cell["reward"]) as target:
-        assert resolve({"_target_": target})[0] is cell["reward"]
-        return target
+    target = target_of(cell["reward"])
+    assert resolve({"_target_": target})[0] is cell["reward"]
+    return target
 
 
 @pytest.mark.parametrize(
@@ -56,5 +56,4 @@ def test_an_edit_to_anything_that_a_function_reaches_changes_its_name(old, new):
 
 
 def test_a_function_in_a_file_keeps_its_own_name():
-    with named(resolve) as target:
-        assert target == "components.common.targets.resolve"
+    assert target_of(resolve) == "components.common.targets.resolve"

@@ -242,7 +242,8 @@ def test_a_second_config_folder_runs_its_own_module_of_the_same_name(home, mine)
     for number in (1, 2):
         (folder := mine / str(number)).mkdir()
         (folder / "twin.py").write_text(
-            f"from components.judges import OutcomeJudge\nclass J(OutcomeJudge):\n  twin: int = {number}"
+            "from components.judges import OutcomeJudge\n"
+            f"class J(OutcomeJudge): twin: int = {number}"
         )
         given = f"--config-dir={folder}", "+recipe=sokoban_grpo", "judge._target_=twin.J"
         assert f"twin: {number}" in home.command("train_recipe", *given, "-c", "job")
