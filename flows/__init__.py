@@ -12,3 +12,6 @@ for _name in ("tasks", "components", "conf"):
         )
 
 import tasks  # noqa: E402, F401  It turns off telemetry, and must do so before Prefect is imported.
+from components.common.garbage import collect_less_often  # noqa: E402
+
+collect_less_often()

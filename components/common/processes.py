@@ -65,4 +65,7 @@ if __name__ == "__main__":
         signal.signal(signal.SIGTERM, lambda *_: None)  # The program also gets the signal.
         subprocess.run(sys.argv[1:], stdin=subprocess.DEVNULL, check=False)
         os.killpg(os.getpid(), signal.SIGKILL)
+    from components.common.garbage import collect_less_often
+
+    collect_less_often()
     runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)

@@ -10,6 +10,7 @@
 """
 
 import asyncio
+import gc
 import importlib
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -150,6 +151,7 @@ def _run(
     placed = [
         _argument(key, value) for key, value in {"home": home, "run.name": name}.items() if value
     ]
+    gc.collect()  # The caller may have dropped a model, and the run passes over older garbage.
     start = importlib.import_module(f"flows.{flow}").start
     try:
         with display.own_output_only(), running_them():

@@ -12,6 +12,7 @@ from uuid import UUID
 
 from prefect import Flow
 
+from components.common.garbage import only_new_objects
 from components.common.interrupt import Interrupt
 from components.common.targets import Section, build
 from components.io.files import json_digest
@@ -174,7 +175,7 @@ def launch(
     interrupt = stop_request.get() or Interrupt()
     token = stop_request.set(interrupt)
     try:
-        with services(home, name):
+        with services(home, name), only_new_objects():
             summary: dict[str, Any] = flow.with_options(flow_run_name=lambda: name)(*parameters)
     finally:
         stop_request.reset(token)
