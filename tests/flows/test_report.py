@@ -92,11 +92,14 @@ def test_the_champion_changes_only_for_a_better_score_on_the_same_banks(home, mo
     monkeypatch.delenv("MLFLOW_TRACKING_URI")  # A registry of its own.
     mean = []
 
-    def measure(scorer, roles, problems, live):
-        return evaluate.Measured("solve_rate", {"policy": [(p.id, mean[0]) for p in problems]})
+    def measure(scorer, roles, problems, live=None):
+        own = mean[0] if live else 0.4  # Only the base is scored from its folder.
+        return evaluate.Measured("solve_rate", {"policy": [(p.id, own) for p in problems]})
 
     monkeypatch.setattr(evaluate.EnvScorer, "measure", measure)
-    found = []
+    mean[:], found = [0.4], []
+    tie = home.train("tie", "train.steps=1", "evaluation.held_out=false")["registered"]
+    assert not tie["champion"] and "no better than its base" in tie["verdict"]
     for seed, score, size in [(1, 0.5, 5), (2, 0.5, 5), (3, 0.9, 6), (4, 0.6, 5), (1, 0.5, 5)]:
         mean[:] = [score]
         arguments = f"seed={seed}", f"evaluation.proxy_size={size}", "evaluation.held_out=false"
