@@ -58,7 +58,7 @@ async def play_attempts(
     limits: PlayLimits | None = None,
 ) -> list[list[Episode]]:
     """Returns the episodes of each attempt. The models must already be open."""
-    size = agent.max_concurrent or len(attempts) or 1
+    size = min(filter(None, (agent.max_concurrent, env.max_concurrent(), len(attempts))), default=1)
     played: list[list[Episode]] = []
     with limited_by(limits or PlayLimits()):
         for start in range(0, len(attempts), size):

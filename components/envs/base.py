@@ -73,6 +73,10 @@ class BaseEnv(Settings):
         """If false, its methods are known to return at once, so they are called with no thread."""
         return True
 
+    def max_concurrent(self) -> int | None:
+        """Returns how many episodes can be open at once, if a server's capacity limits that."""
+        return None
+
     def roles(self) -> tuple[str, ...]:
         """Returns the names of the roles that models play."""
         return (POLICY,)
