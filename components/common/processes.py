@@ -6,12 +6,14 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 _PROGRAM = "--program"
+_STDIO_PROGRAM = "--stdio-program"
 
 
 def start_child(
@@ -28,6 +30,11 @@ def start_program(
 ) -> "subprocess.Popen[bytes]":
     """Runs any program under a wrapper that kills its process group when either side exits."""
     return _start([_PROGRAM, *command], env, options)
+
+
+def stdio_program(command: Sequence[str]) -> list[str]:
+    """Wraps a program that reads its standard input. Start the result in a session of its own."""
+    return [sys.executable, "-P", __file__, _STDIO_PROGRAM, str(os.getpid()), *command]
 
 
 def stop_program(
@@ -58,13 +65,26 @@ def _exit_with_parent() -> None:
     os.killpg(os.getpid(), signal.SIGKILL)
 
 
+def _exit_when_orphaned(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os.killpg(os.getpid(), signal.SIGKILL)
+
+
+def _run_program(command: list[str], stdin: int | None) -> None:
+    signal.signal(signal.SIGTERM, lambda *_: None)  # The program also gets the signal.
+    subprocess.run(command, stdin=stdin, check=False)
+    os.killpg(os.getpid(), signal.SIGKILL)
+
+
 if __name__ == "__main__":
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
     del sys.argv[0]
+    if sys.argv[0] == _STDIO_PROGRAM:
+        threading.Thread(target=_exit_when_orphaned, args=[int(sys.argv[1])], daemon=True).start()
+        _run_program(sys.argv[2:], stdin=None)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
     if sys.argv[0] == _PROGRAM:
-        signal.signal(signal.SIGTERM, lambda *_: None)  # The program also gets the signal.
-        subprocess.run(sys.argv[1:], stdin=subprocess.DEVNULL, check=False)
-        os.killpg(os.getpid(), signal.SIGKILL)
+        _run_program(sys.argv[1:], subprocess.DEVNULL)
     from components.common.garbage import collect_less_often
 
     collect_less_often()
