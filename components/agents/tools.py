@@ -21,13 +21,19 @@ class ToolAgent(Agent):
         self, env: ToolEnv, attempt: Attempt, models: Mapping[str, ChatModel]
     ) -> list[Episode]:
         task = Task.of(attempt.problem)
-        toolbox, system = env.toolbox(task), env.instructions() if self.instructions else ""
+        async with env.open_toolbox(task) as toolbox:
+            return [await self._play(env, task, toolbox, attempt, models[POLICY])]
+
+    async def _play(
+        self, env: ToolEnv, task: Task, toolbox: Toolbox, attempt: Attempt, model: ChatModel
+    ) -> Episode:
+        system = env.instructions() if self.instructions else ""
         messages: list[Message] = [{"role": "system", "content": system}] if system else []
         messages.append({"role": "user", "content": task.prompt})
         replies: list[Reply] = []
         success, error = False, None
         try:
-            end_reason = await _converse(models[POLICY], toolbox, env.max_turns, messages, replies)
+            end_reason = await _converse(model, toolbox, env.max_turns, messages, replies)
             if end_reason == "done":
                 success = await run_with_timeout(
                     lambda: env.succeeded(task, messages), env.tool_seconds
@@ -49,7 +55,7 @@ class ToolAgent(Agent):
             reward=(1.0 if success else -1.0) * has_outcome,
             valid=end_reason not in ("truncated", "malformed_call"),
         )
-        episode = attempt.episode(
+        return attempt.episode(
             turns,
             success,
             end_reason,
@@ -59,7 +65,6 @@ class ToolAgent(Agent):
             error=error,
             tokens=sum(reply.tokens for reply in replies),
         )
-        return [episode]
 
 
 async def _converse(

@@ -26,7 +26,7 @@ _TEXT_KEYS = (
     *("home", "run.name", "source", "bank", "input", "resume_from", "start_from", "replay_of"),
     *("model.path", "model.revision", "host", "read.tokenizer"),
     *("env.tasks", "env.data", "env.validation_data", "env.test_data"),
-    *("env.id", "env.system_prompt"),
+    *("env.id", "env.system_prompt", "env.mcp"),
 )
 _TEXT_ENDINGS = (".criteria", ".url", "endpoint.model", ".model.path")
 
@@ -131,7 +131,7 @@ def _as_text(text: str) -> str:
     key, _, value = text.partition("=")
     own = re.sub(r"^\+*(phases\.\w+\.)?", "", key)
     is_text = own in _TEXT_KEYS or own.endswith(_TEXT_ENDINGS)
-    is_list = own == "input" and value.startswith("[") and value.endswith("]")
+    is_list = own in ("input", "env.mcp") and value.startswith("[") and value.endswith("]")
     if not is_text or is_list or value == "null" or value.startswith(("'", '"')):
         return text
     if not value:

@@ -41,6 +41,17 @@ def check_stored_targets(stored: dict[str, Any], source: str) -> None:
         raise RollforgeError(f"{source}: its env.{own} is {env[own]}, which is not used {advice}")
     if isinstance(env, dict) and ":" in str(env.get("id", "")):  # Gymnasium would import it.
         raise RollforgeError(f"{source}: its env.id is {env['id']}, which is not imported {advice}")
+    for key in ("mcp", "url"):  # The command or the URL of an MCP or OpenEnv server.
+        if isinstance(env, dict) and env.get(key):
+            raise RollforgeError(
+                f"{source}: its env.{key} is {env[key]}, and a program or server that a stored "
+                f"file names is not used {advice}"
+            )
+    if isinstance(env, dict) and str(env.get("_target_")).endswith("ReasoningGymEnv"):
+        raise RollforgeError(
+            f"{source}: its env is reasoning-gym's, where some tasks run a model's reply as "
+            f"Python. It is not played {advice}"
+        )
     for key, value in flattened(stored).items():  # Functions, which a bare string may name.
         if _FUNCTIONS.fullmatch(key) and value and not _were_passed(value):
             raise RollforgeError(

@@ -1,8 +1,9 @@
 """The base class of envs whose tasks are done by calling tools, and the env of a user's own."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Annotated, ClassVar
 
@@ -10,8 +11,10 @@ from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
 
 from components.common.errors import RollforgeError
 from components.common.messages import Message
+from components.common.settings import Phrase
 from components.common.targets import Section, named_function, resolve
 from components.envs.base import BaseEnv
+from components.envs.tools.mcp import McpServer
 from components.envs.tools.task import Task, read_tasks
 from components.envs.tools.toolbox import Function, Toolbox
 from components.io.bad_records import BadRecord, split_off_bad
@@ -19,6 +22,9 @@ from components.io.text_files import user_path
 from components.types import Problem
 
 Named = Annotated[Section, BeforeValidator(named_function)]
+OneOrMore = Annotated[
+    tuple[Phrase, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)
+]
 
 
 class ToolEnv(BaseEnv):
@@ -44,6 +50,11 @@ class ToolEnv(BaseEnv):
     def toolbox(self, task: Task) -> Toolbox:
         return Toolbox(self.functions(task), self.tool_seconds, self.result_characters)
 
+    @asynccontextmanager
+    async def open_toolbox(self, task: Task) -> AsyncIterator[Toolbox]:
+        """Keeps the tools, and any servers behind them, available for one episode."""
+        yield self.toolbox(task)
+
     def instructions(self) -> str:
         return self.system_prompt
 
@@ -56,15 +67,31 @@ class ToolEnv(BaseEnv):
 
 
 class OwnTasksEnv(ToolEnv):
-    """A user's own tool functions, and a file of tasks."""
+    """A user's own tool functions and MCP servers, and a file of tasks."""
 
     tasks: str = Field(min_length=1)  # The path of the file of tasks.
     tools: tuple[Named, ...] = ()
+    mcp: OneOrMore = ()  # Each is a server's URL, or the command line that starts one.
     check: Named | None = None  # If set, check(task, messages) must also return true.
     max_bad_share: float = Field(0.2, ge=0, le=1)
 
     def functions(self, task: Task) -> Sequence[Function]:
         return [resolve(tool)[0] for tool in self.tools]
+
+    @asynccontextmanager
+    async def open_toolbox(self, task: Task) -> AsyncIterator[Toolbox]:
+        toolbox = self.toolbox(task)
+        async with AsyncExitStack() as stack:
+            for server in self._servers:
+                connection = await stack.enter_async_context(server.connected())
+                for schema in connection.schemas:
+                    runner = partial(connection.call, schema["function"]["name"], self.tool_seconds)
+                    toolbox.add(schema, runner, server.setting)
+            yield toolbox
+
+    def check_ready(self) -> None:
+        for server in self._servers:
+            server.check_ready()
 
     def succeeded(self, task: Task, messages: Sequence[Message]) -> bool:
         done = task.is_done(messages)
@@ -74,7 +101,7 @@ class OwnTasksEnv(ToolEnv):
         return self.check is None
 
     def files(self) -> list[Path]:
-        return [user_path(self.tasks)]
+        return [user_path(self.tasks), *(path for s in self._servers for path in s.scripts())]
 
     def all_problems(self) -> list[Problem]:
         return self._problems
@@ -83,6 +110,10 @@ class OwnTasksEnv(ToolEnv):
         repeats = len(self._problems) - len({problem.id for problem in self._problems})
         note = f"{self.tasks}: {repeats} tasks repeat another's prompt, and only the last is used"
         return [note] if repeats else []
+
+    @cached_property
+    def _servers(self) -> list[McpServer]:
+        return [McpServer(address) for address in self.mcp]
 
     @cached_property
     def _problems(self) -> list[Problem]:

@@ -5,7 +5,8 @@ import inspect
 import json
 import time
 import typing
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
@@ -16,6 +17,8 @@ from components.common.settings import explain
 from components.common.threads import UserThread
 
 Function = Callable[..., Any]
+# Takes a call's arguments, and returns its result. The model is shown any `CallFailed`.
+Runner = Callable[[dict[str, Any]], Awaitable[str]]
 
 _ARGUMENTS = ConfigDict(extra="forbid", coerce_numbers_to_str=True, protected_namespaces=())
 _REMEMBERED = 1024
@@ -28,11 +31,19 @@ class CallFailed(Exception):
 
 class Toolbox:
     def __init__(self, functions: Sequence[Function], seconds: float, characters: int) -> None:
-        self._functions = {function.__name__: function for function in functions}
-        if len(self._functions) < len(functions):
-            raise RollforgeError("env.tools: two tools have the same name")
         self._seconds, self._characters = seconds, characters
-        self.schemas = [_cached_schema(function)[1] for function in functions]
+        self._runners: dict[str, Runner] = {}
+        self.schemas: list[ToolSchema] = []
+        for function in functions:
+            self.add(
+                _cached_schema(function)[1], partial(self._run_function, function), "env.tools"
+            )
+
+    def add(self, schema: ToolSchema, runner: Runner, source: str) -> None:
+        if (name := schema["function"]["name"]) in self._runners:
+            raise RollforgeError(f"{source}: two tools have the same name, {name}")
+        self._runners[name] = runner
+        self.schemas.append(schema)
 
     async def run(self, call: Call) -> Message:
         """Runs a call, and returns the tool message. Its `is_error` says if the call failed."""
@@ -53,10 +64,13 @@ class Toolbox:
         }
 
     async def _result(self, name: str, call: Call) -> str:
-        if (function := self._functions.get(name)) is None:
-            raise CallFailed(f"no tool is called {name}; use {', '.join(self._functions)}")
+        if (runner := self._runners.get(name)) is None:
+            raise CallFailed(f"no tool is called {name}; use {', '.join(self._runners)}")
         if (arguments := arguments_of(call)) is None:
             raise CallFailed("the arguments are not a JSON object")
+        return await runner(arguments)
+
+    async def _run_function(self, function: Function, arguments: dict[str, Any]) -> str:
         try:
             parsed = _cached_schema(function)[0].model_validate(arguments)
         except ValidationError as error:
@@ -111,8 +125,14 @@ def _schema(function: Function) -> tuple[type[BaseModel], ToolSchema]:
     except Exception as error:
         cause = str(error).split("\n")[0]
         raise RollforgeError(f"tool {function.__name__}: no JSON schema: {cause}") from error
-    for schema in (parameters, *parameters["properties"].values()):  # Titles would waste tokens.
-        schema.pop("title", None)
+    drop_titles(parameters)
     del parameters["additionalProperties"]
     about = {"name": function.__name__, "description": inspect.getdoc(function) or ""}
     return model, {"type": "function", "function": about | {"parameters": parameters}}
+
+
+def drop_titles(parameters: dict[str, Any]) -> None:
+    """Titles only repeat names, and would waste tokens."""
+    for schema in (parameters, *parameters["properties"].values()):
+        if isinstance(schema, dict):  # JSON Schema also allows true and false.
+            schema.pop("title", None)

@@ -1,0 +1,1 @@
+_target_: components.envs.openenv.OpenEnv # Set env.url and env.sessions.

@@ -1,0 +1,1 @@
+_target_: components.envs.reasoning_gym.ReasoningGymEnv # Set env.task.

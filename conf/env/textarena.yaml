@@ -1,0 +1,1 @@
+_target_: components.envs.textarena.TextArenaEnv # Set env.id.
