@@ -80,7 +80,8 @@ class Question:
         said = reply.rpartition("</think>")[2]
         tagged = _library("utils").extract_answer(said)
         score = self._dataset.score_answer(said.strip() if tagged is None else tagged, self._item)
-        return Step(float(score), done=True, success=bool(score >= 1))
+        score = round(float(score), 9)  # Some scorers add up parts, and just miss 1.
+        return Step(score, done=True, success=score >= 1)
 
 
 def _library(module: str) -> Any:

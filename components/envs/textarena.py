@@ -75,7 +75,7 @@ class TextArenaEnv(Env):
             seed = rng.getrandbits(31)
             return Problem(f"{derive_seed(TextArenaGame(self, seed).observe()):016x}", str(seed))
 
-        return draw_until_it_works(problem, f"env.id={self.id}, played alone,")
+        return draw_until_it_works(problem, f"env.id={self.id}")
 
     @cached_property
     def _openings_differ(self) -> bool:
@@ -90,7 +90,14 @@ class TextArenaGame:
         self._states: Any = random.Random(seed).getstate(), np.random.RandomState(seed).get_state()
         with self._own_random():
             self._made = settings.make()
-            self._made.reset(num_players=1, seed=seed)
+            try:
+                self._made.reset(num_players=1, seed=seed)
+            except (AssertionError, ValueError) as error:
+                if "player" not in str(error).lower():
+                    raise
+                raise RollforgeError(
+                    f"env.id={settings.id}: only single-player games can be played: {error}"
+                ) from error
             self._seen = self._observation()
 
     def observe(self) -> str:
