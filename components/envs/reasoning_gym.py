@@ -79,7 +79,11 @@ class Question:
         """The answer is what the last <answer> tags hold or, if there are none, the whole reply."""
         said = reply.rpartition("</think>")[2]
         tagged = _library("utils").extract_answer(said)
-        score = self._dataset.score_answer(said.strip() if tagged is None else tagged, self._item)
+        answer = said.strip() if tagged is None else tagged
+        try:
+            score = self._dataset.score_answer(answer, self._item)
+        except ValueError:  # A scorer could not parse the answer. Most return 0 for that.
+            return Step(0.0, done=True, valid=False)
         score = round(float(score), 9)  # Some scorers add up parts, and just miss 1.
         return Step(score, done=True, success=score >= 1)
 

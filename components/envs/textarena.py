@@ -18,6 +18,7 @@ from components.envs.libraries import blamed_on, draw_until_it_works, require
 from components.types import Problem
 
 _SAMPLED_OPENINGS = 64
+_FORFEIT = -1.0  # The library's default reward for a game that invalid moves ended.
 _global_random = threading.Lock()
 
 
@@ -92,6 +93,8 @@ class TextArenaGame:
             self._made = settings.make()
             try:
                 self._made.reset(num_players=1, seed=seed)
+                if (players := self._made.state.num_players) != 1:  # A few ignore the argument.
+                    raise ValueError(f"it has {players} players")
             except (AssertionError, ValueError) as error:
                 if "player" not in str(error).lower():
                     raise
@@ -111,7 +114,10 @@ class TextArenaGame:
                 self._seen = self._observation()
                 return Step(0.0, done=False, valid=not getattr(self._made.state, "error_count", 0))
             rewards, players = self._made.close()
-        return Step(rewards[0], True, success=rewards[0] >= 1, valid=not players[0]["invalid_move"])
+        reward, valid = rewards[0], not players[0]["invalid_move"]
+        if not valid and isinstance(reward, str):  # A few games swap the reward and the reason.
+            reward = _FORFEIT
+        return Step(reward, done=True, success=reward >= 1, valid=valid)
 
     def _observation(self) -> str:
         """Wrappers give text. A game whose id ends in -raw gives the messages that are new."""

@@ -31,6 +31,12 @@ def test_a_reply_gets_the_score_that_the_library_gives_its_own_item(task):
     assert partly.env_return == pytest.approx(dataset.score_answer(padded, item))
 
 
+def test_an_answer_that_the_scorer_cannot_parse_is_wrong_and_no_fault():
+    env = ReasoningGymEnv(task="prime_factorization")
+    (episode,) = play(env, [env.draw(random.Random(0))], lambda _: "no idea")
+    assert (episode.end_reason, episode.env_return, episode.turns[0].valid) == ("done", 0, False)
+
+
 def test_equal_questions_have_one_id_and_so_one_split():
     env = ReasoningGymEnv(task="lcm", options={"min_value": 1, "max_value": 12})
     held_out = {item_of(p)["question"] for p in splits.bank(env, "held_out", 15)}

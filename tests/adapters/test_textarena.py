@@ -53,6 +53,12 @@ def test_invalid_moves_are_marked_and_end_the_game_as_the_library_says():
     assert (episode.env_return, episode.end_reason) == (-1, "done")
 
 
+def test_a_game_that_gives_its_reason_as_the_reward_for_invalid_moves_is_lost():
+    assert isinstance(alone("Countdown-v0", 1, "no")[1], str)
+    (episode,) = play(TextArenaEnv(id="Countdown-v0"), [Problem("a", "1")], lambda _: "no")
+    assert (episode.env_return, episode.end_reason) == (-1, "done")
+
+
 def test_a_held_out_map_is_never_trained_on():
     env = TextArenaEnv(id="FrozenLake-v0")  # It has fewer than 400 maps.
     held_out = {env.start(problem).observe() for problem in splits.bank(env, "held_out", 30)}
@@ -80,6 +86,7 @@ def test_a_seed_that_the_game_crashes_on_is_never_drawn():
         ({"id": "Secretary"}, "env.id=Secretary: unknown game; did you mean Secretary-v0?"),
         ({"id": "Secretary-v0", "options": {"n": 3}}, "env.id=Secretary-v0: TypeError.*'n'"),
         ({"id": "TicTacToe-v0"}, "only single-player games can be played.*has to be 2"),
+        ({"id": "SpiteAndMalice-v0"}, "only single-player games can be played: it has 2 players"),
     ],
 )
 def test_a_bad_game_or_option_is_named(settings, message):
