@@ -8,5 +8,5 @@ env:
   id: Secretary-v0-raw # Each turn shows only the new value.
   actions: ["[accept]", "[continue]"]
 rollout: { groups: 16, ramp: [], group_size: 8 }
-train: { steps: 150, token_budget: 1024 }
+train: { steps: 100, token_budget: 1024 }
 checkpoints: { every_steps: 50 }
