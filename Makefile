@@ -15,7 +15,7 @@ setup: .venv/.installed
 
 .venv/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,ray]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,mcp,openenv,ray,reasoning-gym,textarena]'
 	touch $@
 
 # An environment of its own: vLLM and Prefect pin different versions of FastAPI.
@@ -36,6 +36,12 @@ setup-vllm: .venv-vllm/.installed
 	$(BIN)/pip install --quiet --constraint constraints.txt --no-deps --upgrade --target $@ bitsandbytes
 	touch $@
 
+# The tests' OpenEnv server, whose pins conflict with ours.
+.venv/openenv: tests/adapters/openenv-requirements.txt | .venv/.installed
+	$(PYTHON) -m venv $@
+	$@/bin/pip install --quiet --no-deps --requirement $<
+	touch $@
+
 run: setup
 	$(BIN)/python -m flows.train_recipe +recipe=sokoban_grpo $(ARGS)
 
@@ -47,9 +53,8 @@ test-programs:
 	@command -v bwrap >/dev/null && command -v chromium >/dev/null \
 		|| { $(APT) update -qq && $(APT) install -y -qq bubblewrap chromium; } || true
 
-# The slowest files go first, so that both workers end at about the same time.
-test: setup test-programs .venv/four-bit
-	$(PYTEST) --no-loadscope-reorder tests/flows tests/release tests --ignore tests/real_vllm $(ARGS)
+test: setup test-programs .venv/four-bit .venv/openenv
+	$(PYTEST) --no-loadscope-reorder --ignore tests/real_vllm $(ARGS)
 
 test-quick: setup
 	$(PYTEST) tests/components $(ARGS)

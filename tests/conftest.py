@@ -8,6 +8,11 @@ import tasks  # noqa: F401  Turns off telemetry before any library is imported.
 PACKAGES = {"bwrap": "bubblewrap", "chromium": "chromium"}  # Debian's, by the program's name.
 
 
+def pytest_collection_modifyitems(items):
+    """The slow files go first, so that parallel workers end at about the same time."""
+    items.sort(key=lambda item: not item.nodeid.startswith(("tests/flows", "tests/release")))
+
+
 def pytest_runtest_setup(item):
     """A test marked `needs(program)` is skipped without that program. In CI, it fails."""
     for mark in item.iter_markers("needs"):
