@@ -335,6 +335,10 @@ class Agent(Settings):
         """Override this to compute rewards for all attempts at once, after they have ended."""
         return played
 
+    def attempts_at_once(self, concurrency: int) -> int | None:
+        """How many attempts are played at once, given `rollout.concurrency`. None means all."""
+        return self.max_concurrent
+
     def check(self, env: Any) -> None:
         """Raises ValueError if this agent cannot play `env`."""
         if not isinstance(env, self.plays):

@@ -58,9 +58,11 @@ async def play_attempts(
     limits: PlayLimits | None = None,
 ) -> list[list[Episode]]:
     """Returns the episodes of each attempt. The models must already be open."""
-    size = min(filter(None, (agent.max_concurrent, env.max_concurrent(), len(attempts))), default=1)
+    limits = limits or PlayLimits()
+    caps = agent.attempts_at_once(limits.concurrency), env.max_concurrent(), len(attempts)
+    size = min(filter(None, caps), default=1)
     played: list[list[Episode]] = []
-    with limited_by(limits or PlayLimits()):
+    with limited_by(limits):
         for start in range(0, len(attempts), size):
             played += await _play_together(agent, env, attempts[start : start + size], models)
         return await agent.finish_batch(env, attempts, played, context or JudgeContext())

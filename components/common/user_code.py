@@ -142,3 +142,9 @@ async def call_now(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -
             log.warning("%s needs the main thread, so it is called in turn, with no timeout", name)
             result = work()
     return await on_user_loop(result) if inspect.isawaitable(result) else result
+
+
+async def call_in_thread(function: Callable[..., Any], /, *args: Any) -> Any:
+    """Works like `call_now`, for code that waits for the model, and so must not block its loop."""
+    result = await _supervisor.get().thread.run(partial(function, *args))
+    return await on_user_loop(result) if inspect.isawaitable(result) else result

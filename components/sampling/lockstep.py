@@ -6,13 +6,17 @@ seeded run on a CPU then repeats bit for bit, however long its envs and tools ta
 """
 
 import asyncio
+import logging
 from collections import defaultdict
 from collections.abc import Callable, Coroutine, Iterable
 from contextvars import ContextVar
+from functools import cache
 from typing import Any, TypeVar
 
 from components.common.together import together
 from components.types import Completion, Request
+
+log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 Generate = Callable[[list[Request]], list[Completion]]
@@ -32,6 +36,17 @@ class Barrier:
         self._batches: dict[Generate, list[Waiting]] = defaultdict(list)
         self._quiet = 0  # The turns of the event loop since the last request.
         self._opening = False
+        self._waits: tuple[float, float] | None = None
+        self._timer: asyncio.TimerHandle | None = None
+
+    def allow_for_http(self, settle_seconds: float, patience_seconds: float) -> None:
+        """For episodes that a user's code plays from other threads, with requests over HTTP.
+
+        The barrier then opens `settle_seconds` after the last arrival. Such episodes may also wait
+        for each other, as on a semaphore. So if none arrives for `patience_seconds`, the barrier
+        gives up lockstep for the rest of its batch.
+        """
+        self._waits = self._waits or (min(settle_seconds, patience_seconds), patience_seconds)
 
     def submit(
         self, episode: int, generate: Generate, request: Request
@@ -49,7 +64,12 @@ class Barrier:
 
     def _arrive(self, episode: int) -> None:
         self._busy.discard(episode)
-        if self._batches and not self._busy and not self._opening:
+        if self._batches and self._waits:
+            if self._timer:
+                self._timer.cancel()
+            seconds = self._waits[bool(self._busy)]
+            self._timer = asyncio.get_running_loop().call_later(seconds, self._open_after_waiting)
+        elif self._batches and not self._busy and not self._opening:
             self._opening = True
             self._open_when_quiet()
 
@@ -57,11 +77,30 @@ class Barrier:
         if self._quiet < _QUIET_TURNS:
             self._quiet += 1
             asyncio.get_running_loop().call_soon(self._open_when_quiet)
-            return
+        else:
+            self._open()
+
+    def _open_after_waiting(self) -> None:
+        if self._busy and self._waits and self._waits[1]:
+            _warn_of_giving_up(self._waits[1])
+            self._waits = 0, 0
+        self._open()
+
+    def _open(self) -> None:
         self._busy, self._opening = set(self._running), False
         for generate, batch in self._batches.items():
             _answer(generate, [(request, future) for request, future in batch if not future.done()])
         self._batches.clear()
+
+
+@cache
+def _warn_of_giving_up(seconds: float) -> None:
+    log.warning(
+        "an episode kept the others waiting for agent.lockstep_seconds=%g, so they went on without "
+        "it, and this run may not repeat exactly. If episodes wait for each other, as on a lock, "
+        "set agent.lockstep_seconds=0",
+        seconds,
+    )
 
 
 def _answer(generate: Generate, batch: list[Waiting]) -> None:
