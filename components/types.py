@@ -40,19 +40,31 @@ class Problem:
 
 
 @dataclass(frozen=True, slots=True)
+class Mask:
+    """A set of token ids that is too large to list, such as those that a JSON string may hold."""
+
+    bits: bytes  # Id i is in the set if bit i % 8 of byte i // 8 is set, counted from the lowest.
+
+
+Allowed = Ids | Mask | None  # The ids that one position of a reply can take. None allows all.
+
+
+@dataclass(frozen=True, slots=True)
 class Completion:
     """The tokens that a sampler drew, including the stop token if there was one."""
 
     ids: Ids
     logprobs: tuple[float, ...]
     finish_reason: Literal["stop", "length"]
-    # For a reply limited to choices: the ids that each position could take.
-    allowed: tuple[Ids, ...] | None = None
+    allowed: tuple[Allowed, ...] | None = None  # For each position, if the reply was constrained.
     table: tuple[float, ...] = ()  # If it was asked for: the log-probs of the last draw's choices.
+    # If they were asked for: each position's likeliest ids, with their log-probs.
+    likeliest: tuple[dict[int, float], ...] = ()
 
     def drawn(self) -> list[int]:
         """The positions where the policy had a choice. Forced tokens are not trained on."""
-        return [i for i in range(len(self.ids)) if not self.allowed or len(self.allowed[i]) > 1]
+        allowed = self.allowed or (None,) * len(self.ids)
+        return [i for i, ids in enumerate(allowed) if not isinstance(ids, tuple) or len(ids) > 1]
 
 
 NO_COMPLETION = Completion((), (), "stop")
@@ -120,6 +132,15 @@ class Episode:
 # Sampler
 
 
+class Matcher(Protocol):
+    """Follows one reply through a grammar."""
+
+    def allowed(self) -> Ids | Mask:
+        """Returns the ids that may come next. With none, the reply cannot go on."""
+
+    def append(self, token: int) -> None: ...
+
+
 @dataclass(frozen=True, slots=True)
 class Request:
     """Every setting of one draw. Nothing is filled in from the model's generation config."""
@@ -133,6 +154,9 @@ class Request:
     group: int = 0  # Requests of one group share prefixes. It never changes a draw.
     banned: Ids = ()  # Never drawn in a free reply. The learner does not correct for this.
     tabled: bool = False  # With `choices`: fill in `Completion.table`.
+    openings: tuple[Ids, ...] | None = None  # The reply starts with one of these, and is then free.
+    grammar: Callable[[], Matcher] | None = None  # Only the transformers sampler follows one.
+    likeliest: int = 0  # How many ids to list at each position of `Completion.likeliest`.
 
 
 class Sampler(Protocol):
@@ -156,6 +180,7 @@ class Reply:
     starts_in_thinking: bool = False  # True if the chat template ended the prompt with <think>.
     context: Any = None  # What the model needs to continue this chat without re-encoding it.
     new_messages: tuple[Message, ...] = ()  # This reply, and the messages since the one before.
+    logprobs: Sequence[dict[str, Any]] = ()  # If a `Form` asked: each token's, in OpenAI's shape.
 
     @property
     def text(self) -> str:
@@ -170,15 +195,30 @@ class Reply:
         return Turn(self.new_messages, self.prompt_ids, self.completion, reward, state, valid)
 
 
+@dataclass(frozen=True, slots=True)
+class Form:
+    """What a call of OpenAI's API may ask of its reply, besides messages and tools."""
+
+    may_call: bool = True  # If false, the tools are shown, but no call is parsed out of the text.
+    must_call: tuple[str, ...] = ()  # The reply is a call of one of the tools with these names.
+    schema: dict[str, Any] | None = None  # A reply that is not a call is JSON of this schema.
+    strict: bool = False  # If false, the schema's keywords that cannot be enforced are skipped.
+    stop: tuple[str, ...] = ()
+    top_logprobs: int | None = None  # None asks for no log-probs, and 0 for the sampled tokens'.
+
+
 @dataclass(slots=True)
 class Query:
-    """What one reply is sampled from. `ChatModel.reply` fills in the last two fields."""
+    """What one reply is sampled from. `ChatModel.reply` fills in `seed` and `previous`."""
 
     messages: Sequence[Message]
     tools: Sequence[ToolSchema] | None
     choices: Sequence[str] | None
     seed: int
     previous: Reply | None  # The last reply of this model among `messages`.
+    # If that is not known: the replies that it may be. The longest that the prompt extends is used.
+    earlier: Sequence[Reply] = ()
+    form: Form | None = None
 
 
 @dataclass(frozen=True, slots=True)

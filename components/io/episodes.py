@@ -1,7 +1,10 @@
 """Writes and reads `episodes.parquet`, which holds episodes with their token ids."""
 
 import json
+import zlib
 from collections.abc import Sequence
+from functools import lru_cache
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +12,9 @@ import polars as pl
 
 from components.common.errors import RollforgeError
 from components.common.messages import Message
-from components.types import Completion, Episode, Turn
+from components.types import Allowed, Completion, Episode, Mask, Turn
 
-FORMAT_VERSION = 2  # Version 1 had no tools, failures or `details`.
+FORMAT_VERSION = 3  # Version 2 had no masks. Version 1 also had no tools, failures or `details`.
 
 _IDS = pl.List(pl.Int32)
 _TURN = {
@@ -20,7 +23,9 @@ _TURN = {
     "completion_ids": _IDS,
     "logprobs": pl.List(pl.Float64),
     "finish_reason": pl.String,
-    "allowed": pl.List(_IDS),
+    "allowed": pl.List(_IDS),  # It is null at a position that was free, or that had a mask.
+    "masks": pl.List(pl.Binary),  # The bits of each distinct mask, compressed with zlib.
+    "mask_numbers": _IDS,  # For each position, which of `masks` it had, or null.
     "reward": pl.Float64,
     "state": pl.String,
     "valid": pl.Boolean,
@@ -65,7 +70,7 @@ def write_episodes(episodes: Sequence[Episode], path: Path) -> None:
 
 def read_episodes(path: Path) -> list[Episode]:
     version = pl.read_parquet_metadata(path).get("format_version")
-    if version not in ("1", str(FORMAT_VERSION)):
+    if version not in ("1", "2", str(FORMAT_VERSION)):
         raise RollforgeError(f"{path}: episode format {version} is unknown; upgrade rollforge")
     return [
         Episode(
@@ -87,11 +92,42 @@ def _turn_row(turn: Turn) -> dict[str, Any]:
         "completion_ids": list(completion.ids),
         "logprobs": list(completion.logprobs),
         "finish_reason": completion.finish_reason,
-        "allowed": completion.allowed and [list(ids) for ids in completion.allowed],
+        **_allowed_columns(completion.allowed or ()),
         "reward": turn.reward,
         "state": turn.state,
         "valid": turn.valid,
     }
+
+
+def _allowed_columns(allowed: Sequence[Allowed]) -> dict[str, Any]:
+    masks = dict.fromkeys(own for own in allowed if isinstance(own, Mask))
+    numbers: dict[Allowed, int] = {mask: number for number, mask in enumerate(masks)}
+    return {
+        "allowed": [list(own) if isinstance(own, tuple) else None for own in allowed] or None,
+        "masks": [_compressed(mask) for mask in masks] or None,
+        "mask_numbers": [numbers.get(own) for own in allowed] if masks else None,
+    }
+
+
+def _allowed_from_row(row: dict[str, Any]) -> tuple[Allowed, ...] | None:
+    return (
+        tuple(
+            (ids and tuple(ids)) if number is None else _decompressed(row["masks"][number])
+            for ids, number in zip_longest(row["allowed"] or (), row.get("mask_numbers") or ())
+        )
+        or None
+    )
+
+
+# Most turns have the same few masks. With these caches, they also share them in memory.
+@lru_cache(maxsize=1024)
+def _compressed(mask: Mask) -> bytes:
+    return zlib.compress(mask.bits)
+
+
+@lru_cache(maxsize=1024)
+def _decompressed(data: bytes) -> Mask:
+    return Mask(zlib.decompress(data))
 
 
 def _message_row(message: Message) -> dict[str, Any]:
@@ -105,7 +141,7 @@ def _turn_from_row(row: dict[str, Any]) -> Turn:
         tuple(row["completion_ids"]),
         tuple(row["logprobs"]),
         row["finish_reason"],
-        row["allowed"] and tuple(map(tuple, row["allowed"])),
+        _allowed_from_row(row),
     )
     messages = tuple(
         {"role": m["role"], "content": m["content"], **json.loads(m.get("details", "{}"))}

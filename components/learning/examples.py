@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from components.types import Aggregation, Episode, Ids
+from components.types import Aggregation, Allowed, Episode, Ids
 
 if TYPE_CHECKING:  # The learner's processes need no Polars.
     import polars as pl
@@ -20,7 +20,7 @@ class Example:
     weights: Sequence[float]  # A minibatch's loss is the sum of weight times token loss.
     advantages: Sequence[float]
     old_logprobs: Sequence[float]  # The sampler reported these.
-    allowed: Sequence[Ids | None]  # The ids that the sampler could choose from, or None for all.
+    allowed: Sequence[Allowed]  # The ids that the sampler could choose from, or None for all.
     rejected: "Example | None" = None  # In a preference pair, this example is the chosen side.
 
     @property

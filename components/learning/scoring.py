@@ -9,35 +9,45 @@ from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
 from components.learning.packing import Pack
-from components.models.policy import Policy
-from components.types import Ids
+from components.models.policy import Masks, Policy, ids_and_mask
+from components.types import Ids, Mask
 
 
 def score_targets(policy: Policy, pack: Pack, temperature: float) -> Tensor:
     """Returns two rows: the log-prob of each target of the pack, and the entropy at each."""
     hidden = torch.cat([policy.forward_tree(tree, 0, len(tree)) for tree in pack.trees])
 
-    def head(rows: Tensor, allowed: Ids | None, row: Tensor, column: Tensor) -> Tensor:
-        return _Scores.apply(policy.logits(rows, temperature, allowed), row, column)
+    def head(
+        rows: Tensor, allowed: Ids | None, masks: Masks, row: Tensor, column: Tensor
+    ) -> Tensor:
+        return _Scores.apply(policy.logits(rows, temperature, allowed, masks), row, column)
 
+    # A list of ids needs only those rows of the head. A mask is applied to the whole head's output.
     by_allowed: dict[Ids | None, list[int]] = defaultdict(list)
-    for target, allowed in enumerate(ids for e in pack.examples for ids in e.allowed):
+    numbers: dict[Mask | None, int] = {}
+    mask_numbers = []
+    for target, given in enumerate(own for e in pack.examples for own in e.allowed):
+        allowed, mask = ids_and_mask(given)
         by_allowed[allowed].append(target)
-    all_nodes = np.array(pack.nodes)
+        mask_numbers.append(numbers.setdefault(mask, len(numbers)))
+    all_masks = list(numbers)
+    # Targets share a row of logits if they have the same node and the same mask.
+    all_keys = np.array(pack.nodes) * len(all_masks) + mask_numbers
     all_tokens = np.array([e.ids[at] for e in pack.examples for at in e.positions])
     parts, order = [], []
     for allowed, members in by_allowed.items():
         targets = np.array(members)
-        nodes, rows = np.unique(all_nodes[targets], return_inverse=True)
+        keys, rows = np.unique(all_keys[targets], return_inverse=True)
+        nodes, masks = keys // len(all_masks), [all_masks[at] for at in keys % len(all_masks)]
         tokens = all_tokens[targets]
         columns = tokens if allowed is None else np.searchsorted(allowed, tokens)
         size = policy.rows_per_chunk(allowed)
         chunks = hidden.index_select(0, policy.tensor(nodes)).split(size)
         for number, chunk in enumerate(chunks):
-            here = rows // size == number
+            here, own = rows // size == number, masks[number * size : (number + 1) * size]
             row, column = policy.tensor(rows[here] % size), policy.tensor(columns[here])
             # The backward pass recomputes the logits, so only one chunk's exist at a time.
-            parts.append(checkpoint(head, chunk, allowed, row, column, use_reentrant=False))
+            parts.append(checkpoint(head, chunk, allowed, own, row, column, use_reentrant=False))
             order.append(targets[here])
     restore = policy.tensor(np.concatenate(order).argsort())
     return torch.cat(parts, dim=1).index_select(1, restore)

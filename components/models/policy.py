@@ -1,8 +1,10 @@
 """The one model that the sampler and the learner share."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -11,10 +13,18 @@ from components.models import allocator, cpu_linear, loading
 from components.models.prefix_tree import PrefixTree
 from components.models.settings import ModelSettings
 from components.models.tree_attention import NodeCache, TreeView, accept_trees
-from components.types import Ids
+from components.types import Allowed, Ids, Mask
 
 # At most this many logits are held at once. They take 64 MB and 256 MB in fp32.
 MAX_LOGITS = {"cpu": 2**24, "cuda": 2**26}
+_MASKED = -1e9  # Its probability is exactly 0. Minus infinity would make the entropy NaN.
+
+Masks = Sequence[Mask | None]  # One for each row of logits, or none at all.
+
+
+def ids_and_mask(allowed: Allowed) -> tuple[Ids | None, Mask | None]:
+    """Splits `allowed` into the two arguments that `Policy.logits` has for it."""
+    return (None, allowed) if isinstance(allowed, Mask) else (allowed, None)
 
 
 class Policy:
@@ -85,11 +95,15 @@ class Policy:
             raise NonFiniteError("the policy's logits are not finite")
         return logprobs.flatten().tolist()
 
-    def logprobs(self, hidden: Tensor, temperature: float, allowed: Ids | None = None) -> Tensor:
+    def logprobs(
+        self, hidden: Tensor, temperature: float, allowed: Ids | None = None, masks: Masks = ()
+    ) -> Tensor:
         """Returns the distribution that is sampled and trained, over `allowed` or every token."""
-        return self.logits(hidden, temperature, allowed).log_softmax(dim=-1)
+        return self.logits(hidden, temperature, allowed, masks).log_softmax(dim=-1)
 
-    def logits(self, hidden: Tensor, temperature: float, allowed: Ids | None) -> Tensor:
+    def logits(
+        self, hidden: Tensor, temperature: float, allowed: Ids | None, masks: Masks = ()
+    ) -> Tensor:
         weight, bias = self._head.weight, self._head.bias
         if allowed is not None:
             rows = self.tensor(allowed)
@@ -104,7 +118,18 @@ class Policy:
             logits = logits / divisor
         if cap := getattr(self.config, "final_logit_softcapping", None):
             logits = cap * torch.tanh(logits / cap)
-        return logits if temperature == 1 else logits / temperature
+        logits = logits if temperature == 1 else logits / temperature
+        return logits.masked_fill(self._left_out(masks), _MASKED) if any(masks) else logits
+
+    def _left_out(self, masks: Masks) -> Tensor:
+        """The head may have more rows than the tokenizer has tokens. A mask leaves those out."""
+        size = len(self._head.weight)
+        left_out = np.zeros((len(masks), size), dtype=np.bool_)
+        for row, mask in enumerate(masks):
+            if mask:
+                bits = np.frombuffer(mask.bits, dtype=np.uint8)
+                left_out[row] = np.unpackbits(bits, count=size, bitorder="little") == 0
+        return torch.from_numpy(left_out).to(self.device)
 
     def rows_per_chunk(self, allowed: Ids | None) -> int:
         return max(1, MAX_LOGITS[self.device.type] // len(allowed or self._head.weight))

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -10,21 +11,30 @@ from components.common.messages import Message, ToolSchema, for_api, text_of
 from components.common.user_code import waiting
 from components.io.bad_records import Unreadable
 from components.io.chat_messages import read_message
-from components.models.chat import Chat, Rendered
+from components.models.chat import Chat, Rendered, TemplateRefused
 from components.models.prefix_tree import shared_length
 from components.sampling.endpoint import ContextFull, Endpoint, EndpointError
+from components.sampling.forms import (
+    api_fields,
+    before_content,
+    cut_at_stop,
+    request_fields,
+    token_logprobs,
+)
 from components.sampling.yes_no import answer_in, ask_endpoint, log_odds
 from components.types import ChatModel, Completion, Draft, Ids, Query, Reply, Request, Sampler
 
 log = logging.getLogger(__name__)
 
 _BYTES_PER_TOKEN = 3  # An estimate for code, used where the tokenizer is unknown.
+_LONGEST_TOKEN = 32  # An API call with more characters per context token is refused untokenized.
 
 
 class SamplerChatModel(ChatModel):
     """Renders chats with the model's template, and keeps the ids that were sampled."""
 
     backend: Sampler
+    takes_grammars = True  # False if its sampler is vLLM.
 
     def __init__(
         self,
@@ -38,31 +48,59 @@ class SamplerChatModel(ChatModel):
         self._choice_ids = lru_cache(maxsize=256)(chat.choices)  # Games repeat them every turn.
 
     async def generate(self, query: Query) -> Reply:
-        tools, choices = query.tools, query.choices
-        earlier = self.chat.followed_by(*query.previous.context) if query.previous else None
-        prompt = self.chat.continued(self._render(query.messages, tools), earlier)
-        completion, text = await self.complete(prompt, choices, query.seed)
+        tools, choices, form = query.tools, query.choices, query.form
+        prompt = self._prompt(query)
+        completion, text = await self._complete(prompt, query)
         message = {"role": "assistant", "content": text}
-        if tools is not None and not choices:
-            message = self.chat.parse(prompt.ids, completion, tools)
+        truncated = completion.finish_reason == "length"
+        if form and not choices and (found := [text.index(s) for s in form.stop if s in text]):
+            completion, truncated = cut_at_stop(self.chat, completion, form.stop), False
+            message["content"], text = text[: min(found)], self.chat.content(completion)
+        if form and form.schema is not None:
+            message["content"] = message["content"].removeprefix(before_content(self.chat))
+        if tools is not None and not choices and (not form or form.may_call):
+            parsed = self.chat.parse(prompt.ids, completion, tools)
+            # A caller of the API gets a reply without a call as it was written, reasoning and all.
+            message = parsed if not form or "tool_calls" in parsed else message
+        top = form.top_logprobs if form else None
         return Reply(
             message,
             prompt.ids,
-            completion,
+            replace(completion, likeliest=()) if top else completion,
             tokens=len(prompt.ids) + len(completion.ids),
-            truncated=completion.finish_reason == "length",
+            truncated=truncated,
             starts_in_thinking=not choices and prompt.text.rstrip().endswith("<think>"),
             context=(prompt, text, completion),  # They are joined only if the chat goes on.
+            logprobs=() if top is None else token_logprobs(self.chat, completion, top),
         )
 
-    async def complete(
-        self, prompt: Rendered, choices: Sequence[str] | None, seed: int
-    ) -> tuple[Completion, str]:
+    def _prompt(self, query: Query) -> Rendered:
+        """A prompt that extends an earlier reply keeps that reply's ids, as they were sampled."""
+        text, limit = self._render(query.messages, query.tools), self.chat.max_length
+        if limit and query.form and len(text) > _LONGEST_TOKEN * limit:
+            raise ContextFull(
+                f"the prompt has {len(text)} characters, but the model's context holds {limit} "
+                "tokens"
+            )
+        replies = [query.previous] if query.previous else query.earlier
+        contexts = (self.chat.followed_by(*reply.context) for reply in replies)
+        extended = (context for context in contexts if text.startswith(context.text))
+        prompt = self.chat.continued(text, max(extended, key=lambda c: len(c.text), default=None))
+        if not prompt.ids:
+            raise TemplateRefused("the prompt is empty")
+        return prompt
+
+    async def _complete(self, prompt: Rendered, query: Query) -> tuple[Completion, str]:
         """Samples the reply to a prompt that is already rendered. Returns its ids and its text."""
+        choices, options = query.choices, {}
         allowed = self._choice_ids(tuple(choices)) if choices else None
         self._check_room(prompt.ids, max(map(len, allowed)) if allowed else 1)
+        if query.form:
+            options = request_fields(self.chat, query.form, query.tools or (), self.takes_grammars)
         limit = min(self.chat.room(prompt), self.max_tokens)
-        completion = await self._sample(prompt.ids, seed, self.temperature, limit, choices=allowed)
+        completion = await self._sample(
+            prompt.ids, query.seed, self.temperature, limit, choices=allowed, **options
+        )
         if choices and allowed:  # The text is looked up, because decoding may change its spelling.
             return completion, choices[allowed.index(completion.ids)]
         return completion, self.chat.content(completion)
@@ -121,9 +159,9 @@ class EndpointChatModel(ChatModel):
     async def generate(self, query: Query) -> Reply:
         tools, choices = query.tools or None, query.choices
         limited = {"choice": list(choices)} if choices else None  # This is vLLM's field.
-        choice = await self._chat(
-            query.messages, query.seed, self.max_tokens, tools=tools, structured_outputs=limited
-        )
+        options = {"tools": tools, "structured_outputs": limited}
+        options |= api_fields(query.form) if query.form else {}
+        choice = await self._chat(query.messages, query.seed, self.max_tokens, **options)
         try:
             message = read_message(choice["message"] | {"role": "assistant"})
         except Unreadable as fault:
@@ -132,7 +170,13 @@ class EndpointChatModel(ChatModel):
             raise EndpointError(f"the reply {text_of(message)[:60]!r} is none of the choices")
         tokens = choice["usage"].get("total_tokens") if isinstance(choice["usage"], dict) else 0
         truncated = choice.get("finish_reason") == "length"
-        return Reply(message, tokens=tokens if isinstance(tokens, int) else 0, truncated=truncated)
+        logprobs = choice.get("logprobs")
+        return Reply(
+            message,
+            tokens=tokens if isinstance(tokens, int) else 0,
+            truncated=truncated,
+            logprobs=(logprobs.get("content") if isinstance(logprobs, dict) else None) or (),
+        )
 
     async def extend(self, messages: list[Message], seed: int, tokens: int, start: Draft) -> Draft:
         assert not start.text, "a chat endpoint cannot continue a partial reply"

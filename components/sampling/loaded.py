@@ -67,4 +67,5 @@ class LoadedModel:
         metrics: dict[str, float] = {}
         model = SamplerChatModel(self.chat, self.engine.serve(metrics), temperature, max_tokens)
         model.metrics, model.lockstep = metrics, not self.served
+        model.takes_grammars = not self.served
         return model

@@ -9,12 +9,14 @@ import torch
 
 from components.common.errors import NonFiniteError
 from components.common.interrupt import Interrupt
-from components.models.policy import Policy
+from components.models.policy import Policy, ids_and_mask
 from components.models.prefix_tree import shared_length
 from components.sampling.contexts import SeparateContexts, SharedContexts
 from components.sampling.decoding import PartialCompletion, choose
 from components.sampling.lockstep import Barrier, current_episode
-from components.types import Completion, Ids, Request
+from components.types import Completion, Ids, Mask, Request
+
+_Kind = tuple[float, Ids | None, Ids]  # A draw's temperature, and its allowed and banned ids.
 
 
 class TransformersSampler:
@@ -89,20 +91,22 @@ class TransformersSampler:
     def _draw(self, replies: list[PartialCompletion]) -> None:
         """Samples one more token for each reply. Equal contexts share a row of logits."""
         rows: dict[Ids, int] = {}
-        kinds: dict[tuple[float, Ids | None, Ids], dict[int, list[PartialCompletion]]] = (
-            defaultdict(dict)
+        kinds: dict[_Kind, dict[tuple[int, Mask | None], list[PartialCompletion]]] = defaultdict(
+            dict
         )
         for reply in replies:
             row = rows.setdefault(reply.request.prompt + reply.ids, len(rows))
-            kind = reply.request.temperature, reply.allowed(), reply.request.banned
-            kinds[kind].setdefault(row, []).append(reply)
+            allowed, mask = ids_and_mask(reply.allowed)
+            kind = reply.request.temperature, allowed, reply.request.banned
+            kinds[kind].setdefault((row, mask), []).append(reply)
         hidden = self._contexts.hidden(list(rows))
         for (temperature, allowed, _), by_row in kinds.items():
             wanted, size = list(by_row), self._policy.rows_per_chunk(allowed)
             for start in range(0, len(wanted), size):
                 chunk = wanted[start : start + size]
-                table = self._policy.logprobs(hidden[chunk], temperature or 1.0, allowed)
+                own, masks = hidden[[row for row, _ in chunk]], [mask for _, mask in chunk]
+                table = self._policy.logprobs(own, temperature or 1.0, allowed, masks)
                 if table.isnan().any():
                     raise NonFiniteError("the policy's logits are not finite")
-                for row, logprobs in zip(chunk, table.cpu().numpy(), strict=True):
-                    choose(by_row[row], logprobs, allowed)
+                for key, logprobs in zip(chunk, table.cpu().numpy(), strict=True):
+                    choose(by_row[key], logprobs, allowed)

@@ -12,11 +12,11 @@ from typing import Any
 
 from pydantic import PositiveFloat, PositiveInt
 
-from components.common.messages import Message
 from components.common.settings import Settings
-from components.models.chat import Rendered
-from components.swarm.wire import Begin, End, State, Status
-from components.types import Episode, Turn
+from components.swarm.calls import Answer, turns_of
+from components.swarm.evaluations import Evaluations
+from components.swarm.wire import Begin, End, Refused, State, Status, wrong_key
+from components.types import Episode
 
 _WAIT_SECONDS = 0.5  # After this wait, the client sends its heartbeats and asks again.
 _TICK_SECONDS = 0.02
@@ -32,14 +32,6 @@ class SwarmSettings(Settings):
     max_body_bytes: PositiveInt = 4_000_000
 
 
-class Refused(Exception):
-    """The server refuses a request, with an HTTP status and an OpenAI error code."""
-
-    def __init__(self, status: int, code: str, message: str) -> None:
-        super().__init__(message)
-        self.status, self.code = status, code
-
-
 @dataclass
 class OpenEpisode:
     request_id: str
@@ -49,9 +41,7 @@ class OpenEpisode:
     began: float = field(default_factory=time.monotonic)
     touched: float = field(default_factory=time.monotonic)
     busy: int = 0  # The number of calls in flight.
-    turns: dict[str, Turn] = field(default_factory=dict)  # The keys are the responses' ids.
-    contexts: list[Rendered] = field(default_factory=list)  # Each entry is a prompt and its reply.
-    last: Sequence[Message] = ()  # The latest call's messages, with its reply.
+    answers: list[Answer] = field(default_factory=list)
 
 
 class Pool:
@@ -61,6 +51,7 @@ class Pool:
         self.version = 0
         self.stopping = False
         self.fault: BaseException | None = None  # A sampler's error, which `collect` re-raises.
+        self.evaluations = Evaluations()
         self._groups, self._group_size = groups, group_size
         self._open: dict[str, OpenEpisode] = {}
         self._by_key: dict[str, OpenEpisode] = {}
@@ -91,7 +82,7 @@ class Pool:
 
     def episode_of(self, key: str) -> OpenEpisode:
         if (episode := self._by_key.get(key)) is None:
-            raise Refused(401, "invalid_api_key", "this key is wrong, or its episode has ended")
+            raise wrong_key()
         episode.touched = time.monotonic()
         return episode
 
@@ -99,7 +90,9 @@ class Pool:
         """Returns whether the episode will be trained on. A refused request leaves it open."""
         if (episode := self._open.get(request.episode_id)) is None:
             return self._ended.get(request.episode_id, False)
-        if episode.evaluation or self.state == "serving" or not episode.turns:
+        if episode.evaluation and (reward := _total(request)) is not None:
+            self.evaluations.add(self.version, request.task_id, reward)
+        if episode.evaluation or self.state == "serving" or not episode.answers:
             self._close(episode, "untrained")
             return False
         if request.reward is None and request.call_rewards is None:
@@ -107,7 +100,7 @@ class Pool:
         rewards = [r or 0.0 for r in _by_call(episode, request.call_rewards, "call_rewards")]
         rewards[-1] += request.reward or 0.0
         calls = zip(
-            episode.turns.values(),
+            turns_of(episode.answers),
             rewards,
             _by_call(episode, request.states, "states"),
             strict=True,
@@ -153,6 +146,8 @@ class Pool:
         """
         if version != self.version:  # The trainer has gone back to a checkpoint.
             self._accepted.clear()
+        if groups:
+            self.evaluations.drop_after(version)
         self.version, self._groups, self.fault = version, groups or self._groups, None
         self._enter("serving" if not groups else "draining" if self._is_full() else "collecting")
         try:
@@ -209,14 +204,22 @@ class Pool:
             self._ended.popitem(last=False)
 
 
+def _total(request: End) -> float | None:
+    given = request.call_rewards
+    if request.reward is None and given is None:
+        return None
+    return (request.reward or 0.0) + sum(given.values() if isinstance(given, dict) else given or ())
+
+
 def _by_call(
     episode: OpenEpisode, given: Sequence[Any] | Mapping[str, Any] | None, name: str
 ) -> list[Any]:
+    ids = [answer.call.id for answer in episode.answers]
     if isinstance(given, Sequence):
-        if len(given) != len(episode.turns):
-            counts = f"{len(given)} entries, and the episode made {len(episode.turns)} calls"
+        if len(given) != len(ids):
+            counts = f"{len(given)} entries, and the episode made {len(ids)} calls"
             raise Refused(400, "invalid_request", f"{name} has {counts}")
         return list(given)
-    if unknown := set(given or ()) - set(episode.turns):
+    if unknown := set(given or ()) - set(ids):
         raise Refused(400, "invalid_request", f"{name}: {min(unknown)} is no call of this episode")
-    return [(given or {}).get(response_id) for response_id in episode.turns]
+    return [(given or {}).get(response_id) for response_id in ids]

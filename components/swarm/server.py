@@ -1,25 +1,19 @@
-"""A swarm server. HTTP runs in its own thread, so that it answers while the model is busy."""
+"""A swarm server, which hands its clients' calls from the HTTP thread to the sampler."""
 
 import asyncio
 import os
-import socket
-import threading
-from collections.abc import Coroutine
-from typing import TYPE_CHECKING, Any, TypeVar
-
-import uvicorn
+from typing import TYPE_CHECKING, Any
 
 from components.common.errors import RollforgeError
 from components.sampling.chat_models import SamplerChatModel
+from components.swarm.api import HttpThread, run_in
 from components.swarm.app import is_loopback, make_app
-from components.swarm.pool import Pool, Refused
-from components.swarm.wire import TOKEN_VARIABLE, Status
+from components.swarm.pool import Pool
+from components.swarm.wire import TOKEN_VARIABLE, Refused, Status
 from components.types import Completion, Episode, Request, Sampler
 
 if TYPE_CHECKING:
     from components.sampling.loaded import LoadedModel
-
-Result = TypeVar("Result")
 
 _SHORTEST_TOKEN = 16
 
@@ -34,29 +28,14 @@ class SwarmServer:
                 f"host={host} is beyond loopback, so set {TOKEN_VARIABLE} to a secret of at least "
                 f"{_SHORTEST_TOKEN} characters, here and for each client"
             )
-        try:
-            family = socket.AF_INET6 if ":" in host else socket.AF_INET
-            listener = socket.create_server((host, port), family=family, backlog=2048)
-        except OSError as error:
-            raise RollforgeError(
-                f"cannot listen on {host}, port={port}: {error.strerror}"
-            ) from error
-        self.url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-        self.pool = pool
+        self._http = HttpThread(host, port)
+        self.url, self._loop, self.pool = self._http.url, self._http.loop, pool
         self._model: SamplerChatModel | None = None
-        self._loop = asyncio.new_event_loop()
         self._outcome: asyncio.Future[dict[str, Any]] = self._loop.create_future()
-        app = make_app(pool, self._current_model, self._outcome, token)
         # Clients drop an idle connection after five seconds. Waiting longer avoids racing them.
-        config = uvicorn.Config(
-            app, log_config=None, lifespan="off", timeout_keep_alive=75, timeout_graceful_shutdown=3
+        self._http.start(
+            make_app(pool, self._current_model, self._outcome, token), timeout_keep_alive=75
         )
-        self._http = uvicorn.Server(config)
-        serving = self._http.serve([listener])
-        self._thread = threading.Thread(
-            target=self._loop.run_until_complete, args=[serving], daemon=True
-        )
-        self._thread.start()
 
     async def collect(
         self,
@@ -70,7 +49,7 @@ class SwarmServer:
         async with model.chat_model(temperature, max_tokens) as chat_model:
             chat_model.backend = _CrossThreadSampler(chat_model.backend, self.pool)
             self._model = chat_model
-            episodes = await _run_in(self._loop, self.pool.collect(version, groups))
+            episodes = await run_in(self._loop, self.pool.collect(version, groups))
         return episodes, chat_model.metrics
 
     def status(self) -> Status:
@@ -82,9 +61,7 @@ class SwarmServer:
     def close(self, summary: dict[str, Any]) -> None:
         """Shuts the server down, and sends `summary` to any client that asked for the stop."""
         self._loop.call_soon_threadsafe(self._outcome.set_result, summary)
-        self._http.should_exit = True
-        self._thread.join()
-        self._loop.close()
+        self._http.close()
         self._model = None  # FastAPI caches the routes, which would keep the model in memory.
 
     def _current_model(self) -> SamplerChatModel:
@@ -100,16 +77,10 @@ class _CrossThreadSampler:
 
     async def sample(self, request: Request) -> Completion:
         if not self._loop.is_closed():
-            drawn = _run_in(self._loop, self._sampler.sample(request))
+            drawn = run_in(self._loop, self._sampler.sample(request))
             await asyncio.wait([drawn])
             if not drawn.cancelled():
                 if not (fault := drawn.exception()):
                     return drawn.result()
                 self._pool.fault = fault
         raise Refused(503, "sampler_gone", "the sampler has stopped")
-
-
-def _run_in(
-    loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, Result]
-) -> asyncio.Future[Result]:
-    return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, loop))

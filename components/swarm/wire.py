@@ -1,4 +1,4 @@
-"""The messages between the client and the server's control routes."""
+"""The messages between the client and the server's control routes, and the server's errors."""
 
 from typing import Annotated, Literal
 
@@ -11,6 +11,18 @@ State = Literal["starting", "collecting", "draining", "updating", "serving", "st
 
 Name = Annotated[str, Field(min_length=1, max_length=1024)]
 Reward = Annotated[float, Field(ge=-1e9, le=1e9, strict=True)]
+
+
+class Refused(Exception):
+    """The server refuses a request, with an HTTP status, an OpenAI error code and the field."""
+
+    def __init__(self, status: int, code: str, message: str, param: str | None = None) -> None:
+        super().__init__(message)
+        self.status, self.code, self.param = status, code, param
+
+
+def wrong_key() -> Refused:
+    return Refused(401, "invalid_api_key", "this key is wrong, or its episode has ended")
 
 
 class Body(BaseModel):

@@ -75,12 +75,17 @@ class VllmClient:
             seed=request.seed % 2**63,
             max_tokens=request.max_tokens,
             stop_token_ids=sorted(request.stop_ids),
-            logprobs=0,
+            logprobs=request.likeliest,
             **({"logit_bias": dict.fromkeys(request.banned, -100)} if request.banned else {}),
         )
         with self._reading():
             ids, logprobs = tuple(choice["token_ids"]), tuple(choice["logprobs"]["token_logprobs"])
-            return Completion(ids, logprobs, "stop" if ids[-1] in request.stop_ids else "length")
+            likeliest = tuple(
+                {int(name.removeprefix("token_id:")): value for name, value in table.items()}
+                for table in (choice["logprobs"]["top_logprobs"] if request.likeliest else ())
+            )
+            stopped = ids[-1] in request.stop_ids
+            return Completion(ids, logprobs, "stop" if stopped else "length", likeliest=likeliest)
 
     async def next_logprobs(self, context: Ids, temperature: float, allowed: Ids) -> list[float]:
         """Returns the next token's log-probs, normalised over `allowed` alone."""

@@ -2,6 +2,8 @@
 
 import asyncio
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import zip_longest
 
 import numpy as np
 
@@ -18,7 +20,8 @@ class VllmSampler:
 
     async def sample(self, request: Request) -> Completion:
         client = self._clients[request.group % len(self._clients)]  # A group shares a prefix cache.
-        if request.choices:
+        assert not request.grammar, "vLLM cannot be given a mask for each position"
+        if request.choices or request.openings:
             completion = await self._choose(client, request)
         else:
             completion = await client.generate(request)
@@ -29,8 +32,15 @@ class VllmSampler:
         """Samples among choices locally, asking the server once for each distinct context."""
         reply = PartialCompletion(request)
         while reply.advance_to_next_draw():
-            key = request.prompt + reply.ids, request.temperature or 1.0, reply.allowed() or ()
+            context, allowed = request.prompt + reply.ids, reply.allowed
+            if not isinstance(allowed, tuple):  # The opening is over, and the rest is free.
+                left = request.max_tokens - len(reply.ids)
+                rest = await client.generate(replace(request, prompt=context, max_tokens=left))
+                for drawn in zip_longest(rest.ids, rest.logprobs, rest.likeliest):
+                    reply.append(*drawn)
+                break
+            key = context, request.temperature or 1.0, allowed
             if key not in self._tables:
                 self._tables[key] = asyncio.create_task(client.next_logprobs(*key))
-            choose([reply], np.array(await self._tables[key]), reply.allowed())
+            choose([reply], np.array(await self._tables[key]), allowed)
         return reply.completion()
