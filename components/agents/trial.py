@@ -24,7 +24,9 @@ class StandIn(ChatModel):
         self.gave_free_text: list[bool] = []  # For each call. The copy for an attempt shares it.
 
     async def generate(self, query: Query) -> Reply:
-        if self.gave_free_text:
+        # No made-up text would do for a call that needs a tool's arguments, or JSON of a schema.
+        needs_json = query.form and (query.form.must_call or query.form.schema is not None)
+        if self.gave_free_text or needs_json:
             raise ContextFull("the trial is over")
         self.gave_free_text.append(not query.choices)
         text = query.choices[0] if query.choices else self._text

@@ -48,6 +48,7 @@ class RowsEnv(BaseEnv):
     """A problem's id is that of its prompt, plus that of its row if others have the same prompt."""
 
     metric: ClassVar[str] = "reward"
+    default_agent: ClassVar[str] = "components.agents.function.FunctionAgent"
     needs_prompt: ClassVar[bool] = False
 
     # Each is a JSON, Parquet, CSV or text file, or a dataset's folder or id.
@@ -63,6 +64,9 @@ class RowsEnv(BaseEnv):
 
     def instructions(self) -> str:
         return ""
+
+    def calls_tools(self) -> bool:
+        return True  # A user's agent may send them.
 
     def row(self, problem: Problem) -> Row:
         return Row(json.loads(problem.text))

@@ -1,0 +1,1 @@
+_target_: components.agents.function.FunctionAgent # Set agent.function.

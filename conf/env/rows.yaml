@@ -1,0 +1,1 @@
+_target_: components.envs.rows.RowsEnv # Set env.data.
