@@ -13,6 +13,7 @@ from components.types import POLICY
 from tasks.base import find_base, identify_base
 from tasks.batches.sources import SOURCES
 from tasks.config.recipe import Recipe
+from tasks.runtime.addresses import bypass_proxy
 from tasks.runtime.fingerprints import Fingerprint
 from tasks.runtime.run import Run, stop_request
 from tasks.train.resume import find_resumed, summary_of_resuming
@@ -23,6 +24,7 @@ log = logging.getLogger(__name__)
 
 def check(config: Recipe) -> None:
     """Raises if something that the run needs is missing. The slowest, the download, comes last."""
+    bypass_proxy()  # In its trial, a user's agent calls an endpoint on loopback.
     for phase in config.phases.values():
         if phase.env:
             (env := build(phase.env)).check_ready()
