@@ -21,7 +21,7 @@ from components.models.scratch import byte_tokenizer
 from components.models.settings import Lora, ModelSettings
 from components.sampling.loaded import LoadedModel
 from components.sampling.settings import SamplerSettings
-from components.types import POLICY
+from components.types import POLICY, Mask
 
 END = 256
 
@@ -124,5 +124,8 @@ def plain_distribution(model, context, temperature=1.0, allowed=None):
     """One context through the model's own forward pass and head, as {token: log-prob}."""
     ids = torch.tensor([context], device=model.device)
     logits = model(input_ids=ids, use_cache=False).logits[0, -1] / temperature
+    if isinstance(allowed, Mask):
+        bits = int.from_bytes(allowed.bits, "little")
+        allowed = [token for token in range(len(logits)) if bits >> token & 1]
     tokens = list(allowed or range(len(logits)))
     return dict(zip(tokens, logits[tokens].log_softmax(-1), strict=True))

@@ -78,6 +78,11 @@ def crowd(port, fates, tasks):
     return asyncio.run(play())
 
 
+def evaluate(client, **rewards):
+    for task, reward in rewards.items():
+        assert not client.end_episode(task, client.begin_episode(evaluation=True)[0], reward)
+
+
 def test_200_unruly_clients_lose_no_accepted_episode_and_stall_no_batch(home, port):
     fates = ["dies", "late", "twice", *["ends"] * 7] * 20
 
@@ -111,14 +116,17 @@ def test_after_sigkill_the_server_comes_back_at_its_checkpoint_and_the_example_c
     (example,) = re.findall(r"```python\n(.*?)```", Path("docs/swarm.md").read_text(), re.DOTALL)
     with SwarmClient(url) as client, ThreadPoolExecutor(1) as pool:
         with server_process(home, port, *overrides):
-            for _ in range(3):
+            for version in range(3):
+                evaluate(client, a=version, b=version + 1)
                 assert crowd(port, ["ends"] * 4, tasks=1) == [1] * 4
+            evaluate(client, lost=100)
             orphan, _ = client.begin_episode()
             assert client.status().policy_version == 3
         waiting = pool.submit(client.begin_episode)  # While no server is there.
         with server_process(home, port, *overrides, stderr=subprocess.PIPE) as again:
             client.abort_episode(waiting.result(120)[0])
             assert (client.status().policy_version, client.end_episode(0, orphan, 1)) == (2, False)
+            evaluate(client, a=4, c=0)
             printed = subprocess.check_output(
                 [sys.executable, "-c", example, url], text=True, timeout=300
             )
@@ -132,6 +140,11 @@ def test_after_sigkill_the_server_comes_back_at_its_checkpoint_and_the_example_c
         False,
         False,
     ]
+    # Version 2 was scored before and after the kill. The weights of the first version 3 are gone.
+    scores = summary["evaluation"]["by_version"]
+    found = [(s["policy_version"], s["mean"], s["n"], s["episodes"]) for s in scores]
+    assert found == [(0, 0.5, 2, 2), (1, 1.5, 2, 2), (2, 2, 3, 4)]
+    assert home.curve(summary, "evaluation/mean") == [(0, 0.5), (1, 1.5), (2, 2)]
 
 
 class OnlyTheWriterIsPaid(GlossaryTeam):

@@ -18,6 +18,7 @@ from components.models import policy as policy_module
 from components.models.loading import add_adapter
 from components.models.policy import Policy
 from components.models.settings import Lora
+from components.types import Mask
 from tests.support import (
     ARCHITECTURES,
     PACKABLE,
@@ -28,6 +29,9 @@ from tests.support import (
     random_model,
     reference_cases,
 )
+
+# They are shorter than the vocabulary, as they are when a model pads its head.
+MASKS = [Mask(bytes([0x80, 0x01, *[rest] * 20])) for rest in (0xFF, 0x35)]
 
 
 def branching_examples(seed=0, count=14):
@@ -44,7 +48,7 @@ def branching_examples(seed=0, count=14):
                 weights=[rng.random() / count for _ in positions],
                 advantages=[rng.gauss(0, 1) for _ in positions],
                 old_logprobs=[rng.uniform(-6, -1) for _ in positions],
-                allowed=[rng.choice([None, (7, 8, 9), (2, 7, 8)]) for _ in positions],
+                allowed=[rng.choice([None, (7, 8, 9), (2, 7, 8), *MASKS]) for _ in positions],
             )
         )
     return examples

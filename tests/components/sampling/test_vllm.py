@@ -5,6 +5,7 @@ import math
 import subprocess
 import sys
 from contextlib import asynccontextmanager
+from dataclasses import replace
 
 import aiohttp
 import psutil
@@ -81,6 +82,19 @@ def test_ids_go_in_and_come_out_and_no_sampling_field_is_left_to_the_server():
     expected = {"prompt": [5, 6], "temperature": 0.7, "max_tokens": 9, "stop_token_ids": [2, 3]}
     expected |= {"top_p": 1, "top_k": 0, "min_p": 0, "repetition_penalty": 1, "seed": 2**63 - 1}
     assert expected.items() <= body.items()
+
+
+def test_an_opening_is_drawn_here_and_the_server_writes_the_rest():
+    async def reply(number):
+        tables = {1: {"token_id:11": -100.0, "token_id:12": 0.0}, 2: {"token_id:3": -1.0}}
+        return answer((3,), tables[number])
+
+    request = replace(REQUEST, openings=((10, 11, 13), (10, 12, 14)), likeliest=1)
+    completion, (_, rest) = talk(reply, lambda client: VllmSampler([client]).sample(request))
+    assert (rest["prompt"], rest["max_tokens"]) == ([5, 6, 10, 12, 14], 6)
+    assert (completion.ids, completion.finish_reason) == ((10, 12, 14, 3), "stop")
+    assert completion.allowed == ((10,), (11, 12), (14,), None)
+    assert completion.likeliest == ({10: 0}, {12: 0}, {14: 0}, {3: -1})
 
 
 def test_a_busy_a_silent_and_a_dropped_answer_are_retried():

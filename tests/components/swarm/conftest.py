@@ -14,7 +14,8 @@ from tests.support import load_model, save_model
 class Served:
     """A real server and model. In place of an update, it hands the batch over and waits."""
 
-    def __init__(self, model, groups, size, host="127.0.0.1", **settings):
+    def __init__(self, model, groups, size, host="127.0.0.1", temperature=0.7, **settings):
+        self._temperature = temperature
         self.model, self.batches, self.updated = model, Queue(), threading.Semaphore(0)
         self.server = SwarmServer(Pool(SwarmSettings(**settings), "m", groups, size), host, 0)
         self.url, self.client = self.server.url, SwarmClient(self.server.url, retry_seconds=10)
@@ -26,7 +27,9 @@ class Served:
         with suppress(Interrupted):
             for version in range(1000):
                 self.batches.put(
-                    self._done.run(self.server.collect(self.model, 0.7, 200, version, groups))[0]
+                    self._done.run(
+                        self.server.collect(self.model, self._temperature, 200, version, groups)
+                    )[0]
                 )
                 self.updated.acquire()
                 self._done.check()
@@ -54,8 +57,9 @@ def serve(folder, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     running = []
 
-    def start(groups=1, size=2, **settings):
+    def start(groups=1, size=2, folder=folder, as_vllm=False, **settings):
         model = load_model(folder)
+        model.served = as_vllm  # It still samples here, but is asked only what vLLM could do.
         give_tools(model.chat.tokenizer)
         running.append(Served(model, groups, size, **settings))
         return running[-1]

@@ -17,40 +17,17 @@ from components.swarm import AsyncSwarmClient, SwarmClient
 from components.swarm.pool import Pool, SwarmSettings
 from components.swarm.server import SwarmServer
 from components.swarm.wire import TOKEN_VARIABLE
-from components.types import Completion
+from tests.components.swarm.calling import CALL, HELLO, api, ask, scripted
 from tests.logs import WEATHER, say
 from tests.support import END, close_to, plain_distribution
 
-HELLO = [say("user", "Hello")]
-CALL = '<tool_call>{"name": "weather", "arguments": {"city": "Oslo"}}</tool_call>'
 TOKEN = "a-secret-of-enough-length"
-
-
-def api(endpoint):
-    return openai.OpenAI(base_url=endpoint.base_url, api_key=endpoint.api_key, max_retries=0)
-
-
-def ask(endpoint, messages=HELLO, **options):
-    options = {"max_tokens": 6} | options
-    with api(endpoint) as client:
-        return client.chat.completions.create(model="any", messages=messages, **options)
 
 
 def played(served, task="t", reward=1.0):
     episode_id, endpoint = served.client.begin_episode()
     ask(endpoint)
     return served.client.end_episode(task, episode_id, reward)
-
-
-def scripted(served, monkeypatch, *texts):
-    """The model says these in turn, since no small one would call a tool."""
-    waiting = iter(texts)
-
-    async def sample(_request):
-        ids = (*served.model.chat.encode(f" {next(waiting)}"), END)
-        return Completion(ids, (0.0,) * len(ids), "stop")
-
-    monkeypatch.setattr(served.model.engine, "sample", sample)
 
 
 def until(condition):
