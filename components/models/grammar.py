@@ -4,13 +4,15 @@ import json
 import re
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from llguidance import LLMatcher, LLTokenizer
 
 from components.models.chat import Chat
 from components.types import Ids, Mask, Matcher
+
+if TYPE_CHECKING:  # Runs that constrain no reply never import it.
+    from llguidance import LLMatcher, LLTokenizer
 
 _LISTED = 256  # Up to this many ids are listed, so that only their logits have to be computed.
 # Chat templates write JSON with this spacing, so a later prompt can keep the ids that were sampled.
@@ -38,6 +40,8 @@ def text_rule(chat: Chat, text: str) -> str:
 @lru_cache(maxsize=64)
 def compiled(chat: Chat, lark: str) -> Callable[[], Matcher]:
     """Returns a function that starts a reply in this grammar. Raises `BadGrammar`."""
+    from llguidance import LLMatcher
+
     start = LLMatcher(_vocabulary(chat), LLMatcher.grammar_from_lark(lark), log_level=0)
     start.compute_bitmask()  # Some errors show only now.
     if start.is_error():
@@ -52,7 +56,7 @@ def token_bytes(chat: Chat, token: int) -> bytes:
 
 
 class _Matcher:
-    def __init__(self, matcher: LLMatcher) -> None:
+    def __init__(self, matcher: "LLMatcher") -> None:
         self._matcher = matcher
 
     def allowed(self) -> Ids | Mask:
@@ -71,7 +75,7 @@ def _shared(bits: bytes) -> Ids | Mask:
 
 
 @lru_cache(maxsize=4)
-def _vocabulary(chat: Chat) -> LLTokenizer:
+def _vocabulary(chat: Chat) -> "LLTokenizer":
     from llguidance.hf import from_tokenizer
 
     try:

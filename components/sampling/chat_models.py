@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-from components.common.messages import Message, ToolSchema, for_api, text_of
+from components.common.messages import Message, for_api, text_of
 from components.common.user_code import waiting
 from components.io.bad_records import Unreadable
 from components.io.chat_messages import read_message
@@ -76,7 +76,7 @@ class SamplerChatModel(ChatModel):
 
     def _prompt(self, query: Query) -> Rendered:
         """A prompt that extends an earlier reply keeps that reply's ids, as they were sampled."""
-        text, limit = self._render(query.messages, query.tools), self.chat.max_length
+        text, limit = self._render(query), self.chat.max_length
         if limit and query.form and len(text) > _LONGEST_TOKEN * limit:
             raise ContextFull(
                 f"the prompt has {len(text)} characters, but the model's context holds {limit} "
@@ -135,8 +135,11 @@ class SamplerChatModel(ChatModel):
         with waiting():
             return await self.backend.sample(request)
 
-    def _render(self, messages: Sequence[Message], tools: Sequence[ToolSchema] | None) -> str:
-        if tools or any(len(m) > 2 or not isinstance(m["content"], str) for m in messages):
+    def _render(self, query: Query) -> str:
+        """Calls of the API are not cached, since a client may send prompts of any size."""
+        messages, tools = query.messages, query.tools
+        is_plain = all(len(m) <= 2 and isinstance(m["content"], str) for m in messages)
+        if tools or query.form or not is_plain:
             return self.chat.render(messages, tools or ())
         return self.chat.render_cached(tuple((m["role"], m["content"]) for m in messages))
 

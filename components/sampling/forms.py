@@ -2,7 +2,7 @@
 
 import json
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -11,7 +11,7 @@ from components.common.messages import Message, ToolSchema, make_call
 from components.models.chat import Chat
 from components.models.grammar import BadGrammar, compiled, json_rule, text_rule, token_bytes
 from components.models.prefix_tree import shared_length
-from components.types import Completion, Form, Ids
+from components.types import Completion, Form, Ids, Matcher
 
 # The chat template renders these, to show what it writes around a reply's own part.
 _CONTENT, _ARGUMENTS = "the reply's content", {"an_argument": "its value"}
@@ -32,13 +32,12 @@ def request_fields(
         if takes_grammars:
             with suppress(BadGrammar):
                 return fields | {"grammar": _any_of(chat, [_call_rule(chat, f) for f in named])}
-        return fields | {"openings": tuple(_opening(chat, name) for name in form.must_call)}
+        return fields | {"openings": tuple(_call_opening(chat, name) for name in form.must_call)}
     if form.schema is None:
         return fields
     if not takes_grammars:
         raise BadGrammar("vLLM cannot apply the mask that training needs; use sampler=transformers")
-    before = text_rule(chat, _written(chat, {"content": _CONTENT}).partition(_CONTENT)[0])
-    rules = [f"{before} {json_rule(form.schema, form.strict)}"]
+    rules = [f"{text_rule(chat, _content_opening(chat))} {json_rule(form.schema, form.strict)}"]
     return fields | {"grammar": _any_of(chat, rules + [_call_rule(chat, f) for f in functions])}
 
 
@@ -56,11 +55,9 @@ def api_fields(form: Form) -> dict[str, Any]:
     return fields
 
 
-@lru_cache(maxsize=4)
 def before_content(chat: Chat) -> str:
     """The text that the template puts before a reply's content, such as empty reasoning."""
-    before = _written(chat, {"content": _CONTENT}).partition(_CONTENT)[0]
-    return chat.text(chat.encode(before))
+    return chat.text(chat.encode(_content_opening(chat)))
 
 
 def cut_at_stop(chat: Chat, completion: Completion, stops: Sequence[str]) -> Completion:
@@ -98,7 +95,7 @@ def token_logprobs(chat: Chat, completion: Completion, top: int) -> list[dict[st
     return entries
 
 
-def _any_of(chat: Chat, rules: Sequence[str]) -> Any:
+def _any_of(chat: Chat, rules: Sequence[str]) -> Callable[[], Matcher]:
     return compiled(chat, "start: " + " | ".join(rules))
 
 
@@ -112,8 +109,13 @@ def _call_rule(chat: Chat, function: dict[str, Any]) -> str:
     return f"{text_rule(chat, before)} {json_rule(schema, strict=False)} {text_rule(chat, after)}"
 
 
+@lru_cache(maxsize=4)
+def _content_opening(chat: Chat) -> str:
+    return _written(chat, {"content": _CONTENT}).partition(_CONTENT)[0]
+
+
 @lru_cache(maxsize=1024)
-def _opening(chat: Chat, name: str) -> Ids:
+def _call_opening(chat: Chat, name: str) -> Ids:
     """The ids that every call of this tool begins with."""
     one, other = (chat.encode(_call_text(chat, name, bare)) for bare in (False, True))
     return one[: shared_length(one, other)]

@@ -89,8 +89,7 @@ def _summarise_evaluations(newest: int) -> None:
             own = [by_task[task] for task in sorted(by_task)]
             about = {"policy_version": version, "episodes": sum(map(len, own))}
             scores.append(about | _score(tuple(map(fmean, own))))
-    if scores:
-        current_run().record.summary["evaluation"]["by_version"] = scores
+    current_run().record.summary["evaluation"]["by_version"] = scores
 
 
 @lru_cache(maxsize=4096)
@@ -102,7 +101,7 @@ def _track_evaluations(before: int) -> None:
     """MLflow cannot take a point back, so it is given only versions whose scores are final."""
     record = current_run().record
     points = []
-    for own in record.summary["evaluation"].get("by_version", ()):
+    for own in record.summary["evaluation"]["by_version"]:
         if own["policy_version"] < before:
             low, high = own["ci95"]
             parts = {"mean": own["mean"], "ci95_low": low, "ci95_high": high, "n": own["n"]}
