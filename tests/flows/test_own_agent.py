@@ -2,6 +2,8 @@
 
 import importlib
 import re
+import runpy
+import shlex
 import sys
 from pathlib import Path
 
@@ -102,3 +104,12 @@ def test_a_mistake_in_the_function_shows_before_any_work(home, mine, code, messa
     (mine / "wrong.py").write_text(code)
     assert train(home, "wrong.solve", status=1) is None
     assert message in home.output
+
+
+def test_the_measured_runs_data_is_made_and_its_command_is_accepted(home, mine):
+    runpy.run_path("make_data.py")
+    assert "Di has 70 eggs and sells 7. How many?" in Path("train.jsonl").read_text()
+    for line in re.findall(
+        r"(?m)^    python -m flows.train_recipe (.*)", MANUAL.replace("\\\n", "")
+    ):
+        assert "FunctionAgent" in home.command("train_recipe", *shlex.split(line), "--cfg", "job")
