@@ -1,5 +1,6 @@
 import asyncio
 from contextlib import closing
+from dataclasses import replace
 
 import httpx
 import pytest
@@ -113,6 +114,14 @@ def test_choices_are_drawn_as_the_transformers_sampler_draws_them(connect, polic
     assert len({c.ids for c in served}) > 1
     for ours, theirs in zip(local, served, strict=True):
         assert theirs.logprobs == pytest.approx(ours.logprobs, abs=1e-3)
+
+
+def test_an_opening_and_the_likeliest_tokens_are_those_of_the_transformers_sampler(connect, policy):
+    asked = replace(request(temperature=0), openings=((110, 111), (110, 112)), likeliest=3)
+    (served,) = sample(connect().serve({}), asked)
+    (local,) = TransformersSampler(policy, True, 4096).generate([asked])
+    assert (served.ids, served.allowed) == (local.ids, ((110,), (111, 112), None, None))
+    assert list(served.likeliest) == [pytest.approx(own, abs=1e-3) for own in local.likeliest]
 
 
 def test_a_reply_ends_with_whichever_stop_id_it_draws(connect):
