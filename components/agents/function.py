@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import logging
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import cache, cached_property
 from typing import Annotated, Any, ClassVar, Self
@@ -93,7 +94,9 @@ class FunctionAgent(Agent):
 
     async def _result(self, row: Mapping[str, Any], session: Session) -> Any:
         """Returns what the function does, or None as soon as the model fails."""
-        running = asyncio.create_task(call_in_thread(self.solve, row, session.endpoint))
+        running = asyncio.create_task(
+            call_in_thread(_with_a_loop, self.solve, row, session.endpoint)
+        )
         try:
             await asyncio.wait([running, session.fault], return_when=asyncio.FIRST_COMPLETED)
         finally:
@@ -106,6 +109,18 @@ class FunctionAgent(Agent):
         if running.exception() and session.context_full:
             raise session.context_full
         return running.result()
+
+
+def _with_a_loop(solve: Callable[..., Any], *arguments: Any) -> Any:
+    """A framework's `run_sync` makes a loop for its thread if there is none, and never closes it.
+
+    With a thread for each episode, such loops would use up the process's file descriptors.
+    """
+    if inspect.iscoroutinefunction(solve):
+        return solve(*arguments)
+    with closing(asyncio.new_event_loop()) as loop:
+        asyncio.set_event_loop(loop)
+        return solve(*arguments)
 
 
 @cache

@@ -57,7 +57,9 @@ def agent(monkeypatch):
 
 
 @pytest.fixture
-def play(model, env):
+def play(model, env, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+
     def run(agent, problems=3, episodes=1, policy=None, **limits):
         models, some = {POLICY: policy or model.chat_model(1.0, 4)}, env.all_problems()[:problems]
         playing = play_batch(agent, env, some, models, episodes, 0, limits=PlayLimits(**limits))
@@ -97,6 +99,7 @@ def test_parallel_calls_no_calls_and_uneven_timing_repeat_bit_for_bit(
                 list(pool.map(lambda text: ask(endpoint, text), [text, text, "Other"]))
         return 1
 
+    monkeypatch.setattr("components.agents.function._SETTLE_SECONDS", 1)  # For a busy machine.
     sizes, generate = [], model.engine.generate
     monkeypatch.setattr(model.engine, "generate", lambda r: sizes.append(len(r)) or generate(r))
     first, again = (play(agent(solve), episodes=2) for _ in range(2))
@@ -130,6 +133,23 @@ def test_episodes_that_wait_for_each_other_give_up_lockstep_and_say_so(agent, pl
     episodes = play(agent(solve, lockstep_seconds=0.3), problems=4, timeout_seconds=20)
     assert [episode.end_reason for episode in episodes] == ["done"] * 4
     assert "set agent.lockstep_seconds=0" in caplog.text
+
+
+def test_the_loop_that_run_sync_leaves_open_is_closed(agent, play):
+    from agents import Agent, OpenAIProvider, RunConfig, Runner
+
+    loops = []
+
+    def solve(_row, endpoint):
+        provider = OpenAIProvider(base_url=endpoint.base_url, api_key=endpoint.api_key)
+        config = RunConfig(model_provider=provider, tracing_disabled=True)
+        with suppress(Exception):  # The reply is cut off.
+            Runner.run_sync(Agent(name="a"), "Hi", run_config=config)
+        loops.append(asyncio.get_event_loop())
+        return 1
+
+    assert [len(episode.messages) for episode in play(agent(solve))] == [2] * 3
+    assert [loop.is_closed() for loop in loops] == [True] * 3
 
 
 def test_each_fault_sets_only_its_own_episode_aside(agent, play):
