@@ -20,8 +20,8 @@ from components.logs import trace_chat
 from components.logs.journal import write_all
 from components.logs.trace import Trace, read_traces
 from components.logs.trajectory import Trajectory
-from components.sampling.chat_models import EndpointChatModel
 from components.sampling.endpoint import Endpoint
+from components.sampling.endpoint_model import EndpointChatModel
 from components.types import POLICY, Artifact, ChatModel, Problem
 from tasks.collect import LOGS
 from tasks.judge import judge_context

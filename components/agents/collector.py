@@ -17,8 +17,8 @@ from components.io.bad_records import BadRecord
 from components.logs.inputs import read_file
 from components.logs.journal import append
 from components.logs.trajectory import Trajectory
-from components.sampling.chat_models import EndpointChatModel
 from components.sampling.endpoint import Endpoint, EndpointSettings
+from components.sampling.endpoint_model import EndpointChatModel
 from components.types import POLICY, Agent, Attempt, ChatModel, Episode
 
 _MIN_ATTEMPTS = 20  # The share of failures is measured against at least this many attempts.

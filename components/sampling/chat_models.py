@@ -1,32 +1,24 @@
-"""The two kinds of `ChatModel`: one over a token sampler, and one over a chat endpoint."""
+"""The `ChatModel` over a token sampler."""
 
-import logging
-from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-from components.common.messages import Message, for_api, text_of
+from components.common.messages import Message
 from components.common.user_code import waiting
-from components.io.bad_records import Unreadable
-from components.io.chat_messages import read_message
 from components.models.chat import Chat, Rendered, TemplateRefused
 from components.models.prefix_tree import shared_length
-from components.sampling.endpoint import ContextFull, Endpoint, EndpointError
+from components.sampling.endpoint import ContextFull
 from components.sampling.forms import (
-    api_fields,
     before_content,
     cut_at_stop,
     request_fields,
     token_logprobs,
 )
-from components.sampling.yes_no import answer_in, ask_endpoint, log_odds
+from components.sampling.yes_no import answer_in, log_odds
 from components.types import ChatModel, Completion, Draft, Ids, Query, Reply, Request, Sampler
 
-log = logging.getLogger(__name__)
-
-_BYTES_PER_TOKEN = 3  # An estimate for code, used where the tokenizer is unknown.
 _LONGEST_TOKEN = 32  # An API call with more characters per context token is refused untokenized.
 
 
@@ -151,61 +143,6 @@ class SamplerChatModel(ChatModel):
             raise ContextFull(
                 f"the prompt has {len(prompt)} tokens and the reply needs {reply_tokens}, but the "
                 f"model's context holds {limit}"
-            )
-
-
-class EndpointChatModel(ChatModel):
-    """Calls the `Endpoint` that it is given. Its replies have no token ids."""
-
-    backend: Endpoint
-
-    async def generate(self, query: Query) -> Reply:
-        tools, choices = query.tools or None, query.choices
-        limited = {"choice": list(choices)} if choices else None  # This is vLLM's field.
-        options = {"tools": tools, "structured_outputs": limited}
-        options |= api_fields(query.form) if query.form else {}
-        choice = await self._chat(query.messages, query.seed, self.max_tokens, **options)
-        try:
-            message = read_message(choice["message"] | {"role": "assistant"})
-        except Unreadable as fault:
-            raise EndpointError(f"the reply cannot be read: {fault}") from fault
-        if choices and text_of(message) not in choices:
-            raise EndpointError(f"the reply {text_of(message)[:60]!r} is none of the choices")
-        tokens = choice["usage"].get("total_tokens") if isinstance(choice["usage"], dict) else 0
-        truncated = choice.get("finish_reason") == "length"
-        logprobs = choice.get("logprobs")
-        return Reply(
-            message,
-            tokens=tokens if isinstance(tokens, int) else 0,
-            truncated=truncated,
-            logprobs=(logprobs.get("content") if isinstance(logprobs, dict) else None) or (),
-        )
-
-    async def extend(self, messages: list[Message], seed: int, tokens: int, start: Draft) -> Draft:
-        assert not start.text, "a chat endpoint cannot continue a partial reply"
-        choice = await self._chat(messages, seed, tokens)
-        text = str(choice["message"].get("content") or "").rpartition("</think>")[2]
-        return Draft(text, choice.get("finish_reason") != "length")
-
-    async def log_odds(self, messages: list[Message]) -> float | None:
-        if (odds := await ask_endpoint(self.backend, messages)) is None:
-            log.warning("the endpoint gives no log-probs of yes or no, so questions go unanswered")
-        return odds
-
-    def fits(self, messages: list[Message], spare: int, limit: int) -> bool:
-        size = sum(len(text_of(message).encode()) for message in messages)
-        return size // _BYTES_PER_TOKEN + spare <= limit
-
-    async def _chat(
-        self, messages: Sequence[Message], seed: int, tokens: int, **options: Any
-    ) -> dict[str, Any]:
-        with waiting():
-            return await self.backend.chat(
-                [for_api(message) for message in messages],
-                temperature=self.temperature,
-                max_completion_tokens=tokens,
-                seed=seed % 2**31,
-                **options,
             )
 
 

@@ -7,8 +7,8 @@ import threading
 from components.common.messages import Message, text_of
 from components.envs.weave.settings import TutorSettings
 from components.logs.trace_chat import framed
-from components.sampling.chat_models import EndpointChatModel
 from components.sampling.endpoint import Endpoint, EndpointError
+from components.sampling.endpoint_model import EndpointChatModel
 from components.types import Draft
 
 log = logging.getLogger(__name__)

@@ -18,8 +18,8 @@ from components.common import inline
 from components.common.errors import NonFiniteError, RollforgeError
 from components.common.user_code import PlayLimits
 from components.envs.rows import RowsEnv
-from components.sampling.chat_models import EndpointChatModel
 from components.sampling.endpoint import Endpoint, EndpointSettings
+from components.sampling.endpoint_model import EndpointChatModel
 from components.types import POLICY
 from tests.logs import WEATHER, say, write_lines
 from tests.support import load_model, save_model

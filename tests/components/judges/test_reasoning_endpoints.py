@@ -7,10 +7,13 @@ from email.utils import formatdate
 
 import pytest
 
+from components.agents.collector import Collector, CollectSettings
+from components.agents.tools import ToolAgent
+from components.envs.tools import ShopEnv
 from components.judges import JudgeContext, RubricJudge, YesNoJudge, judge_episodes
 from components.sampling.endpoint import Endpoint, EndpointError, EndpointSettings
 from tests.logs import chat, one
-from tests.scripted_endpoint import refusal
+from tests.scripted_endpoint import calling, refusal
 
 
 def reply(content, finish_reason="stop", tokens=(), **message):
@@ -78,3 +81,15 @@ def test_a_long_retry_after_is_waited_for(endpoint, monkeypatch, as_date):
     with pytest.raises(EndpointError, match="429"):
         asyncio.run(ask(0))
     assert (asyncio.run(ask(1)), waits) == ("Hello", [pytest.approx(600, abs=60)])
+
+
+def test_the_collector_sends_a_replys_reasoning_and_signature_back(endpoint, tmp_path):
+    signature = {"google": {"thought_signature": "c2ln"}}
+    first = calling("nothing", {}) | {"reasoning_content": "Let me look.", "annotations": []}
+    first["tool_calls"][0]["extra_content"] = signature
+    endpoint.answer = lambda request: first if len(request["messages"]) == 2 else "Done"
+    settings = CollectSettings(source="endpoint", tasks=1, attempts=1, endpoint=endpoint.settings())
+    asyncio.run(Collector(ShopEnv(), ToolAgent(), settings, 0, tmp_path / "journal").run())
+    sent = endpoint.requests[1]["messages"][2]
+    assert (sent["reasoning_content"], "annotations" in sent) == ("Let me look.", False)
+    assert sent["tool_calls"][0]["extra_content"] == signature
