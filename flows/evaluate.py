@@ -13,6 +13,7 @@ from prefect import flow
 from components.common.errors import RollforgeError
 from components.common.settings import merged, suggest
 from components.common.targets import build
+from components.envs.base import Env
 from components.evaluation.statistics import score
 from components.io.bad_records import BadRecord, split_off_bad
 from components.io.files import json_digest
@@ -33,6 +34,7 @@ from tasks.runtime.folders import RunFolder
 from tasks.runtime.inputs import Model, Role
 from tasks.runtime.run import Run, current_run, launch
 from tasks.runtime.services import model_of_run
+from tasks.start import try_users_code
 
 
 @flow(name="evaluate")
@@ -56,6 +58,8 @@ def start(arguments: list[str]) -> RunFolder:
     _own_problems(config)  # A bad bank, or a missing model, is refused before anything starts.
     find_base(config.model, key="source")
     (env := build(config.env)).check_ready()
+    if isinstance(env, Env):  # This also finds out whether its games need the main thread.
+        try_users_code(config, env)
     if config.env.get("sandbox") == "none":  # An env's other warnings are about training.
         display.say(f"warning: {' '.join(env.warnings())}")
     folder, summary = launch(evaluate, config.home, config.run_name("evaluate"), arguments)

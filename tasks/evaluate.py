@@ -57,21 +57,26 @@ class Scorer(Settings):
         return {}
 
 
+class ScoringLimits(PlayLimits):
+    def cache_key_fields(self) -> list[str]:
+        """A score leaves out what timed out, so another limit must score again."""
+        return [*super().cache_key_fields(), "timeout_seconds"]
+
+
 class EnvScorer(Scorer):
     """Plays each problem once."""
 
     env: Section
     agent: Section
     temperature: float
-    limits: PlayLimits
+    limits: ScoringLimits
 
     @classmethod
     def of(cls, config: PlayConfig) -> Self:
         assert config.env
         agent, temperature = config.agent_section(), config.evaluation.temperature
-        return cls(
-            env=config.env, agent=agent, temperature=temperature, limits=config.play_limits()
-        )
+        limits = ScoringLimits(**dict(config.play_limits()))
+        return cls(env=config.env, agent=agent, temperature=temperature, limits=limits)
 
     def measure(
         self, roles: dict[str, Role], problems: list[Problem], live: Loaded | None = None

@@ -7,11 +7,13 @@ from typing import Any
 from components.agents.trial import try_out
 from components.common.interrupt import Interrupt
 from components.common.targets import build
+from components.envs.base import BaseEnv
 from components.io.files import json_digest
 from components.sampling.vllm.server import find_python
 from components.types import POLICY
 from tasks.base import find_base, identify_base
 from tasks.batches.sources import SOURCES
+from tasks.config.play import PlayConfig
 from tasks.config.recipe import Recipe
 from tasks.runtime.addresses import bypass_proxy
 from tasks.runtime.fingerprints import Fingerprint
@@ -24,15 +26,13 @@ log = logging.getLogger(__name__)
 
 def check(config: Recipe) -> None:
     """Raises if something that the run needs is missing. The slowest, the download, comes last."""
-    bypass_proxy()  # In its trial, a user's agent calls an endpoint on loopback.
     for phase in config.phases.values():
         if phase.env:
             (env := build(phase.env)).check_ready()
             for warning in [*env.warnings(), *(env.listing.warnings() if env.listing else ())]:
                 log.warning("%s", warning)
-            if phase.batches == "rollouts" and env.may_wait():
-                trial = try_out(build(phase.agent_section()), env, phase.play_limits())
-                (stop_request.get() or Interrupt()).run(trial)
+            if phase.batches == "rollouts":
+                try_users_code(phase, env)
         for own in phase.by_role().values():
             if own.sampler.name == "vllm" and not own.sampler.urls and own.samples(config.rounds):
                 find_python(own.sampler)
@@ -41,6 +41,13 @@ def check(config: Recipe) -> None:
         find_resumed(config)
     for own in config.first.by_role().values():
         find_base(own.model)
+
+
+def try_users_code(config: PlayConfig, env: BaseEnv) -> None:
+    bypass_proxy()  # A user's agent calls an endpoint on loopback.
+    if env.may_wait():
+        trial = try_out(build(config.agent_section()), env, config.play_limits())
+        (stop_request.get() or Interrupt()).run(trial)
 
 
 def new_run(config: Recipe) -> tuple[Run, dict[str, Any]]:

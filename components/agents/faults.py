@@ -1,22 +1,20 @@
 """Episodes that a fault ended: why they were set aside, and how many a run can bear."""
 
 import math
-import sysconfig
 import traceback
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from components.common.errors import RollforgeError
 from components.common.interrupt import Interrupted
+from components.common.process_state import is_users_file
 from components.common.user_code import Hung
 from components.models.chat import TemplateRefused
 from components.sampling.endpoint import ContextFull, EndpointError
 from components.types import Episode, Problem
 
-_NOT_THE_USERS = (str(Path(__file__).parents[1]), sysconfig.get_path("stdlib"), "<frozen")
 _FRAMES = 5
 
 
@@ -68,7 +66,7 @@ def set_aside(episode: Episode, problem: Problem, error: Exception) -> Episode:
 def _users_frames(frames: Sequence[traceback.FrameSummary]) -> list[traceback.FrameSummary]:
     """The last frames in the user's files or, if there are none, in an installed package."""
     installed = [frame for frame in frames if "-packages" in frame.filename]
-    own = [f for f in frames if f not in installed and not f.filename.startswith(_NOT_THE_USERS)]
+    own = [frame for frame in frames if is_users_file(frame.filename)]
     return (own or installed)[-_FRAMES:]
 
 

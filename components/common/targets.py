@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import create_model
 from pydantic_core import PydanticCustomError
 
+from components.common import inline
 from components.common.settings import Settings
 
 Section = dict[str, Any]
@@ -51,7 +52,10 @@ def checked(kind: type[Settings] | None, section: Section) -> Section:
     else:
         wanted = f"a subclass of {kind.__name__.removeprefix('Base')}" if kind else "a function"
         raise _bad_target(f"{section['_target_']} is not {wanted}")
-    return {"_target_": section["_target_"], **schema(**settings).model_dump(mode="json")}
+    valid = schema(**settings)
+    if inline.is_registered(section["_target_"]):  # Its defaults may be any Python objects.
+        return section
+    return {"_target_": section["_target_"], **valid.model_dump(mode="json")}
 
 
 def named_function(given: Any) -> Section:

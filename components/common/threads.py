@@ -8,11 +8,15 @@ import traceback
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from contextvars import ContextVar, copy_context
 from functools import cache, partial
 from queue import SimpleQueue
 from typing import Any
 
 Job = tuple[Callable[[], Any], Future[Any]]
+
+_BLOCKED_SECONDS = 2
+_main_thread_jobs: ContextVar[SimpleQueue[Job | None] | None] = ContextVar("jobs", default=None)
 
 
 class UserThread:
@@ -43,11 +47,9 @@ class UserThread:
 
     def _abandon(self) -> None:
         """Raises SystemExit in the thread, or an endless loop would occupy a core for ever."""
-        ident = self._thread.ident or 0
-        if frame := sys._current_frames().get(ident):
-            self.abandoned_at = list(traceback.extract_stack(frame))
-        stop = ctypes.py_object(SystemExit)
-        ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(ident), stop)
+        self.abandoned_at = _stack_of(self._thread)
+        ident, stop = ctypes.c_ulong(self._thread.ident or 0), ctypes.py_object(SystemExit)
+        ctypes.pythonapi.PyThreadState_SetAsyncExc(ident, stop)
         self.close()
 
 
@@ -74,15 +76,53 @@ async def on_user_loop(work: Awaitable[Any]) -> Any:
         except SystemExit as error:  # It would end the loop.
             raise _as_exception(error) from error
 
-    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(guarded(), _user_loop()))
+    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(guarded(), _user_loop()[0]))
+
+
+async def replace_loop_if_blocked() -> list[traceback.FrameSummary]:
+    """A blocking call in an `async def` would hang every later one too. Returns its stack."""
+    loop, thread = _user_loop()
+    answered = threading.Event()
+    loop.call_soon_threadsafe(answered.set)
+    if await asyncio.to_thread(answered.wait, _BLOCKED_SECONDS):
+        return []
+    if _user_loop()[0] is loop:
+        _user_loop.cache_clear()
+    return _stack_of(thread)
 
 
 @cache
-def _user_loop() -> asyncio.AbstractEventLoop:
+def _user_loop() -> tuple[asyncio.AbstractEventLoop, threading.Thread]:
     loop = asyncio.new_event_loop()
     loop.set_default_executor(DaemonExecutor())
-    threading.Thread(target=loop.run_forever, name="user-loop", daemon=True).start()
-    return loop
+    (thread := threading.Thread(target=loop.run_forever, name="user-loop", daemon=True)).start()
+    return loop, thread
+
+
+def beside_this_thread(work: Callable[[], Any]) -> Any:
+    """Runs `work` in another thread. Meanwhile, this one takes the calls of `on_main_thread`."""
+    jobs: SimpleQueue[Job | None] = SimpleQueue()
+    context = copy_context()
+    context.run(_main_thread_jobs.set, jobs)
+    with ThreadPoolExecutor(1, "rollforge") as pool:
+        outcome = pool.submit(context.run, work)
+        outcome.add_done_callback(lambda _: jobs.put(None))
+        _serve(jobs)
+        return outcome.result()
+
+
+async def on_main_thread(work: Callable[[], Any]) -> Any:
+    """A run is in the main thread itself, unless a notebook's event loop is."""
+    if (jobs := _main_thread_jobs.get()) is None:
+        return work()
+    outcome: Future[Any] = Future()
+    jobs.put((work, outcome))
+    return await asyncio.wrap_future(outcome)
+
+
+def _stack_of(thread: threading.Thread) -> list[traceback.FrameSummary]:
+    frame = sys._current_frames().get(thread.ident or 0)
+    return list(traceback.extract_stack(frame)) if frame else []
 
 
 def _serve(jobs: "SimpleQueue[Job | None]") -> None:

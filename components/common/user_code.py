@@ -15,31 +15,36 @@ from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from components.common.interrupt import may_be_cut_short
+from components.common.process_state import Need, need_of
 from components.common.settings import Settings
-from components.common.threads import UserThread, on_user_loop
+from components.common.threads import (
+    UserThread,
+    on_main_thread,
+    on_user_loop,
+    replace_loop_if_blocked,
+)
 
 log = logging.getLogger(__name__)
 
 # This is how `signal`, `sqlite3` and `math_verify` refuse to work in another thread.
 _WRONG_THREAD = re.compile("main thread|same thread|threaded environment")
-_main_thread_only: set[Any] = set()  # The code of the functions that have refused so.
+_main_thread_files: set[str] = set()  # The files whose code has refused so.
 
 
 class PlayLimits(Settings):
-    not_in_cache_key: ClassVar[tuple[str, ...]] = (
-        "timeout_seconds",
-        "max_failed_share",
-        "concurrency",
-    )
-
     timeout_seconds: PositiveFloat = 600  # How long an episode may go without asking the model.
     max_failed_share: float = Field(0.5, ge=0, le=1)  # Of one step's episodes, or one bank's.
-    concurrency: PositiveInt = 64  # Calls at once. At 1, sync code runs in the run's own thread.
+    concurrency: PositiveInt = 64  # Calls at once. At 1, sync code runs in the main thread.
+
+    def cache_key_fields(self) -> list[str]:
+        """Only a concurrency of 1 retrains, since code that is not thread-safe then differs."""
+        unkeyed = {"timeout_seconds", "max_failed_share", "concurrency" * (self.concurrency > 1)}
+        return [name for name in super().cache_key_fields() if name not in unkeyed]
 
 
 class Hung(Exception):
@@ -67,13 +72,35 @@ class Supervisor:
         return 0.0 if self._waits else time.monotonic() - self._busy_since
 
 
-_batch: ContextVar[tuple[PlayLimits, asyncio.Semaphore]] = ContextVar("batch")
+class _Batch:
+    def __init__(self, limits: PlayLimits) -> None:
+        self.limits = limits
+        self.needs: dict[Any, Need | None] = {}  # By a function's code.
+        self._slots, self._queue = asyncio.Semaphore(limits.concurrency), asyncio.Lock()
+
+    @asynccontextmanager
+    async def turn(self, alone: bool) -> AsyncIterator[None]:
+        """Holds one slot or, for a call that must be alone, all of them."""
+        held = 0
+        try:
+            with waiting():
+                async with self._queue:
+                    while held < (self.limits.concurrency if alone else 1):
+                        await self._slots.acquire()
+                        held += 1
+            yield
+        finally:
+            for _ in range(held):
+                self._slots.release()
+
+
+_batch: ContextVar[_Batch] = ContextVar("batch")
 _supervisor: ContextVar[Supervisor] = ContextVar("supervisor")
 
 
 @contextmanager
 def limited_by(limits: PlayLimits) -> Iterator[None]:
-    token = _batch.set((limits, asyncio.Semaphore(limits.concurrency)))
+    token = _batch.set(_Batch(limits))
     try:
         yield
     finally:
@@ -84,7 +111,7 @@ def limited_by(limits: PlayLimits) -> Iterator[None]:
 async def supervised() -> AsyncIterator[Supervisor]:
     """Cancels its body and raises `Hung` if that is busy for too long. Use it in a new task."""
     supervisor, loop = Supervisor(), asyncio.get_running_loop()
-    seconds = _batch.get()[0].timeout_seconds
+    seconds = _batch.get().limits.timeout_seconds
     _supervisor.set(supervisor)
     may_be_cut_short.set(True)
     timer: asyncio.TimerHandle
@@ -102,7 +129,8 @@ async def supervised() -> AsyncIterator[Supervisor]:
             yield supervisor
     except TimeoutError:
         if deadline.expired():
-            raise Hung(seconds, supervisor.thread.abandoned_at) from None
+            frames = supervisor.thread.abandoned_at or await replace_loop_if_blocked()
+            raise Hung(seconds, frames) from None
         raise
     finally:
         timer.cancel()
@@ -116,32 +144,54 @@ def waiting() -> Supervisor:
 
 async def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Calls a user's sync or async function, once fewer than `concurrency` others are running."""
-    slots = _batch.get()[1]
-    with waiting():
-        await slots.acquire()
-    try:
+    async with _batch.get().turn(alone=_need(function) is not None):
         return await call_now(function, *args, **kwargs)
-    finally:
-        slots.release()
 
 
 async def call_now(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Works like `call`, but does not wait for its turn."""
-    work, code = partial(function, *args, **kwargs), getattr(function, "__code__", type(function))
-    is_alone = _batch.get()[0].concurrency == 1
-    if is_alone or inspect.iscoroutinefunction(function) or code in _main_thread_only:
+    work = partial(function, *args, **kwargs)
+    if inspect.iscoroutinefunction(function):
         result = work()
+    elif _batch.get().limits.concurrency == 1 or _need(function) == "the main thread":
+        result = await on_main_thread(work)
     else:
         try:
             result = await _supervisor.get().thread.run(work)
         except Exception as error:
             if not _WRONG_THREAD.search(str(error)):
                 raise
-            _main_thread_only.add(code)
-            name = getattr(function, "__qualname__", type(function).__name__)
-            log.warning("%s needs the main thread, so it is called in turn, with no timeout", name)
-            result = work()
+            _main_thread_files.add(_file_of(function))
+            _announce(function, "the main thread", f"it raised {type(error).__name__} in another")
+            if inspect.ismethod(function):
+                raise  # The call may have changed its game, so it cannot be made again.
+            result = await on_main_thread(work)
     return await on_user_loop(result) if inspect.isawaitable(result) else result
+
+
+def _need(function: Callable[..., Any]) -> Need | None:
+    if _file_of(function) in _main_thread_files:
+        return "the main thread"
+    # Each game has its own bound methods, and perhaps closures, but they share their code.
+    wrapped = getattr(function, "__wrapped__", None)
+    key, needs = (getattr(function, "__code__", id(function)), id(wrapped)), _batch.get().needs
+    if key not in needs:
+        found = None if inspect.iscoroutinefunction(function) else need_of(function)
+        needs[key] = found and found[0]
+        if found:
+            _announce(function, found[0], f"it uses {found[1].rstrip('=')}")
+    return needs[key]
+
+
+def _file_of(function: Callable[..., Any]) -> str:
+    code = getattr(function, "__code__", None)
+    return code.co_filename if code else type(function).__module__
+
+
+def _announce(function: Callable[..., Any], need: Need, why: str) -> None:
+    name = getattr(function, "__qualname__", type(function).__name__)
+    limit = ", and cannot time out" * (need == "the main thread")
+    log.warning("%s needs %s, since %s. Its calls run one at a time%s", name, need, why, limit)
 
 
 async def call_in_thread(function: Callable[..., Any], /, *args: Any) -> Any:

@@ -40,6 +40,12 @@ class Listing:
             self.problems[split] = [own[key] for key in sorted(own) if key not in taken]
             taken = dict.fromkeys(own, split) | taken
 
+    def keep_for_training(self, kept: list[Problem], overlapped: Split) -> None:
+        """Counts the other training problems as ones that were also in `overlapped`."""
+        if dropped := len(self.problems["train"]) - len(kept):
+            key = f"train/{overlapped}"
+            self.problems["train"], self.overlap[key] = kept, self.overlap.get(key, 0) + dropped
+
     def counts(self) -> dict[str, Any]:
         return {split: len(own) for split, own in self.problems.items()} | {"overlap": self.overlap}
 

@@ -34,7 +34,7 @@ class Reward:
             is_maker = inspect.isclass(function) or _binds(function, settings)
             function = function(**settings) if is_maker else partial(function, **settings)
         self._function: Callable[..., Any] = function
-        self._parameters = inspect.signature(function).parameters
+        self._parameters = inspect.signature(_undecorated(function)).parameters
         named = {name for name, p in self._parameters.items() if p.kind != p.VAR_KEYWORD}
         self._takes_any = len(named) < len(self._parameters)
         self.takes_batches = "row" not in named and (not named or bool(named & _TRL_NAMES))
@@ -71,6 +71,17 @@ class Reward:
             "log_metric": _ignore,
         }
         return {k: v for k, v in arguments.items() if self._takes_any or k in self._parameters}
+
+
+def _undecorated(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Without `functools.wraps`, a decorator hides the signature behind `*args, **kwargs`."""
+    kinds = [parameter.kind.name for parameter in inspect.signature(function).parameters.values()]
+    if kinds == ["VAR_POSITIONAL", "VAR_KEYWORD"] and inspect.isfunction(function):
+        inner = list(
+            filter(inspect.isfunction, inspect.getclosurevars(function).nonlocals.values())
+        )
+        return _undecorated(inner[0]) if len(inner) == 1 and inner[0] is not function else function
+    return function
 
 
 def _binds(function: Callable[..., Any], keywords: dict[str, Any], *arguments: Any) -> bool:

@@ -12,7 +12,7 @@ from pydantic import Field
 from components.common.errors import RollforgeError
 from components.common.messages import prompt_id
 from components.envs.base import BaseEnv
-from components.envs.listing import Listing, Split, divided, split_of
+from components.envs.listing import SPLITS, Listing, Split, divided, split_of
 from components.io.bad_records import BadRecord, split_off_bad
 from components.io.files import json_digest
 from components.io.records import Record
@@ -24,6 +24,7 @@ Found = list[Problem | BadRecord]
 
 _SETTING: dict[Split, str] = {"train": "data", "proxy": "validation_data", "held_out": "test_data"}
 _DATASET_SPLIT = {"proxy": "validation", "held_out": "test"}
+_OTHER_NAMES = ("question", "query", "problem", "input")  # Of an agent's rows that have no prompt.
 # A command builds its env several times, and a large file takes seconds to read.
 _recently_read: dict[str, Found] = {}
 
@@ -73,7 +74,7 @@ class RowsEnv(BaseEnv):
 
     def prompt_key(self, row: Row) -> str:
         """Returns the text that makes two rows the same question. Raises `Unreadable`."""
-        prompt = row.get(self.column) or row
+        prompt = next(filter(None, map(row.get, (self.column, *_OTHER_NAMES))), row)
         return (
             prompt if isinstance(prompt, str) else json.dumps(prompt, sort_keys=True, default=str)
         )
@@ -87,7 +88,13 @@ class RowsEnv(BaseEnv):
         own = dict(self._problems)
         rest = own.pop("train")
         by_prompt = divided(rest, own, lambda problem: split_of(Problem(_prompt_part(problem), "")))
-        return by_prompt if all(by_prompt.problems.values()) else divided(rest, own)
+        listing = by_prompt if all(by_prompt.problems.values()) else divided(rest, own)
+        for split in own:
+            prompts = set(map(_prompt_part, listing.problems[split]))
+            train = listing.problems["train"]
+            if 2 * len(others := [p for p in train if _prompt_part(p) not in prompts]) > len(train):
+                listing.keep_for_training(others, overlapped=split)
+        return listing
 
     def warnings(self) -> list[str]:
         rows, found = self.all_problems(), []
@@ -95,12 +102,18 @@ class RowsEnv(BaseEnv):
             found.append(
                 f"{self.data}: {repeats} of {len(rows)} rows repeat another, and count once"
             )
-        trained, tested = self.listing.problems["train"], self.listing.problems["held_out"]
-        prompts = set(map(_prompt_part, trained))
-        if alike := sum(_prompt_part(problem) in prompts for problem in tested):
+        prompts = set(map(_prompt_part, self.listing.problems["train"]))
+        for split in SPLITS[:2]:
+            tested = self.listing.problems[split]
+            if alike := sum(_prompt_part(problem) in prompts for problem in tested):
+                found.append(
+                    f"{alike} of {len(tested)} {split} rows have the prompt of a training row, and "
+                    "differ only in other columns"
+                )
+        if not any(map(self.row(rows[0]).get, (self.column, *_OTHER_NAMES))):
             found.append(
-                f"{alike} of {len(tested)} held-out rows have the prompt of a training row, and "
-                "differ only in other columns"
+                f"the rows have no {self.column}, so one question may be both trained on and held "
+                "out if its rows differ in any column. Set env.column to the question's"
             )
         return found
 

@@ -8,10 +8,6 @@ _FOLLOWS_LENGTH = 0.8
 
 _ALL_SOLVED = "All were solved, so give it harder problems, or raise rollout.temperature"
 _NO_VARIANCE = "Raise rollout.group_size or rollout.temperature, or give partial credit"
-_SIGNALS = (
-    ". If the reward hides its errors and uses signal.alarm, as math_verify does, set "
-    "rollout.concurrency=1"
-)
 
 
 def diagnose(steps: Sequence[Mapping[str, float]]) -> dict[str, str]:
@@ -20,7 +16,6 @@ def diagnose(steps: Sequence[Mapping[str, float]]) -> dict[str, str]:
     stds = [step["rollout/reward_std"] for step in steps if "rollout/reward_std" in step]
     if "rollout/return" in now and max(stds[-_FLAT_STEPS:]) < 1e-9:
         remedy = _ALL_SOLVED if now["rollout/solve_rate"] == 1 else _NO_VARIANCE
-        remedy += _SIGNALS * (len(stds) == 1 and now["rollout/return"] == 0)
         found["no variance"] = (
             f"no group's rewards differ (the mean is {now['rollout/return']:.3g}), so there is "
             f"nothing to learn from. {remedy}"

@@ -3,8 +3,11 @@
 import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
+from datetime import date, time
+from decimal import Decimal
+from pathlib import Path, PurePath
 from typing import Any
+from uuid import UUID
 
 from components.common.errors import RollforgeError
 from components.envs.base import BaseEnv
@@ -80,4 +83,11 @@ def _saved(home: Path, key: str, rows: Any) -> str:
 
 
 def _plain(value: Any) -> Any:
-    return value.tolist() if hasattr(value, "tolist") else str(value)
+    """Rows reach a reward through JSON. A value that would lose its meaning there is refused."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=repr)
+    if isinstance(value, date | time | Decimal | PurePath | UUID):
+        return str(value)
+    raise RollforgeError(f"a row holds a {type(value).__name__}, which cannot be saved as JSON")

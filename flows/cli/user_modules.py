@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from importlib.util import cache_from_source
 from pathlib import Path
 
-from tasks.runtime.code import OUR_PACKAGES, forget_code
+from tasks.runtime.code import OUR_PACKAGES, code_digests, forget_code
 
 
 class UserModules:
@@ -27,14 +27,16 @@ class UserModules:
         sys.path[:] = [entry for entry in sys.path if Path(entry) not in earlier]
         sys.path += [str(folder) for folder in folders if str(folder) not in sys.path]
 
-        current, outdated = _modules_in(folders), _modules_in(earlier)
-        if any(map(self._was_edited, current.values())):
-            outdated |= current  # The others may hold what they imported from it.
-        for name in outdated:
-            del sys.modules[name]
-        if outdated:
-            forget_code()
         importlib.invalidate_caches()
+        gone, current = _modules_in(earlier), _modules_in(folders)
+        edited = {name for name, path in current.items() if self._was_edited(path)}
+        for name in gone:
+            del sys.modules[name]
+        if gone or edited:
+            forget_code()
+        # In place, since a notebook's cells hold them. A module comes after those that it imports.
+        for name in [n for n in current if edited and edited & code_digests([n]).keys()]:
+            importlib.reload(sys.modules[name])
         self._checked_at = time.time()
 
     def _was_edited(self, path: Path) -> bool:
@@ -50,7 +52,7 @@ def _modules_in(folders: Sequence[Path]) -> dict[str, Path]:
     for name, module in list(sys.modules.items()):
         top, file = name.partition(".")[0], getattr(module, "__dict__", {}).get("__file__") or ""
         starts = tuple(f"{folder}/{top}{end}" for folder in folders for end in (".py", "/"))
-        is_users = file.startswith(starts) and top not in (*OUR_PACKAGES, "conf")
+        is_users = file.startswith(starts) and top not in (*OUR_PACKAGES, "conf", "__main__")
         if is_users and file.endswith(".py") and Path(file).exists():
             found[name] = Path(file)
     return found

@@ -14,7 +14,6 @@ import gc
 import importlib
 import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import dataclass, field
@@ -82,7 +81,7 @@ def train(
     tables = {key: rows for key, rows in tables.items() if rows is not None}
     homes = [text.partition("=")[2] for text in overrides if text.startswith("home=")]
     folder = user_path(os.fspath(home or [*homes, "outputs"][0])).resolve()
-    _use_config_dirs(overrides)  # An object from a module that was edited since has no file now.
+    _use_config_dirs(overrides)  # This reloads edited modules, before their objects are named.
     own = arguments_for(folder, overrides, tables, rewards, env, agent)
     return _run("train_recipe", [f"+recipe={recipe}", *own], overrides, home, name)
 
@@ -182,6 +181,7 @@ def _outside_event_loop(work: Callable[[], Any]) -> Any:
     Either way, an interrupt saves a checkpoint and is then raised as KeyboardInterrupt.
     """
     from components.common.interrupt import Interrupt, Interrupted
+    from components.common.threads import beside_this_thread
     from tasks.runtime.run import stop_request
 
     loop, interrupt, context = None, Interrupt(), copy_context()
@@ -191,8 +191,8 @@ def _outside_event_loop(work: Callable[[], Any]) -> Any:
     try:
         if loop is None:
             return context.run(work)
-        with interrupt.listening(), ThreadPoolExecutor(1, "rollforge") as pool:
-            return pool.submit(context.run, work).result()
+        with interrupt.listening():
+            return context.run(beside_this_thread, work)
     except Interrupted as stop:
         raise KeyboardInterrupt(f"{stop}. Call it again to carry on") from None
 

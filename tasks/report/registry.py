@@ -64,7 +64,7 @@ def _tags(result: PhaseResult, role: str) -> dict[str, str]:
         settings.evaluation.temperature,
     ]
     if env := settings.env:
-        rules = run.build(env).for_scoring().model_dump(mode="json")
+        rules = run.build(env).for_scoring().model_dump(mode="json", fallback=lambda _: None)
         terms += [env["_target_"], rules, json_digest(Fingerprint(env).users_code())]
     terms += [tags["base"]] if score["metric"] == LOSS else []  # A loss depends on the tokenizer.
     return tags | {

@@ -71,7 +71,13 @@ class Fingerprint:
     def _section(self, section: Section) -> Any:
         target, settings = resolve(section)
         if inspect.isclass(target) and issubclass(target, Settings):
-            return [section["_target_"], self._settings(target(**settings))]
+            fields = self._settings(target(**settings))
+            # The name of a class that was passed from Python already stands for its defaults.
+            return (
+                section
+                if inline.is_registered(section["_target_"])
+                else [section["_target_"], fields]
+            )
         # A reward may be an object or a closure that a library made, so its named module counts.
         module = str(section["_target_"]).replace(":", ".").rpartition(".")[0]
         self.modules += [module] * (module.partition(".")[0] not in OUR_PACKAGES)

@@ -1,13 +1,16 @@
 """Names Python objects, such as a notebook's reward functions, so that a config can hold them."""
 
+import dis
 import inspect
 import pkgutil
 import re
+import sys
+from argparse import Namespace
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
-from types import CodeType
+from types import CodeType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -85,7 +88,7 @@ def _described(value: Any, seen: dict[int, Any]) -> Any:
     seen[id(value)] = value  # Holding it keeps its id from being used again.
     each = partial(_described, seen=seen)
     if inspect.ismodule(value):
-        return [value.__name__, _file_digest(value.__name__)]
+        return _module_digests(value.__name__)
     if path := _import_path(value):
         return [path, _file_digest(value.__module__)]
     match value:
@@ -97,6 +100,8 @@ def _described(value: Any, seen: dict[int, Any]) -> Any:
             return sorted(map(repr, value))
         case CodeType():
             return [value.co_code.hex(), value.co_names, value.co_varnames, each(value.co_consts)]
+        case re.Pattern():
+            return each([value.pattern, value.flags])
         case partial():
             return each([value.func, value.args, value.keywords])
         case staticmethod() | classmethod():
@@ -118,9 +123,12 @@ def _described(value: Any, seen: dict[int, Any]) -> Any:
     if inspect.ismethod(value):
         return each([value.__func__, value.__self__])
     if inspect.isfunction(value):
-        used = {n: value.__globals__[n] for n in _names(value.__code__) if n in value.__globals__}
+        names = _names(value.__code__)
+        used = {name: value.__globals__[name] for name in names if name in value.__globals__}
         cells = [cell.cell_contents for cell in value.__closure__ or ()]
-        return each([value.__code__, value.__defaults__, value.__kwdefaults__, cells, used])
+        imported = [_file_digest(module) for module in _imported_by(value.__code__)]
+        parts = [value.__code__, value.__defaults__, value.__kwdefaults__, vars(value)]
+        return each([parts, cells, used, imported])
     return each([type(value), _state(value)])
 
 
@@ -129,8 +137,9 @@ def _state(value: Any) -> Any:
     if hasattr(value, "__wrapped__"):
         return value.__wrapped__
     state = getattr(value, "__dict__", None)
-    if (module := type(value).__module__) == "__main__" or is_users(module):
-        return state
+    module = type(value).__module__
+    if module == "__main__" or is_users(module) or isinstance(value, Namespace | SimpleNamespace):
+        return [state, [getattr(value, name, None) for name in getattr(value, "__slots__", ())]]
     if hasattr(value, "__array__"):  # An array or a table, whose repr would skip rows.
         with suppress(TypeError, RuntimeError):
             return json_digest(repr(np.asarray(value).tolist()))
@@ -144,5 +153,21 @@ def _names(code: CodeType) -> list[str]:
     return [*code.co_names, *(name for nested in inner for name in _names(nested))]
 
 
+def _imported_by(code: CodeType) -> Iterator[str]:
+    yield from (one.argval for one in dis.get_instructions(code) if one.opname == "IMPORT_NAME")
+    for inner in code.co_consts:
+        yield from _imported_by(inner) if isinstance(inner, CodeType) else ()
+
+
+def _module_digests(name: str) -> list[str | None]:
+    """A user's package stands for its imported submodules too."""
+    inner = [m for m in sorted(sys.modules) if m.startswith(f"{name}.")] if is_users(name) else []
+    return [name, *map(_file_digest, [name, *inner])]
+
+
 def _file_digest(module: str) -> str | None:
-    return code_digest(module) if is_users(module) or module.startswith("components.") else None
+    return (
+        code_digest(module)
+        if (module and is_users(module)) or module.startswith("components.")
+        else None
+    )

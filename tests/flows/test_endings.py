@@ -105,7 +105,7 @@ def test_a_nan_never_reaches_a_checkpoint_and_the_healthy_steps_are_kept(home, f
 
 
 def test_a_fall_on_the_proxy_rolls_back_to_the_checkpoint_before(home, monkeypatch):
-    real, outcomes = evaluate.score, iter([1.0, 0.0, 1.0])
+    real, outcomes = evaluate.score, iter([1.0, 0.0, 1.0, 0.0])  # The last is the base's.
     monkeypatch.setattr(
         evaluate, "score", lambda metric, values: real(metric, [next(outcomes)] * 16)
     )

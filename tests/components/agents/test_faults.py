@@ -1,13 +1,16 @@
 """Users' games that block, hang, raise, fork or need the main thread."""
 
 import asyncio
+import io
 import multiprocessing
 import os
+import random
 import signal
 import sqlite3
 import sys
 import threading
 import time
+from contextlib import redirect_stdout
 from typing import Any
 
 import pytest
@@ -17,8 +20,10 @@ from components.agents.faults import count_failures
 from components.agents.game import GameAgent
 from components.agents.play import play_batch
 from components.agents.trial import try_out
+from components.common import user_code
 from components.common.errors import RollforgeError
 from components.common.interrupt import Interrupt, Interrupted
+from components.common.threads import beside_this_thread
 from components.common.user_code import PlayLimits, waiting
 from components.envs import Env, Problem, Step
 from components.sampling.lockstep import current_episode
@@ -186,21 +191,72 @@ def test_a_child_that_a_step_forks_dies_when_it_is_terminated():
     assert [episode.env_return for episode in episodes] == [-signal.SIGTERM] * 4
 
 
-def test_a_game_keeps_to_one_thread_and_code_that_needs_the_main_one_gets_it(caplog):
-    shared = sqlite3.connect(":memory:")
-
+def test_a_game_keeps_to_one_thread(caplog):
     def own_connection(_number):
         own = sqlite3.connect(":memory:")
         return {"act": lambda reply: Step(own.execute("select 3").fetchone()[0], True)}
 
-    def alarmed(reply):
-        signal.signal(signal.SIGALRM, signal.signal(signal.SIGALRM, signal.SIG_IGN))
-        return Step(shared.execute("select 2").fetchone()[0], True)
-
     assert [episode.env_return for episode in play(own_connection, 3)] == [3] * 3
-    assert "main thread" not in caplog.text
-    assert [episode.env_return for episode in play(lambda _: {"act": alarmed}, 3)] == [2] * 3
-    assert "alarmed needs the main thread" in caplog.text
+    assert caplog.text == ""
+
+
+def test_code_that_raises_outside_the_main_thread_is_moved_there(monkeypatch, caplog):
+    monkeypatch.setattr(user_code, "_main_thread_files", set())
+    shared = sqlite3.connect(":memory:")
+    episodes = play(
+        lambda _: {"act": lambda reply: Step(shared.execute("select 2").fetchone()[0], True)}, 3
+    )
+    assert [episode.env_return for episode in episodes] == [2] * 3
+    assert "needs the main thread, since it raised ProgrammingError" in caplog.text
+
+
+class Checker:
+    def limit(self):
+        signal.signal(signal.SIGALRM, signal.signal(signal.SIGALRM, signal.SIG_IGN))
+
+    def act(self, reply):
+        try:
+            self.limit()
+        except Exception:
+            return Step(0, True)
+        return WON
+
+
+def captures(reply):
+    with redirect_stdout(io.StringIO()) as printed:
+        time.sleep(0.01)
+        print("x", end="")
+    return Step(float(printed.getvalue() == "x"), True)
+
+
+def seeds(reply):
+    random.seed(1)
+    time.sleep(0.01)
+    return Step(float(random.random() == random.Random(1).random()), True)
+
+
+@pytest.mark.parametrize("in_a_notebook", [False, True])
+@pytest.mark.parametrize(
+    "act", [Checker().act, lambda reply: Checker().act(reply), captures, seeds]
+)
+def test_code_that_threads_would_silently_break_gives_its_usual_result(act, in_a_notebook, caplog):
+    def run():
+        return play(lambda _: {"act": act}, 8)
+
+    episodes = beside_this_thread(run) if in_a_notebook else run()
+    assert [episode.env_return for episode in episodes] == [1] * 8
+    assert "Its calls run one at a time" in caplog.text
+
+
+def test_a_blocked_event_loop_is_shown_and_does_not_hang_the_next_batch():
+    async def blocks(reply):
+        time.sleep(600)
+
+    async def sound(reply):
+        return WON
+
+    assert "time.sleep(600)" in play(lambda _: {"act": blocks}, 2, timeout_seconds=0.2)[0].error
+    assert play(lambda _: {"act": sound}, 1, timeout_seconds=30)[0].success
 
 
 def test_each_state_may_have_its_own_choices_and_the_random_baseline_takes_them():

@@ -129,6 +129,32 @@ def test_trls_own_rewards_work_by_name_as_objects_and_from_their_makers(play):
     assert list(episode.reward_parts.values()) == [0, -0.5, -0.5, 3]
 
 
+def logged(function):
+    return lambda *args, **kwargs: function(*args, **kwargs)
+
+
+wrapped_batch, wrapped_one = logged(only_for_sums), logged(exact)
+
+
+def test_a_decorator_may_hide_either_signature(play):
+    episodes = play([{"prompt": "A", "answer": "1", "kind": "sum"}], "wrapped_batch", "wrapped_one")
+    assert [episode.env_return for episode in episodes] == [2, 3]
+
+
+def test_a_question_that_is_tested_is_not_trained_on_under_another_row_id(tmp_path):
+    rows = [{"id": n, "question": f"Why {n % 100}?"} for n in range(300)]
+    data = write_lines(tmp_path / "data.jsonl", rows[:200])
+    test = write_lines(tmp_path / "test.jsonl", rows[200:220])
+    for env in (RowsEnv(data=str(data)), RowsEnv(data=str(data), test_data=str(test))):
+        asked = {
+            s: {env.row(p)["question"] for p in own} for s, own in env.listing.problems.items()
+        }
+        assert not asked["train"] & (asked["held_out"] | asked["proxy"])
+    assert env.listing.overlap["train/held_out"] > 20
+    unnamed = write_lines(tmp_path / "other.jsonl", [{"city": n} for n in range(50)])
+    assert "Set env.column" in RowsEnv(data=str(unnamed)).warnings()[0]
+
+
 def test_one_bad_reply_in_a_group_loses_only_itself(play):
     episodes = play([{"prompt": "A"}], "fragile", episodes=4)
     assert [e.end_reason for e in episodes] == ["exception", "bad_reward", "done", "done"]
