@@ -4,6 +4,7 @@ import asyncio
 import os
 import signal
 import threading
+import time
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
@@ -30,8 +31,7 @@ class Interrupted(Exception):
 class Interrupt:
     def __init__(self) -> None:
         self.received: signal.Signals | None = None
-        self._no_loop = threading.Event()  # Cleared while `run` runs.
-        self._no_loop.set()
+        self._is_running = False  # Whether `run` is.
 
     def request(self, received: signal.Signals = signal.SIGTERM) -> None:
         self.received = received
@@ -53,11 +53,11 @@ class Interrupt:
                 self.check()
             return task.result()
 
-        self._no_loop.clear()
+        self._is_running = True
         try:
             return asyncio.run(watch())
         finally:
-            self._no_loop.set()
+            self._is_running = False
 
     def listening(self) -> AbstractContextManager[None]:
         """Records stop signals. A repeat is harmless, since `make` and `timeout` send one twice."""
@@ -72,10 +72,10 @@ class Interrupt:
 
     def _insist(self, number: int) -> None:
         """If the event loop does not end, an episode may be blocking it. A signal breaks in."""
-        seconds = 2.0
-        while not self._no_loop.wait(seconds):
+        time.sleep(2)
+        while self._is_running:
             signal.pthread_kill(threading.main_thread().ident or 0, number)
-            seconds = 0.02
+            time.sleep(0.02)
 
 
 @contextmanager

@@ -18,6 +18,7 @@ class UserModules:
     def __init__(self) -> None:
         self._added: list[Path] = []  # The config folders that we put on `sys.path`.
         self._checked_at = time.time()
+        self._specs: dict[str, object] = {}  # Of the modules that were imported at that time.
 
     def import_from(self, config_dirs: Sequence[Path]) -> None:
         """Makes these and the working folder importable, in place of earlier config folders."""
@@ -29,7 +30,7 @@ class UserModules:
 
         importlib.invalidate_caches()
         gone, current = _modules_in(earlier), _modules_in(folders)
-        edited = {name for name, path in current.items() if self._was_edited(path)}
+        edited = {name for name, path in current.items() if self._was_edited(name, path)}
         for name in gone:
             del sys.modules[name]
         if gone or edited:
@@ -38,12 +39,14 @@ class UserModules:
         for name in [n for n in current if edited and edited & code_digests([n]).keys()]:
             importlib.reload(sys.modules[name])
         self._checked_at = time.time()
+        self._specs = {name: sys.modules[name].__spec__ for name in current}
 
-    def _was_edited(self, path: Path) -> bool:
-        """Since the last check or, by the age of its bytecode, since the user imported it."""
+    def _was_edited(self, name: str, path: Path) -> bool:
+        """If a module was imported since the last check, its bytecode's age tells when that was."""
         edited, compiled = path.stat().st_mtime, Path(cache_from_source(str(path)))
-        is_ahead = compiled.exists() and edited > compiled.stat().st_mtime
-        return is_ahead or self._checked_at < edited <= time.time()
+        if self._specs.get(name) is not sys.modules[name].__spec__ and compiled.exists():
+            return edited > compiled.stat().st_mtime
+        return self._checked_at < edited <= time.time()
 
 
 def _modules_in(folders: Sequence[Path]) -> dict[str, Path]:

@@ -124,6 +124,7 @@ def test_sigkill_at_any_moment_loses_nothing_and_leaves_nothing(home, tmp_path, 
     assert process.returncode == 0, output
     ours = (
         "step ",
+        "warning: no group",
         "held-out",
         "proxy",
         "status",
