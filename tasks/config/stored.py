@@ -4,6 +4,7 @@ from typing import Any
 
 from components.common.errors import RollforgeError
 from components.common.targets import Section
+from components.common.user_code import PlayLimits
 
 Values = dict[str, Any]
 
@@ -39,6 +40,8 @@ def upgraded(config: Values) -> Values:
     config = with_loss_section(config) | {"batches": "clients" if "swarm" in config else batches}
     if config["loss"]["_target_"] == LOSSES["sft"]:  # DPO's settings were stored for SFT too.
         config["loss"] = {"_target_": LOSSES["sft"]}
+    if isinstance(config.get("rollout"), dict):
+        config["rollout"] = PlayLimits().model_dump() | config["rollout"]
     return {"rounds": 1, "resume_from": None, "rehearse": False} | config
 
 

@@ -8,7 +8,7 @@ from components.advantages.turns import turn_table
 from components.agents.game import GameAgent
 from components.agents.play import play_batch
 from components.common.interrupt import Interrupt
-from components.envs.base import Step
+from components.envs.base import Env, Step
 from components.learning.examples import minibatches
 from components.learning.learner import Learner
 from components.learning.losses.policy_gradient import PolicyGradient
@@ -19,24 +19,27 @@ from components.models.settings import ModelSettings
 from components.sampling.loaded import LoadedModel
 from components.sampling.settings import SamplerSettings
 from components.types import POLICY, Problem
-from tests.benchmarks.workloads import LORA, RATE
+from tests.benchmarks.workloads import LORA, RATE, Workload
 
 
-class Script:
-    """An env, and its game, whose observations ignore the replies."""
+class Script(Env):
+    """An env whose observations ignore the replies."""
 
-    def __init__(self, workload, prompt=""):
-        self._workload, self._prompt, self._turn = workload, prompt, 0
-        self.max_turns = workload.turns
+    workload: Workload
 
     def instructions(self):
         return ""
 
-    def choices(self):
-        return None
+    def may_wait(self):
+        return False
 
     def start(self, problem):
-        return Script(self._workload, problem.text)
+        return Game(self.workload, problem.text)
+
+
+class Game:
+    def __init__(self, workload, prompt):
+        self._workload, self._prompt, self._turn = workload, prompt, 0
 
     def observe(self):
         return self._workload.observation(self._turn) if self._turn else self._prompt
@@ -67,7 +70,8 @@ class Ours:
         problems = [Problem(text, text) for text in workload.texts()]
         agent = GameAgent(context="history", instructions=False)
         models = {POLICY: self._model.chat_model(1.0, workload.reply_tokens)}
-        batch = play_batch(agent, Script(workload), problems, models, workload.group, seed)
+        env = Script(workload=workload, max_turns=workload.turns)
+        batch = play_batch(agent, env, problems, models, workload.group, seed)
         played = asyncio.run(batch)[0]
         self.episodes = [replace(e, scores={"reward": workload.reward(e.index)}) for e in played]
         turns = grpo(turn_table(self.episodes), epsilon=1e-4)  # TRL's epsilon.

@@ -47,15 +47,13 @@ def train(home, function, *overrides, status=0):
 
 @pytest.mark.parametrize("module", ["with_agents", "with_langgraph", "with_pydantic_ai"])
 def test_a_frameworks_agent_calls_its_tool_and_is_trained_and_scored(home, mine, module):
-    results = []  # What the tool gave. A random model is never right, so its sign is rewarded.
-
-    def reward(result, _row):
-        results.append(float(result))
-        return float(results[-1] > 100)
-
-    importlib.import_module("arithmetic").reward = reward
+    with (mine / "arithmetic.py").open("a") as file:  # A random model is never right.
+        file.write("RESULTS = []\n")
+        file.write(
+            "def reward(result, row): return RESULTS.append(result) or float(result) > 100\n"
+        )
     summary = train(home, f"{module}.solve")
-    assert len(results) >= 6
+    assert len(importlib.import_module("arithmetic").RESULTS) >= 6  # What the tool gave.
     assert (summary["failures"], summary["validation"]["differs_from_base"]) == ({}, True)
     assert home.curve(summary, "train/sampler_gap")[0][1] < 1e-5
     held_out = summary["evaluation"]["held_out"]

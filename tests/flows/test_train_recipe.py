@@ -10,6 +10,7 @@ from components.io.episodes import read_episodes
 from flows.cli import config_dirs, recipes
 from tests.flows.home import SMALL, worked
 from tests.flows.test_kills import Process
+from tests.logs import write_lines
 from tests.support import save_model
 
 STEP_METRICS = [
@@ -82,7 +83,7 @@ def test_a_run_leaves_a_model_a_summary_and_its_records(home):
 def test_the_checkpoint_is_chosen_on_the_proxy_and_at_most_three_are_kept(home, monkeypatch):
     from tasks import evaluate
 
-    real, means = evaluate.score, iter([0.5, 0.6, 0.55, 0.5, 0.5, 0.5])
+    real, means = evaluate.score, iter([0.5, 0.6, 0.55, 0.5, 0.5, 0.5, 0.1])  # And the base's.
     monkeypatch.setattr(evaluate, "score", lambda *given: real(*given) | {"mean": next(means)})
     summary = home.train(
         "a", "train.steps=6", "checkpoints.every_steps=1", "evaluation.held_out=false"
@@ -223,8 +224,10 @@ def test_the_reference_recipe_is_the_protocol():
 
 
 @pytest.mark.parametrize("recipe", config_dirs.options("recipe"))
-def test_only_the_reference_recipe_favours_garbage_or_stops_on_low_variance(recipe):
+def test_only_the_reference_recipe_favours_garbage_or_stops_on_low_variance(recipe, tmp_path):
+    rows = write_lines(tmp_path / "rows.jsonl", [{"prompt": f"Say {n}"} for n in range(60)])
     needed = {
+        "own_agent": [f"env.data={rows}", "agent.function=operator.eq"],
         "from_logs": ["input=logs"],
         "own_grpo": ["env=frozenlake"],
         "translation_swarm": ["env.endpoint={url:'http://127.0.0.1:1/v1',model:m}"],
@@ -275,7 +278,7 @@ def test_only_the_reference_recipe_favours_garbage_or_stops_on_low_variance(reci
         (["run.name=../up"], "run.name=../up: must start with"),
         (["home="], "home=: the value is empty"),
         (["hydra.typo=1"], "hydra.typo=1"),
-        (["env._target_=components.envs.base.Env"], "does not define draw"),
+        (["env._target_=components.envs.base.Env"], "does not define instructions, start"),
         (["seed=0,1"], "add --multirun"),
         (["seed"], "seed: cannot read this argument"),
         (["seed=${nope}"], "nope"),

@@ -213,7 +213,8 @@ def test_the_trace_example_is_read_as_a_log(home, reader):
 def test_a_slow_example_is_still_the_one_that_the_flow_tests_run(name, page):
     """They run it from docs/. Before changing it there, make them run the copy in examples.md."""
     language = "python" if name.endswith(".py") else "yaml"
-    live = re.search(rf"(?s)```{language}\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"))[1]
+    text = (ROOT / "docs" / page).read_text("utf-8")
+    live = re.search(rf"(?s)```{language}\n(.*?)```", text[text.find(f"as `{name}`") + 1 :])[1]
     plain = (lambda text: ast.dump(ast.parse(text))) if language == "python" else str.split
     assert plain(live) == plain(EXAMPLES[name])
 
