@@ -90,7 +90,7 @@ def test_two_workers_play_as_one_process_does_even_when_they_are_killed(
     assert {path.name for path in tmp_path.glob("*.killed")} == {"rollout.killed", "judge.killed"}
     assert len(list(tmp_path.glob("rollout-*.pid"))) >= 3  # Two, and one in place of the dead.
     expected, found = played(home, alone), played(apart, spread)
-    assert len(expected) == 3 + 3 + 2
+    assert len(expected) == 3 + 3 + 3  # The base is scored on both banks.
     for ours, theirs in zip(expected, found, strict=True):
         for a, b in zip(ours, theirs, strict=True):
             assert (a.problem, a.group, a.index, a.scores) == (
@@ -110,7 +110,7 @@ def test_two_workers_play_as_one_process_does_even_when_they_are_killed(
     assert all(gap < 1e-4 for _, gap in apart.curve(spread, "train/sampler_gap"))
     done = [name for name, state in apart.prefect_states("r")[1] if state == "Completed"]
     shards = [done.count(f"{kind}_shard") for kind in ("rollout", "judge", "evaluation")]
-    assert shards == [2 * 3, 2 * 3, 2 * (3 + 2)]
+    assert shards == [2 * 3, 2 * 3, 2 * (3 + 3)]
 
     monkeypatch.setattr(cluster, "ray_head", None)
     assert worked(home.train("again", *own, "runner=ray")) == []
