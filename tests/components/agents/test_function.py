@@ -148,8 +148,9 @@ def test_the_loop_that_run_sync_leaves_open_is_closed(agent, play):
         loops.append(asyncio.get_event_loop())
         return 1
 
+    play(agent(solve), problems=1)  # The library loads in one thread, as in a run's trial.
     assert [len(episode.messages) for episode in play(agent(solve))] == [2] * 3
-    assert [loop.is_closed() for loop in loops] == [True] * 3
+    assert [loop.is_closed() for loop in loops] == [True] * 4
 
 
 def test_each_fault_sets_only_its_own_episode_aside(agent, play):
