@@ -76,7 +76,7 @@ class FunctionAgent(Agent):
             success=reward >= env.success_from,
             tools=next((tuple(own.call.tools) for own in answers if own.call.tools), ()),
             tokens=sum(own.reply.tokens for own in answers),
-            row={k: v for k, v in env.row(attempt.problem).items() if k != env.column},
+            row=env.other_columns(env.row(attempt.problem)),
         )
         return [episode]
 

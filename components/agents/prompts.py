@@ -42,8 +42,7 @@ class PromptAgent(Agent):
         # Few-shot replies have no weight, in case this episode is ever trained on as a log.
         given = [m | {"weight": 0} if m["role"] == "assistant" else m for m in chat]
         turn = Turn((*given, reply.message), reply.prompt_ids, reply.completion, 0.0)
-        columns = {name: value for name, value in row.items() if name != env.column}
-        return [attempt.episode([turn], tools=tuple(tools or ()), row=columns)]
+        return [attempt.episode([turn], tools=tuple(tools or ()), row=env.other_columns(row))]
 
     async def finish_batch(
         self,

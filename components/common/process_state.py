@@ -69,7 +69,7 @@ def _names_used(value: Any, seen: set[Any], attributes: list[str]) -> Iterator[s
 
 def _in_function(function: FunctionType, seen: set[Any]) -> Iterator[str]:
     """A library's function is not read, but a user's function that it wraps is."""
-    codes = list(_with_inner(function.__code__)) if _is_users(function) else []
+    codes = list(with_inner(function.__code__)) if _is_users(function) else []
     names = [name for code in codes for name in code.co_names]
     for code in codes:
         yield from (name for name in code.co_names if name == "math_verify")
@@ -93,8 +93,9 @@ def _is_users(function: FunctionType) -> bool:
     return is_users_file(function.__code__.co_filename)
 
 
-def _with_inner(code: CodeType) -> Iterator[CodeType]:
+def with_inner(code: CodeType) -> Iterator[CodeType]:
+    """Yields `code`, and then that of the functions and comprehensions inside it."""
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _with_inner(constant)
+            yield from with_inner(constant)

@@ -72,6 +72,10 @@ class RowsEnv(BaseEnv):
     def row(self, problem: Problem) -> Row:
         return Row(json.loads(problem.text))
 
+    def other_columns(self, row: Row) -> dict[str, Any]:
+        """All but the prompt. A judge sees them as `Episode.row`."""
+        return {name: value for name, value in row.items() if name != self.column}
+
     def prompt_key(self, row: Row) -> str:
         """Returns the text that makes two rows the same question. Raises `Unreadable`."""
         prompt = next(filter(None, map(row.get, (self.column, *_OTHER_NAMES))), row)

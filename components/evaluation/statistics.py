@@ -58,6 +58,11 @@ def as_reported(scores: Mapping[str, Any]) -> dict[str, Any]:
     return dict(scores)
 
 
+def reported_alone(score: dict[str, Any]) -> dict[str, Any]:
+    """Works like `as_reported`, for a score that is not shown beside others."""
+    return dict(as_reported({"only": score})["only"])
+
+
 def bootstrap_interval(data: np.ndarray) -> list[float]:
     if len(data) == 1:  # scipy refuses a single value.
         return [float(data[0])] * 2

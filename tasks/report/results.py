@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from components.envs.listing import Listing
-from components.evaluation.statistics import as_reported
+from components.evaluation.statistics import as_reported, reported_alone
 from components.types import POLICY, Artifact
 from tasks.adopt import BestModels, PhaseResult, score_on_proxy
 from tasks.batches.sources import SOURCES
@@ -80,7 +80,7 @@ def _why_no_champion(best: BestModels, role: str) -> str | None:
     if adopted.proxy is None:
         return None
     base = score_on_proxy(best.untrained, adopted.prepared)
-    current_run().record.summary["evaluation"]["proxy_base"] = as_reported({"": base})[""]
+    current_run().record.summary["evaluation"]["proxy_base"] = reported_alone(base)
     return (
         None
         if merit(adopted.proxy) > merit(base)
@@ -142,11 +142,9 @@ def _record_model(record: Record, model: Model | None, proxy: Artifact | None) -
     record.summary |= summary.of_model(model, model.receipt, proxy)
     record.add_results(model.receipt, *filter(None, [proxy]))
     if proxy:
-        selected = as_reported({"selected": proxy.info["score"]})
-        record.track_scores("proxy", selected)
-        record.summary["evaluation"]["proxy"] = selected["selected"] | {
-            "banks": proxy.info["banks"]
-        }
+        selected = reported_alone(proxy.info["score"])
+        record.track_scores("proxy", {"selected": selected})
+        record.summary["evaluation"]["proxy"] = selected | {"banks": proxy.info["banks"]}
     if not model.receipt.info["updates"]:
         log.warning("no update survived, so the exported model is the untrained one")
 

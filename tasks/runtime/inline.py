@@ -17,6 +17,7 @@ import numpy as np
 from pydantic import BaseModel, create_model
 
 from components.common import inline
+from components.common.process_state import with_inner
 from components.io.files import json_digest
 from tasks.runtime.code import code_digest, is_users
 
@@ -123,10 +124,11 @@ def _described(value: Any, seen: dict[int, Any]) -> Any:
     if inspect.ismethod(value):
         return each([value.__func__, value.__self__])
     if inspect.isfunction(value):
-        names = _names(value.__code__)
+        codes = list(with_inner(value.__code__))
+        names = [name for code in codes for name in code.co_names]
         used = {name: value.__globals__[name] for name in names if name in value.__globals__}
         cells = [cell.cell_contents for cell in value.__closure__ or ()]
-        imported = [_file_digest(module) for module in _imported_by(value.__code__)]
+        imported = [_file_digest(module) for module in _imported_by(codes)]
         parts = [value.__code__, value.__defaults__, value.__kwdefaults__, vars(value)]
         return each([parts, cells, used, imported])
     return each([type(value), _state(value)])
@@ -148,15 +150,9 @@ def _state(value: Any) -> Any:
     return {k: v for k, v in state.items() if isinstance(v, str | int | float)}
 
 
-def _names(code: CodeType) -> list[str]:
-    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
-    return [*code.co_names, *(name for nested in inner for name in _names(nested))]
-
-
-def _imported_by(code: CodeType) -> Iterator[str]:
-    yield from (one.argval for one in dis.get_instructions(code) if one.opname == "IMPORT_NAME")
-    for inner in code.co_consts:
-        yield from _imported_by(inner) if isinstance(inner, CodeType) else ()
+def _imported_by(codes: list[CodeType]) -> list[str]:
+    instructions = (one for code in codes for one in dis.get_instructions(code))
+    return [one.argval for one in instructions if one.opname == "IMPORT_NAME"]
 
 
 def _module_digests(name: str) -> list[str | None]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from components.agents.faults import TooManyFailures
-from components.evaluation.statistics import as_reported
+from components.evaluation.statistics import reported_alone
 from components.types import Artifact
 from tasks.config.recipe import PlannedPhase
 from tasks.merge import is_merged
@@ -147,7 +147,7 @@ class Chain:
         if score := proxy.info["score"] if proxy else None:
             point = {f"proxy/{score['metric']}": score["mean"]}
             self._record.tracker.log_metrics([(self._steps_taken, point)])
-        shown = score and as_reported({"": score})[""]
+        shown = score and reported_alone(score)
         self._run.observer.checkpoint(info["step"], self._prepared.steps, shown)
         if is_due and (reason := self._proxy.collapse(self._path, self._settings.guard)):
             self._roll_back(reason, info["step"], _step(self._last_sound(info["healthy_until"])))
