@@ -13,6 +13,7 @@ from components import report
 from components.evaluation.banks import LOSS, METRIC, PREFERENCE
 from components.filters.logs import REASONS
 from tasks.runtime.folders import RunFolder
+from tasks.runtime.invocation import OUR_LOGGERS
 
 _SHOWN_FIELDS = 8
 
@@ -42,7 +43,7 @@ class _Messages(logging.Handler):
 def own_output_only() -> Iterator[None]:
     """Shows our messages, and each of our warnings once. The libraries' warnings are hidden."""
     handler = _Messages()
-    loggers = [logging.getLogger(name) for name in ("components", "tasks", "flows")]
+    loggers = [logging.getLogger(name) for name in OUR_LOGGERS]
     for logger in loggers:
         logger.addHandler(handler)
         logger.setLevel(logging.INFO)

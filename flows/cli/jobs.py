@@ -13,6 +13,7 @@ from flows.cli import config_dirs, display, overrides
 from flows.cli.configs import CONFIGURE
 from flows.cli.errors import explanation
 from flows.cli.head_start import server_for
+from tasks.runtime.invocation import invoked
 
 
 def run_jobs(flow: str, given: Namespace) -> int:
@@ -43,7 +44,8 @@ def run_jobs(flow: str, given: Namespace) -> int:
 
 def start_job(flow: str, arguments: list[str]) -> Any:
     """Imports the flow only once its config is good, and while Prefect's server is starting."""
-    with server_for(flow, CONFIGURE[flow](arguments).home):
+    folders = [f"--config-dir={folder}" for folder in config_dirs.own_folders]
+    with invoked(flow, [*arguments, *folders]), server_for(flow, CONFIGURE[flow](arguments).home):
         with collector_paused():
             module = importlib.import_module(f"flows.{flow}")
         return module.start(arguments)

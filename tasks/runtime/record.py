@@ -9,12 +9,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from prefect.artifacts import create_link_artifact
+
 from components.agents.faults import TooManyFailures
 from components.common.interrupt import Interrupted
 from components.io.files import json_digest
 from components.io.store import Store
 from components.types import Artifact
 from tasks.runtime.folders import EMPTY_SUMMARY, RunFolder
+from tasks.runtime.invocation import current_invocation
 from tasks.runtime.report import write_report
 from tasks.runtime.services import mlflow_of
 
@@ -27,7 +30,9 @@ class Record:
     ) -> None:
         self.folder = RunFolder.named(home, name)
         self.config, self.identity = config, identity | {"config": json_digest(config)}
+        invocation = current_invocation()
         self.summary = copy.deepcopy(EMPTY_SUMMARY)
+        self.summary |= {"command": invocation.command, "warnings": invocation.warnings}
         self._store = store
         self._artifacts: dict[str, Artifact] = {}  # By digest, in the order that they were met.
         self.results: list[Artifact] = []
@@ -120,6 +125,8 @@ class Record:
         """A rerun makes it again from the cache, so a fault here never costs a run its result."""
         try:
             artifacts = list(self._artifacts.values())
-            write_report(self.folder, self.config, self.summary, artifacts, self.tracker)
+            path = write_report(self.folder, self.config, self.summary, artifacts, self.tracker)
+            about = f"The report of {self.folder.name}"
+            create_link_artifact(self.tracker.log_file(path), path.name, description=about)
         except Exception as error:
             log.warning("the report was not written: %s: %s", type(error).__name__, error)

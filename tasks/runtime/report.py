@@ -1,12 +1,12 @@
-"""Gathers what a run's `report.html` shows, and links to it from Prefect and MLflow."""
+"""Gathers what a run's `report.html` shows."""
 
 import json
 from collections.abc import Iterator
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import polars as pl
-from prefect.artifacts import create_link_artifact
 
 from components.advantages.turns import turn_table
 from components.common.targets import build
@@ -34,7 +34,7 @@ def write_report(
     summary: dict[str, Any],
     artifacts: list[Artifact],
     tracker: Tracker,
-) -> None:
+) -> Path:
     store = Store(folder.home / "store")
     episodes = [
         *_scored(store, summary, artifacts),
@@ -44,8 +44,7 @@ def write_report(
     examples = _examples(summary, artifacts)
     report = Report(folder.name, summary, tracker.curves(), artifacts, episodes, examples)
     (partial := folder.path / f".{NAME}").write_bytes(report.html().encode(errors="replace"))
-    path = partial.replace(folder.path / NAME)
-    create_link_artifact(tracker.log_file(path), NAME, description=f"The report of {folder.name}")
+    return partial.replace(folder.path / NAME)
 
 
 def _examples(summary: dict[str, Any], artifacts: list[Artifact]) -> list[dict[str, Any]]:
