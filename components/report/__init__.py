@@ -1,5 +1,10 @@
-"""Builds a run's report: one HTML file that needs no network and no server."""
+"""Builds a run's report: one HTML file that needs no network and no server.
 
-from components.report.page import MEAN_OF_PARTS, Report, figure, shown_episode
+Only what a terminal also needs is exported here, so that importing it is quick. `page.Report`
+renders the page.
+"""
 
-__all__ = ["MEAN_OF_PARTS", "Report", "figure", "shown_episode"]
+from components.report.scores import MEAN_OF_PARTS, figure, score_rows
+from components.report.verdict import verdict
+
+__all__ = ["MEAN_OF_PARTS", "figure", "score_rows", "verdict"]

@@ -11,13 +11,11 @@ from typing import Any
 import jinja2
 
 from components.common.messages import Message, text_of
-from components.evaluation.banks import LOSS
 from components.filters.logs import REASONS
 from components.report import charts
-from components.report.baselines import baselines_in, not_beaten
+from components.report.baselines import not_beaten
+from components.report.scores import figure, score_rows
 from components.types import Artifact, Episode
-
-MEAN_OF_PARTS = ", unweighted mean"
 
 _HERE = Path(__file__).parent
 _CHARACTERS = 4000  # A longer message is cut off.
@@ -32,14 +30,6 @@ _MAIN = (
     "judge/",
     "rewards/",
 )
-_SCORES = {
-    "trained": "trained",
-    "base": "untrained",
-    "team": "all roles trained",
-    "score": "all problems",
-    "unseen": "never seen in training",
-    "seen": "seen in training",
-}
 
 
 @dataclass
@@ -65,7 +55,7 @@ class Report:
         return templates.get_template("report.html").render(
             report=self,
             summary=self.summary,
-            scores=charts.intervals(_scores(self.summary)),
+            scores=charts.intervals(score_rows(self.summary)),
             not_beaten=not_beaten(self.summary.get("evaluation", {}).get("held_out", {})),
             figure=figure,
             main=[c for start in _MAIN for c in drawn if c["name"].startswith(start)],
@@ -126,28 +116,3 @@ def _funnel(counts: dict[str, Any]) -> dict[str, float]:
     unreadable = {"unreadable records": counts["unreadable"]} if counts["unreadable"] else {}
     dropped = {f"dropped: {why}": count for why, count in counts["dropped"].items()}
     return unreadable | {"read": counts["read"]} | dropped | {"kept": counts["kept"]}
-
-
-def _scores(summary: dict[str, Any]) -> dict[str, Any]:
-    rows = {label: summary[key] for key, label in _SCORES.items() if summary.get(key)}
-    rows |= {name: summary[name] for name in summary.get("baselines", ())}
-    for role, own in ({"": summary} | summary.get("roles", {})).items():
-        evaluation, prefix = own.get("evaluation") or {}, f"{role}, " if role else ""
-        for split, name in (("held_out", "held-out"), ("proxy_lineups", "proxy")):
-            scores = evaluation.get(split) or {}
-            for key, label in (_SCORES | {key: key for key in baselines_in(scores)}).items():
-                alone = " beside untrained partners" if role and key == "trained" else ""
-                rows[f"{prefix}{name}, {label}{alone}"] = scores.get(key)
-        if not role:  # A team's last checkpoints are the ones exported.
-            rows["proxy, which chose the checkpoint"] = evaluation.get("proxy")
-    shown = {}
-    for label, score in ((label, score) for label, score in rows.items() if score):
-        shown[label + MEAN_OF_PARTS * bool(score.get("mean_of_parts"))] = score
-        parts = {name: part for name, part in score.get("parts", {}).items() if part}
-        if len(parts) > 1 and all(part["metric"] == score["metric"] for part in parts.values()):
-            shown |= {f"{label}: {name}": part for name, part in parts.items()}
-    return shown
-
-
-def figure(metric: str, value: float) -> str:
-    return format(value, ".3f" if metric in (LOSS, "reward") else ".1%")

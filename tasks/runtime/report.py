@@ -14,7 +14,7 @@ from components.io.episodes import read_episodes
 from components.io.store import Store
 from components.logs import export
 from components.logs.table import FIELDS, batches, trajectories
-from components.report import Report, shown_episode
+from components.report.page import Report, shown_episode
 from components.types import Artifact, Episode
 from tasks.config.stored import last_phase
 from tasks.runtime.folders import RunFolder
