@@ -123,6 +123,11 @@ def test_all_live_items_are_held_out_and_nothing_else_makes_their_requests():
     assert sum(map(len, asked)) == len(set.union(*asked))
     trained = {function["name"] for item in train for function in item.functions}
     assert trained.isdisjoint(item.functions[0]["name"] for item in proxy)
+    assert trained.isdisjoint(function["name"] for item in live for function in item.functions)
+    # Live items ask these too, but for a full stop, a question mark or a repeated word.
+    for near_copy in ("tell me a joke", "who are you", "water at a pressure of 10 kpa"):
+        assert any(near_copy in request for request in asked[2])
+        assert not any(request.rstrip(".?").endswith(near_copy) for request in asked[0])
     assert ENV.listing.overlap == {}
 
 

@@ -1,5 +1,6 @@
 """Trains on non-live items and on our own, and holds out live simple and live irrelevance."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -12,6 +13,8 @@ from components.envs.bfcl.library import CHECKER, LIVE, Library
 from components.envs.bfcl.training import WRITTEN, train_and_proxy
 from components.envs.listing import Split
 from components.types import ChatModel, Problem, Query, Reply
+
+_SAME_REQUEST = 0.8  # The share of their words that two requests have in common.
 
 
 class BfclEnv(GoldPathEnv):
@@ -57,13 +60,28 @@ class NeverCalls(ChatModel):
 
 @lru_cache(maxsize=1)
 def _splits(library: Library) -> dict[Split, list[Item]]:
-    """A request that a later split also makes, in the same words, is left out of the earlier."""
+    """An item that resembles one of a later split is left out of the earlier."""
     train, proxy = train_and_proxy(library)
     live = [item for category in LIVE for item in library.items(category)]
+    train, proxy = (_with_other_functions(items, live) for items in (train, proxy))
     proxy = _unasked(proxy, live)
     return {"train": _unasked(train, proxy + live), "proxy": proxy, "held_out": live}
 
 
+def _with_other_functions(items: Sequence[Item], others: Sequence[Item]) -> list[Item]:
+    names = {function["name"] for item in others for function in item.functions}
+    return [item for item in items if names.isdisjoint(f["name"] for f in item.functions)]
+
+
 def _unasked(items: Sequence[Item], others: Sequence[Item]) -> list[Item]:
-    asked = {folded(item.request) for item in others}
-    return [item for item in items if folded(item.request) not in asked]
+    asked = {_words(item) for item in others}
+
+    def is_new(own: frozenset[str]) -> bool:
+        overlaps = ((len(own & words), len(own) + len(words)) for words in asked)
+        return all(shared < _SAME_REQUEST * (both - shared) for shared, both in overlaps)
+
+    return [item for item in items if is_new(_words(item))]
+
+
+def _words(item: Item) -> frozenset[str]:
+    return frozenset(re.findall(r"\w+", folded(item.request)))
