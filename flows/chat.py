@@ -22,7 +22,7 @@ from components.sampling.settings import SamplerSettings
 from components.swarm.api import HttpThread
 from components.swarm.standalone import serve
 from components.types import POLICY
-from flows.cli import command, display
+from flows.cli import command, output
 from flows.cli.configs import configure_chat as configure
 from flows.cli.conversation import converse
 from tasks.config.chat import ChatConfig
@@ -37,13 +37,13 @@ def start(arguments: list[str]) -> None:
     # A port that is in use is refused before the model is loaded.
     http = None if config.port is None else HttpThread("127.0.0.1", config.port)
     loaded = _load(config, interrupt)
-    display.say(f"model: {describe(loaded.placement)}")
+    output.say(f"model: {describe(loaded.placement)}")
     new_model = partial(loaded.chat_model, config.temperature, config.max_tokens)
     if http is None:
         converse(new_model, config.system, interrupt)
         return
     with interrupt.listening(), suppress(Interrupted):
-        display.say(f"Serving {config.source} at {http.url}/v1, to any API key. Ctrl-C stops it.")
+        output.say(f"Serving {config.source} at {http.url}/v1, to any API key. Ctrl-C stops it.")
         interrupt.run(serve(new_model(), POLICY, http))
 
 

@@ -14,19 +14,23 @@ from typing import Any
 from prefect import flow
 
 from components.evaluation import comparison
-from flows.cli import command, display
+from flows.cli import command, display, output
 from flows.cli.configs import configure_compare as configure
+from flows.cli.progress import followed
 from tasks.compare import find_runs, read_entries
+from tasks.runtime.flow_runs import ends_cleanly
 from tasks.runtime.folders import RunFolder
 from tasks.runtime.run import Run, launch
 
 
 @flow(name="compare")
+@ends_cleanly
 def compare(overrides: list[str]) -> dict[str, Any]:
     config = configure(overrides)
     folders = find_runs(config)
     identity = {"runs": [folder.record()["id"] for folder in folders]}
-    with Run(config.home, config.run_name("compare"), config.stored(), identity).opened() as run:
+    run = Run(config.home, config.run_name("compare"), config.stored(), identity)
+    with followed(run), run.opened():
         split, entries = read_entries(folders, config.split)
         metric = (folders[0].summary() or {})["evaluation"]["proxy"]["metric"]
         result = {"split": split, "metric": metric, "groups": comparison.compare(entries)}
@@ -47,20 +51,20 @@ def start(arguments: list[str]) -> RunFolder:
 def show(summary: dict[str, Any]) -> None:
     split, groups = summary["split"].replace("_", "-"), summary["groups"]
     columns = ["runs", split, "by seed", "difference", "p, problems", "p, seeds", "verdict"]
-    display.table(columns, (_row(group, summary["metric"] != "reward") for group in groups))
+    output.table(columns, (_row(group, summary["metric"] != "reward") for group in groups))
     for group in groups:
         name, changed = group["runs"][0], group["changed"]
         for key, (first, other) in changed.items():
-            display.facts({"differs": f"{name}: {key} is {other}, not {first}"})
+            output.facts({"differs": f"{name}: {key} is {other}, not {first}"})
         if len(changed) > 1:
             several = f"{len(changed)} settings changed at once, so no gap can be put down to one"
-            display.facts({"note": f"{name}: {several}"})
+            output.facts({"note": f"{name}: {several}"})
         for run, status in zip(group["runs"], group["statuses"], strict=True):
-            display.facts(
+            output.facts(
                 {"note": f"{run} {status.replace('_', ' ')}" if status != "completed" else None}
             )
     chosen = "; they also chose the checkpoints, so they flatter" if split == "proxy" else ""
-    display.facts({"scored on": f"{groups[0]['n']} {split} problems that all runs share{chosen}"})
+    output.facts({"scored on": f"{groups[0]['n']} {split} problems that all runs share{chosen}"})
 
 
 def _row(group: dict[str, Any], shares: bool) -> list[str]:

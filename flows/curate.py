@@ -18,20 +18,24 @@ from components.io.bad_records import split_off_bad
 from components.io.text_files import user_path
 from flows.cli import command, display
 from flows.cli.configs import configure_curate as configure
+from flows.cli.progress import followed
 from tasks import curate as stages
 from tasks.collect import collect
 from tasks.config.logs import CurateConfig
 from tasks.runtime.fingerprints import Fingerprint
+from tasks.runtime.flow_runs import ends_cleanly
 from tasks.runtime.folders import RunFolder
 from tasks.runtime.run import Run, launch
 
 
 @flow(name="curate")
+@ends_cleanly
 def curate(overrides: list[str]) -> dict[str, Any]:
     config = configure(overrides)
     files, withheld = _inputs(config)
     identity = {"input": Fingerprint([files, withheld]).digest()}
-    with Run(config.home, config.run_name("curate"), config.stored(), identity).opened() as run:
+    run = Run(config.home, config.run_name("curate"), config.stored(), identity)
+    with followed(run), run.opened():
         stages.curate(config, files or collect(config), withheld, retry_failures=True)
     return run.record.summary
 

@@ -22,13 +22,15 @@ from components.io.files import json_digest
 from components.io.text_files import user_path
 from components.models.card import read_card
 from components.types import POLICY, Artifact, Problem
-from flows.cli import command, display
+from flows.cli import command, display, output
 from flows.cli.configs import configure_evaluate as configure
+from flows.cli.progress import followed
 from tasks.banks import make_bank, store_bank
 from tasks.base import find_base, identify_base, load_base
 from tasks.baselines import score_baselines
 from tasks.config.play import EvaluateConfig
 from tasks.evaluate import EnvScorer, read_outcomes, score_models
+from tasks.runtime.flow_runs import ends_cleanly
 from tasks.runtime.folders import RunFolder
 from tasks.runtime.inputs import Model, Role
 from tasks.runtime.placements import report_sampling
@@ -38,12 +40,13 @@ from tasks.start import try_users_code
 
 
 @flow(name="evaluate")
+@ends_cleanly
 def evaluate(overrides: list[str]) -> dict[str, Any]:
     config = configure(overrides)
     (problems, unreadable), base = _own_problems(config), identify_base(config.model, seed=0)
     identity = {"model": base[0], "bank": json_digest([problem.text for problem in problems])}
     run = Run(config.home, config.run_name("evaluate"), config.stored(), identity, config.runner)
-    with run.opened():
+    with followed(run), run.opened():
         model, size = load_base(*base), config.evaluation.held_out_size
         bank = store_bank(problems) if problems else make_bank(config.env, "held_out", size)
         scorer = EnvScorer.of(config)
@@ -62,7 +65,7 @@ def start(arguments: list[str]) -> RunFolder:
     if isinstance(env, Env):  # This also finds out whether its games need the main thread.
         try_users_code(config, env)
     if config.env.get("sandbox") == "none":  # An env's other warnings are about training.
-        display.say(f"warning: {' '.join(env.warnings())}")
+        output.say(f"warning: {' '.join(env.warnings())}")
     folder, summary = launch(evaluate, config.home, config.run_name("evaluate"), arguments)
     names = {"score": "all", "unseen": "never seen in training", "seen": "seen in training"}
     names |= {name: f"{name} policy" for name in summary["baselines"]}
@@ -70,9 +73,9 @@ def start(arguments: list[str]) -> RunFolder:
     display.benchmark(summary["benchmark"])
     display.failures(summary["failures"])
     shown = config.env.get("observation", config.env["_target_"])
-    display.facts({"played": f"{shown}, {config.model.chat_template} chat template"})
+    output.facts({"played": f"{shown}, {config.model.chat_template} chat template"})
     if repeats := summary["repeated_problems"]:
-        display.facts(
+        output.facts(
             {"note": f"{repeats} problems repeat another, so the intervals are too narrow"}
         )
     display.files(folder, "report.html", "summary.json")

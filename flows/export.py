@@ -13,19 +13,23 @@ from typing import Any
 
 from prefect import flow
 
-from flows.cli import command, display
+from flows.cli import command, display, output
 from flows.cli.configs import configure_export as configure
+from flows.cli.progress import followed
 from tasks.export.write import check, write_export
+from tasks.runtime.flow_runs import ends_cleanly
 from tasks.runtime.folders import RunFolder
 from tasks.runtime.run import Run, launch
 
 
 @flow(name="export")
+@ends_cleanly
 def export(overrides: list[str]) -> dict[str, Any]:
     config = configure(overrides)
     model = check(config)
     identity = {"model": model.artifact.digest}
-    with Run(config.home, config.run_name("export"), config.stored(), identity).opened() as run:
+    run = Run(config.home, config.run_name("export"), config.stored(), identity)
+    with followed(run), run.opened():
         exported = write_export.refresh(model, model.artifact, config)
         run.record.add_results(exported)
         facts = {key: value for key, value in exported.info.items() if key != "seconds"}
@@ -52,7 +56,7 @@ def show(facts: dict[str, Any]) -> None:
     if "gap" in facts:
         gap = f"its log-probs are {facts['gap']:.1e} from the trained model's"
         rows["checked"] = f"in {facts['loaded_with']}, {gap}"
-    display.facts(dict(rows))
+    output.facts(dict(rows))
 
 
 def main(arguments: Sequence[str]) -> int:

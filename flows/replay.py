@@ -11,7 +11,7 @@ if __name__ == "__main__":  # The command reads its arguments before it pays for
 from collections.abc import Sequence
 
 from flows import train_recipe
-from flows.cli import command, display, overrides
+from flows.cli import command, output, overrides
 from flows.cli.configs import configure_replay as configure
 from tasks.replay import replayed_recipe
 from tasks.runtime.folders import RunFolder
@@ -24,7 +24,7 @@ def start(arguments: list[str]) -> RunFolder:
     folder = train_recipe.start([f"+recipe={recipe}", f"replay_of={config.source}", *own])
     original = (folder.summary() or {})["replay_of"]
     weights = "the same weights as" if original["same_weights"] else "other weights than"
-    display.facts({"replay": f"{weights} {original['run']}"})
+    output.facts({"replay": f"{weights} {original['run']}"})
     return folder
 
 

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from flows import train_recipe
-from flows.cli import command, display
+from flows.cli import command, output
 from flows.cli.configs import FROM_CLIENTS
 from flows.cli.configs import configure_swarm as configure
 from flows.cli.progress import swarm_status
@@ -24,7 +24,7 @@ def start(arguments: list[str]) -> None:
     with listening(phase) as server:
         summary: dict[str, Any] = {"status": "failed", "stop_reason": "the server did not start"}
         try:
-            display.say(f"Listening on {server.url}")
+            output.say(f"Listening on {server.url}")
             with swarm_status(server):
                 summary = train_recipe.start([*arguments, FROM_CLIENTS]).summary() or summary
         except Exception as error:

@@ -15,7 +15,7 @@ from typing import Any
 from prefect import flow
 
 from flows.cli import command
-from flows.cli.progress import progress_bar
+from flows.cli.progress import followed
 from flows.cli.recipes import configure, split_recipe
 from flows.cli.results import show_training
 from tasks.adopt import BestModels, PhaseResult
@@ -24,6 +24,7 @@ from tasks.batches.sources import prepare
 from tasks.export.adapter import leave_adapters
 from tasks.merge import merge
 from tasks.report.results import report_phase, report_recipe
+from tasks.runtime.flow_runs import ends_cleanly
 from tasks.runtime.folders import RunFolder
 from tasks.runtime.run import launch
 from tasks.start import check, new_run
@@ -32,10 +33,11 @@ from tasks.validate import validate
 
 
 @flow(name="train_recipe")
+@ends_cleanly
 def train_recipe(recipe: str, overrides: list[str]) -> dict[str, Any]:
     config = configure([f"+recipe={recipe}", *overrides])
     run, bases = new_run(config)
-    with run.opened(), progress_bar(run):
+    with followed(run), run.opened():
         best = BestModels({role: load_base(*base) for role, base in bases.items()})
 
         for phases in config.plan():

@@ -56,7 +56,7 @@ class BestModels:
         """Scores the adopted and the untrained models on a phase's banks, by split."""
         scorer, roles = prepared.scorer, prepared.job.roles
         scores = {
-            split: evaluate(scorer, roles, self.exports, self.untrained, bank)
+            split: evaluate(scorer, roles, self.exports, self.untrained, bank, split)
             for split, bank in prepared.banks.items()
             if split != "proxy" or not prepared.selects_on_proxy  # Otherwise it has that score.
         }
@@ -95,5 +95,7 @@ class BestModels:
 
 
 def score_on_proxy(models: Models, prepared: Prepared) -> dict[str, Any]:
-    scores = score_lineup(prepared.job.roles, models, prepared.scorer, prepared.banks["proxy"])
+    label = "trained" if any(model.receipt for model in models.values()) else "untrained"
+    bank = prepared.banks["proxy"]
+    scores = score_lineup(prepared.job.roles, models, prepared.scorer, bank, f"proxy, {label}")
     return dict(scores.info["score"])

@@ -20,7 +20,7 @@ def make_banks(env: Section, evaluation: EvaluationSettings) -> dict[str, Artifa
     return made
 
 
-@stage("bank")
+@stage("bank", title="make the {split} bank")
 def make_bank(env: Section, split: Split, size: int) -> Artifact:
     return store_bank(splits.bank(current_run().build(env), split, size))
 

@@ -43,7 +43,7 @@ def load_base(identity: dict[str, Any], source: Source | None) -> Model:
     return Model(artifact=built, folder=store.path(built), identity=identity)
 
 
-@stage("base")
+@stage("base", title="find the base model")
 def refer_to_model(identity: dict[str, Any], export: Artifact | None) -> Artifact:
     """The weights stay where they are. If they are an `export` of ours, lineage goes on from it."""
     parents = [export] if export else []
@@ -52,7 +52,7 @@ def refer_to_model(identity: dict[str, Any], export: Artifact | None) -> Artifac
     )
 
 
-@stage("base", not_in_cache_key=["source"])
+@stage("base", title="merge the base model's adapter", not_in_cache_key=["source"])
 def build_from_adapter(
     identity: dict[str, Any], export: Artifact | None, source: Source
 ) -> Artifact:
@@ -63,7 +63,7 @@ def build_from_adapter(
     return current_run().store.put("base", parents, lambda to: merge_adapter(source, to), identity)
 
 
-@stage("base")
+@stage("base", title="build the base model")
 def build_model(shape: Scratch, seed: int) -> Artifact:
     from components.models import scratch
 

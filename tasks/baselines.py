@@ -1,7 +1,7 @@
 """Scoring the policies that learn nothing, which stand beside every held-out score."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -24,7 +24,7 @@ from components.types import POLICY, Agent, Artifact, ChatModel, Episode, Proble
 from tasks.banks import problems_of
 from tasks.evaluate import EnvScorer, Measured, Scorer, measured_of, store_scores
 from tasks.runtime.run import current_run
-from tasks.runtime.stage import stage
+from tasks.runtime.stage import Stage, stage
 
 log = logging.getLogger(__name__)
 
@@ -43,10 +43,10 @@ def score_baselines(
         return {}
     env, found = _env(scorer), {}
 
-    def add(name: str, measure: Callable[..., Artifact], *more: Any) -> None:
+    def add(name: str, measure: Stage[...], *more: Any) -> None:
         """A model's own score is not lost because an env cannot take a baseline's replies."""
         try:
-            scores = measure(scorer, bank, *more)
+            scores = measure.titled(f"evaluate the {name} baseline")(scorer, bank, *more)
         except RollforgeError as error:
             log.warning("the %s baseline was not scored: %s", name, error)
         else:

@@ -29,7 +29,7 @@ def collect(config: LogsConfig, round_number: int = 1, player: Role | None = Non
     return collected
 
 
-@stage("collect")
+@stage("collect", title="collect logs")
 def collect_logs(
     env: Section, agent: Section, settings: CollectSettings, seed: int, player: Role | None
 ) -> Artifact:

@@ -97,7 +97,7 @@ def curate(
     return curated
 
 
-@stage("export")
+@stage("export", title="export the logs")
 def export_logs(
     logs: Artifact, judged: Artifact, filtered: Artifact, secret_rules: str | None
 ) -> Artifact:

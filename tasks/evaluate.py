@@ -167,22 +167,27 @@ def evaluate(
     exports: Models,
     untrained: Models,
     bank: Artifact,
+    split: str,
 ) -> dict[str, dict[str, Artifact]]:
     """For each trained role, the scores of its export and of what the export is compared with.
 
     In a team, `trained` is the role's export with untrained partners, and `team` has every export.
     """
 
-    def lineup(trained: Models) -> Artifact:
-        return score_lineup(roles, {**untrained, **trained}, scorer, bank)
+    def lineup(trained: Models, label: str) -> Artifact:
+        return score_lineup(roles, {**untrained, **trained}, scorer, bank, f"{split}, {label}")
 
-    alone = {role: {"trained": lineup({role: model})} for role, model in exports.items()}
-    shared = {"base": lineup({})} | ({"team": lineup(exports)} if len(roles) > 1 else {})
+    alone = {
+        role: {"trained": lineup({role: model}, f"trained {role}".removesuffix(f" {POLICY}"))}
+        for role, model in exports.items()
+    }
+    shared = {"base": lineup({}, "untrained")}
+    shared |= {"team": lineup(exports, "all trained")} if len(roles) > 1 else {}
     return {role: own | shared for role, own in (alone or {POLICY: {}}).items()}
 
 
 def score_lineup(
-    roles: dict[str, Role], models: Models, scorer: Scorer, bank: Artifact
+    roles: dict[str, Role], models: Models, scorer: Scorer, bank: Artifact, label: str
 ) -> Artifact:
     """Scores saved `models` in the `roles` of a training, each through its role's sampler."""
     store = current_run().store
@@ -193,7 +198,7 @@ def score_lineup(
             if checkpoint and not store.is_whole(checkpoint):
                 log.warning("the export's checkpoint is gone, so transformers scores it merged")
                 lineup[name] = role.without_vllm()
-    scores = score_models(lineup, scorer, bank)
+    scores = score_models.titled(f"evaluate {label}")(lineup, scorer, bank)
     report_sampling(scores.info["placements"])
     return scores
 
@@ -223,7 +228,7 @@ def _was_trained_in_bf16(saved: Model) -> bool:
     return bool(card and card.probe and card.probe.dtype == "bfloat16")
 
 
-@stage("evaluation")
+@stage("evaluation", title="evaluate the model")
 def score_models(roles: dict[str, Role], scorer: Scorer, bank: Artifact) -> Artifact:
     models = [role.base.artifact for role in roles.values()]
     return store_scores([*models, bank], scorer.measure(roles, problems_of(bank)))

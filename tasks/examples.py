@@ -67,7 +67,7 @@ def banks_from_logs(
     return banks, found["withheld"]
 
 
-@stage("split")
+@stage("split", title="split the logs")
 def split(
     curated: Curated, role: Role, settings: ExampleSettings, proxy: int, held_out: int
 ) -> Artifact:
@@ -95,7 +95,7 @@ def split(
     )
 
 
-@stage("bank")
+@stage("bank", title="make the {name} bank")
 def bank_from_split(made: Artifact, name: str) -> Artifact:
     found = read_json(current_run().store.path(made) / "split.json")[name]
     return store_bank([Problem(*problem) for problem in found])
@@ -129,7 +129,7 @@ def make_examples(
     raise RollforgeError(f"there is nothing to train on: {cause}")
 
 
-@stage("examples")
+@stage("examples", title="make examples")
 def write_examples(
     curated: Curated, role: Role, settings: ExampleSettings, tasks: list[str], prompts: list[str]
 ) -> Artifact:

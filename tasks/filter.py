@@ -56,7 +56,7 @@ def filter(judged: Batch, settings: CreditSettings, seed: int) -> Batch:
     )
 
 
-@stage("filter")
+@stage("filter", title="filter the logs")
 def filter_logs(
     logs: Artifact,
     judged: Artifact,

@@ -41,7 +41,7 @@ def judge(played: Batch, role: str, section: Section) -> Batch:
     return Batch(episodes=episodes, metrics=played.metrics | metrics)
 
 
-@stage("judge")
+@stage("judge", title="judge the logs")
 def judge_logs(logs: Artifact, section: Section | None) -> Artifact:
     """With no judge, each log keeps the score that it came with."""
     store, context = current_run().store, judge_context(section)

@@ -21,7 +21,7 @@ def is_merged(checkpoint: Artifact, job: Job) -> bool:
     return all(export and current_run().store.is_whole(export) for export in exports)
 
 
-@stage("merge")
+@stage("merge", title="merge {name}, step {checkpoint.info[step]}")
 def merge_role(checkpoint: Artifact, name: str, role: Role, card: dict[str, Any]) -> Artifact:
     from components.learning.merge import export
 

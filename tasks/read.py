@@ -20,7 +20,7 @@ from tasks.runtime.stage import stage
 Item = TypeVar("Item")
 
 
-@stage("read")
+@stage("read", title="read the logs")
 def read(
     source: list[Path] | Artifact,
     tokenizer: str | None,

@@ -5,6 +5,7 @@ from typing import Any
 from components.common.errors import RollforgeError
 from components.common.settings import merged
 from components.io.files import json_digest
+from components.io.store import rebased
 from tasks.base import identify_base
 from tasks.config.command import ReplayConfig, parse
 from tasks.config.recipe import PHASES, Recipe
@@ -64,7 +65,7 @@ def _obstacle(stored: Values, identity: dict[str, Any], finished: bool) -> str |
         "only a training run can be replayed": "recipe" not in stored or stored.get("rehearse"),
         "a swarm's episodes depend on timing, so it has no replay": not phase.repeats,
         "that run has not finished; run it again first": not finished,
-        "the config in run.json no longer matches its hash": json_digest(stored)
+        "the config in run.json no longer matches its hash": json_digest(rebased(stored, None))
         != identity["config"],
         "it carried on from another run, so no one recipe made it": stored.get("resume_from"),
         f"the code changed since that run, {_ADVICE}": "files"

@@ -100,7 +100,7 @@ def summary_of_traces(reviewed: Artifact, settings: SleepSettings) -> dict[str, 
     return figures | {"failed_review": refused}
 
 
-@stage("run")
+@stage("run", title="play traces")
 def write_traces(round: TraceRound, jobs: list[tuple[int, int]]) -> Artifact:
     """A job is a problem's place in the round, and the number of the attempt at it."""
     problems = round.problems()
@@ -113,20 +113,20 @@ def write_traces(round: TraceRound, jobs: list[tuple[int, int]]) -> Artifact:
     return _store([round.player.base.artifact] if round.player else [], traces, {})
 
 
-@stage("demonstrate")
+@stage("demonstrate", title="demonstrate traces")
 def write_demonstrations(env: Section, settings: DemonstrationSettings, seed: int) -> Artifact:
     run = current_run()
     problems = to_demonstrate(built := run.build(env), settings, seed)
     return _store([], [run.interrupt.run(demonstrate(built, p)) for p in problems], {})
 
 
-@stage("judge")
+@stage("judge", title="judge the traces")
 def judge_traces(played: list[Artifact], judge: Section | None) -> Artifact:
     traces = _judged([trace for batch in played for trace in _read(batch)], judge)
     return _store(played, traces, _figures(traces, rehearsed=0))
 
 
-@stage("sleep")
+@stage("sleep", title="sleep on the traces")
 def sleep(
     round: TraceRound,
     judged: Artifact,
@@ -149,7 +149,7 @@ def sleep(
     return _store([judged], traces + _judged(rehearsed, judge), _figures(traces, len(rehearsed)))
 
 
-@stage("lessons")
+@stage("lessons", title="make lessons")
 def logs_from_traces(
     reviewed: Artifact, settings: SleepSettings, pairs: bool, source: str
 ) -> Artifact:

@@ -19,7 +19,7 @@ def validate(exports: Mapping[str, Artifact], bases: Models) -> dict[str, Model]
     return models
 
 
-@stage("validate", also_runs=["components.evaluation.inspect_model"])
+@stage("validate", title="validate the model", also_runs=["components.evaluation.inspect_model"])
 def check_export(export: Artifact, base: Model) -> Artifact:
     run = current_run()
     receipt = validate_export(run.store.path(export), base.folder, run.interrupt)

@@ -7,6 +7,7 @@ threads that both redirect `sys.stdout` or seed the global `random` raise nothin
 import dis
 import inspect
 import sysconfig
+import traceback
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -28,7 +29,8 @@ _NEEDS: dict[str, Need] = {
         "the process to itself",
     ),
 }
-_NOT_THE_USERS = (str(Path(__file__).parents[1]), sysconfig.get_path("stdlib"), "<frozen")
+_OURS = [f"{Path(__file__).parents[2] / name}/" for name in ("components", "tasks", "flows")]
+_NOT_THE_USERS = (*_OURS, sysconfig.get_path("stdlib"), "<frozen", "<string>")
 
 
 def need_of(function: Any) -> tuple[Need, str] | None:
@@ -39,6 +41,12 @@ def need_of(function: Any) -> tuple[Need, str] | None:
 
 def is_users_file(path: str) -> bool:
     return "-packages" not in path and not path.startswith(_NOT_THE_USERS)
+
+
+def users_lines(error: BaseException) -> str:
+    """The part of an error's traceback that is in the user's own files, if there is any."""
+    frames = traceback.extract_tb(error.__traceback__)
+    return "".join(traceback.format_list([f for f in frames if is_users_file(f.filename)]))
 
 
 def _names_used(value: Any, seen: set[Any], attributes: list[str]) -> Iterator[str]:

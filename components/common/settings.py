@@ -2,10 +2,17 @@
 
 import difflib
 from collections.abc import Iterable
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError, model_validator
-from pydantic_core import PydanticCustomError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    ModelWrapValidatorHandler,
+    StringConstraints,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import ErrorDetails, InitErrorDetails, PydanticCustomError
 
 Phrase = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
@@ -23,17 +30,37 @@ class Settings(BaseModel):
     def cache_key_fields(self) -> list[str]:
         return [name for name in type(self).model_fields if name not in self.not_in_cache_key]
 
-    @model_validator(mode="before")
+    @model_validator(mode="wrap")
     @classmethod
-    def _check_keys(cls, data: Any) -> Any:
-        for key, value in data.items() if isinstance(data, dict) else ():
-            if key not in cls.model_fields:
-                context = {"key": key, "hint": suggest(str(key), cls.model_fields)}
-                raise PydanticCustomError("key", "unknown setting; {hint}", context)
-            takes_bool = cls.model_fields[key].annotation in (bool, bool | None, Any)
-            if isinstance(value, bool) and not takes_bool:
-                raise PydanticCustomError("key", "cannot be true or false", {"key": key})
-        return data
+    def _check_keys(cls, data: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        """The other keys are still checked, so that one error names every mistake."""
+        given = data if isinstance(data, dict) else {}
+        wrong = {key: cause for key in given if (cause := cls._fault_of(key, given[key]))}
+        if not wrong:
+            return validate(data)
+        faults: list[Any] = [((str(key),), cause, {}) for key, cause in wrong.items()]
+        try:
+            validate({key: value for key, value in given.items() if key not in wrong})
+        except ValidationError as error:
+            # A key that is missing, or settings that clash, may only follow from those left out.
+            own = (f for f in error.errors() if f["loc"] and f["type"] != "missing")
+            faults += [(_place(fault), fault["msg"], fault["input"]) for fault in own]
+        details = [
+            InitErrorDetails(
+                type=PydanticCustomError("setting", "{cause}", {"cause": cause}),
+                loc=at,
+                input=value,
+            )
+            for at, cause, value in faults
+        ]
+        raise ValidationError.from_exception_data(cls.__name__, details)
+
+    @classmethod
+    def _fault_of(cls, key: Any, value: Any) -> str | None:
+        if key not in cls.model_fields:
+            return f"unknown setting; {suggest(str(key), cls.model_fields)}"
+        takes_bool = cls.model_fields[key].annotation in (bool, bool | None, Any)
+        return "cannot be true or false" if isinstance(value, bool) and not takes_bool else None
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
@@ -45,13 +72,25 @@ def suggest(name: str, known: Iterable[str]) -> str:
 
 def explain(error: ValidationError) -> str:
     """Formats the first validation error as `dotted.key=value: cause`."""
-    fault = error.errors()[0]
+    return mistakes(error)[0]
+
+
+def mistakes(error: ValidationError) -> list[str]:
+    """One line for each key that is wrong. Of a union's complaints about a key, only the first."""
+    lines: dict[tuple[str, ...], str] = {}
+    for fault in error.errors():
+        keys = _place(fault)
+        if any(keys[: len(earlier)] == earlier for earlier in lines):
+            continue
+        value = "" if isinstance(fault["input"], dict) else f"={fault['input']}"
+        cause = fault["msg"].removeprefix("Value error, ").removeprefix("Input ")
+        lines[keys] = f"{'.'.join(keys)}{value}: {cause}" if keys else cause
+    return list(lines.values())
+
+
+def _place(fault: ErrorDetails) -> tuple[str, ...]:
     keys = [str(part) for part in fault["loc"] if "[" not in str(part)]  # Skip union types' names.
-    if fault["type"] == "key":
-        keys.append(str(fault["ctx"]["key"]))
-    value = "" if isinstance(fault["input"], dict) else f"={fault['input']}"
-    cause = fault["msg"].removeprefix("Value error, ").removeprefix("Input ")
-    return f"{'.'.join(keys)}{value}: {cause}" if keys else cause
+    return (*keys, str(fault["ctx"]["key"])) if fault["type"] == "key" else tuple(keys)
 
 
 def merged(settings: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from pydantic import create_model
 from pydantic_core import PydanticCustomError
 
 from components.common import inline
+from components.common.process_state import users_lines
 from components.common.settings import Settings
 
 Section = dict[str, Any]
@@ -37,7 +38,9 @@ def resolve(section: Section) -> tuple[Any, Section]:
     try:
         return pkgutil.resolve_name(str(name)), settings
     except (ImportError, AttributeError, ValueError) as error:
-        raise _bad_target(f"cannot import {name}: {error}") from error
+        raise _bad_target(
+            f"cannot import {name}: {error}\n{users_lines(error)}".rstrip()
+        ) from error
 
 
 def checked(kind: type[Settings] | None, section: Section) -> Section:

@@ -1,13 +1,13 @@
-"""The threads that users' code runs in. All are daemons, so one that hangs cannot block an exit."""
+"""Threads for users' code and for chores. All are daemons, so none can block an exit."""
 
 import asyncio
 import ctypes
 import sys
 import threading
 import traceback
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from functools import cache, partial
 from queue import SimpleQueue
@@ -17,6 +17,25 @@ Job = tuple[Callable[[], Any], Future[Any]]
 
 _BLOCKED_SECONDS = 2
 _main_thread_jobs: ContextVar[SimpleQueue[Job | None] | None] = ContextVar("jobs", default=None)
+
+
+@contextmanager
+def repeating(work: Callable[[], object], seconds: float) -> Iterator[None]:
+    """Calls `work` at intervals in a thread. A call that fails is simply made again next time."""
+    ended = threading.Event()
+
+    def repeat() -> None:
+        while not ended.wait(seconds):
+            with suppress(Exception):
+                work()
+
+    thread = threading.Thread(target=copy_context().run, args=[repeat], daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join(timeout=5)
 
 
 class UserThread:

@@ -1,5 +1,6 @@
 """Stores artifacts atomically, each in a folder that is named by the hash of its contents."""
 
+import re
 import shutil
 import uuid
 from collections.abc import Callable, Iterator, Sequence
@@ -15,12 +16,16 @@ from components.types import Artifact
 
 MANIFEST = "artifact.json"
 
+# A file of a home that is named by its contents: an artifact, or rows that were passed from Python.
+_IN_A_HOME = re.compile(r"/.*/(store/\w+/[0-9a-f]{64}(?:/.*)?|inputs/[0-9a-f]{16}\.jsonl)")
+
 
 class Store:
     """An artifact is the folder `<root>/<kind>/<digest>`, which is either complete or absent."""
 
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, root: Path, mark: Callable[[Artifact], None] = lambda _: None) -> None:
+        """`mark` is called under the lock with each artifact that is put, to record its user."""
+        self.root, self.mark = root, mark
         self._scratch = root / "scratch"
         self.lock = FileLock(root / "lock")  # It is held to add or remove an artifact.
 
@@ -48,7 +53,8 @@ class Store:
             digest = json_digest([kind, digests, files])
             artifact = Artifact(digest=digest, kind=kind, parents=digests, info=info or {})
             write_json(folder / MANIFEST, artifact.model_dump() | {"files": files})
-            for name in files:
+            for name in files:  # safetensors makes its files private, whatever the umask.
+                (folder / name).chmod(folder.stat().st_mode & 0o666)
                 flush(folder / name)
             flush(folder)
             target = self.path(artifact)
@@ -58,6 +64,7 @@ class Store:
                     self.remove(target)
                     folder.rename(target)
                     flush(target.parent)
+                self.mark(artifact)
                 if claim:
                     claim(artifact)
         return artifact
@@ -83,6 +90,13 @@ class Store:
             with suppress(DamagedFile):
                 return read_manifest(manifest.parent)
         return None
+
+    def folders(self) -> list[Path]:
+        """The folder of every artifact, including those that were pruned."""
+        return [path for path in self.root.glob("*/*/") if path.parent != self._scratch]
+
+    def is_pruned(self, folder: Path) -> bool:
+        return folder.parent == self.root / "pruned"
 
     def prune(self, folder: Path) -> None:
         """Deletes an artifact's files, but keeps its manifest so that lineage stays complete."""
@@ -123,6 +137,22 @@ class Store:
             shutil.rmtree(folder, ignore_errors=True)
             in_use.release()
             folder.with_suffix(".lock").unlink(missing_ok=True)
+
+
+def rebased(value: Any, home: Path | None) -> Any:
+    """JSON data in which a path into another home leads into this one, if this has that file too.
+
+    With no `home`, such paths are made relative, so that the data is the same wherever its home is.
+    """
+    if isinstance(value, dict):
+        return {key: rebased(member, home) for key, member in value.items()}
+    if isinstance(value, list):
+        return [rebased(member, home) for member in value]
+    if not (isinstance(value, str) and (found := _IN_A_HOME.fullmatch(value))):
+        return value
+    if home is None:
+        return found[1]
+    return str(home / found[1]) if (home / found[1]).exists() else value
 
 
 def read_manifest(folder: Path) -> Artifact:

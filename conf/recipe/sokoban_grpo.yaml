@@ -1,5 +1,5 @@
 # @package _global_
-# GRPO with MaxRL's divisor. The batch, the rate and the number of steps are in conf/tuned.
+# Sokoban by GRPO with MaxRL's divisor. The batch, the rate and the steps are in conf/tuned.
 defaults:
   - override /advantage: maxrl
   - override /filter: no_dead_ends

@@ -1,5 +1,5 @@
 # @package _global_
-# The recipe for a GPU: free-text reasoning on the grid, sampled by vLLM.
+# Sokoban on a GPU: free-text reasoning on the grid, sampled by vLLM.
 defaults:
   - override /model: qwen2.5_3b_lora
   - override /env: sokoban_reasoning

@@ -1,4 +1,5 @@
 # @package _global_
+# DPO on pairs of synthetic logs of the shop.
 defaults:
   - tool_agent_sft
   - override /filter: pairs

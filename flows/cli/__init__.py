@@ -19,7 +19,7 @@ from flows.cli.head_start import server_for_likely_home
 
 FLOWS = (
     *("train_recipe", "evaluate", "export", "chat"),
-    *("curate", "compare", "replay", "swarm", "serve"),
+    *("curate", "compare", "replay", "swarm", "serve", "runs"),
 )
 
 
@@ -41,7 +41,7 @@ def command(flow: str, arguments: Sequence[str]) -> int:
     """Returns the exit status."""
     parser = argparse.ArgumentParser(
         f"rollforge {flow}",
-        description=_docstring(flow),
+        description=docstring(flow),
         formatter_class=argparse.RawTextHelpFormatter,
         parents=[config_dirs.PARSER],
     )
@@ -55,6 +55,6 @@ def command(flow: str, arguments: Sequence[str]) -> int:
         return run_jobs(flow, given)
 
 
-def _docstring(flow: str) -> str | None:
+def docstring(flow: str) -> str:
     source = Path(__file__).parents[1] / f"{flow}.py"
-    return ast.get_docstring(ast.parse(source.read_bytes()))
+    return ast.get_docstring(ast.parse(source.read_bytes())) or ""

@@ -3,7 +3,7 @@
 import argparse
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -74,6 +74,14 @@ def search_path() -> Iterator[list[Path]]:
 def check_readable(group: str, option: str) -> None:
     if path := _own_files().get((group, option)):
         _read(path)
+
+
+def text_of(group: str, option: str) -> str:
+    """Empty if the file cannot be read. Choosing it then says why."""
+    with suppress(RollforgeError):
+        path = _own_files().get((group, option), CONF / group / f"{option}.yaml")
+        return read_text(path, _MAX_BYTES)
+    return ""
 
 
 def own_keys(recipe: str) -> dict[str, str]:

@@ -16,6 +16,7 @@ from tasks.config.command import (
     CompareConfig,
     ExportConfig,
     ReplayConfig,
+    RunsConfig,
     ServeConfig,
     parse,
 )
@@ -115,6 +116,10 @@ def configure_serve(arguments: list[str]) -> ServeConfig:
     return parse(ServeConfig, load("command", arguments, groups=[]))
 
 
+def configure_runs(arguments: list[str]) -> RunsConfig:
+    return parse(RunsConfig, load("command", arguments, groups=[]))
+
+
 CONFIGURE: dict[str, Callable[[list[str]], CommandConfig]] = {
     "train_recipe": recipes.configure,
     "swarm": configure_swarm,
@@ -125,4 +130,5 @@ CONFIGURE: dict[str, Callable[[list[str]], CommandConfig]] = {
     "compare": configure_compare,
     "replay": configure_replay,
     "serve": configure_serve,
+    "runs": configure_runs,
 }

@@ -10,7 +10,7 @@ from components.common.interrupt import Interrupt, Interrupted, signal_handlers
 from components.common.messages import Message
 from components.sampling.endpoint import ContextFull
 from components.types import ChatModel, Reply
-from flows.cli import display
+from flows.cli import output
 
 HELP = "End a line with \\ to add another. /clear starts over, Ctrl-C stops a reply, Ctrl-D leaves."
 
@@ -22,7 +22,7 @@ def converse(new_model: Callable[[], ChatModel], system: str | None, interrupt: 
     if sys.stdin.isatty():
         with suppress(ImportError):
             import readline  # noqa: F401  Importing it gives `input` line editing and history.
-        display.say(HELP)
+        output.say(HELP)
     while (text := _read_message()) is not None:
         if text.strip() == "/clear":
             history = []
@@ -59,13 +59,13 @@ def _answer(
             cause = error
             continue
         if reply is None:
-            display.say("(stopped)")
+            output.say("(stopped)")
             return None
         if start:
-            display.say(f"(the context is full, so the oldest {start} messages were dropped)")
+            output.say(f"(the context is full, so the oldest {start} messages were dropped)")
         _show(reply)
         return [*chat[start:], reply.message]
-    display.say(f"That message is too long: {cause}. Send a shorter one")
+    output.say(f"That message is too long: {cause}. Send a shorter one")
     return None
 
 
@@ -90,7 +90,7 @@ def _sample(model: ChatModel, messages: list[Message], interrupt: Interrupt) -> 
 
 def _show(reply: Reply) -> None:
     if thinking := reply.message.get("reasoning_content"):
-        display.stderr.print(f"thinking: {thinking.strip()}", style="dim", soft_wrap=True)
+        output.stderr.print(f"thinking: {thinking.strip()}", style="dim", soft_wrap=True)
     print(reply.text, flush=True)
     if reply.truncated:
-        display.say("(the reply was cut off, at max_tokens or at the end of the context)")
+        output.say("(the reply was cut off, at max_tokens or at the end of the context)")

@@ -1,69 +1,14 @@
-"""What the user sees: warnings, and tables of results."""
+"""Tables of results: scores, benchmarks, and the funnel of logs."""
 
-import logging
-import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from typing import Any
-
-from rich.console import Console
-from rich.table import Table
 
 from components import report
 from components.evaluation.banks import LOSS, METRIC, PREFERENCE
 from components.filters.logs import REASONS
+from flows.cli.output import facts, table
 from tasks.runtime.folders import RunFolder
-from tasks.runtime.invocation import OUR_LOGGERS
 
 _SHOWN_FIELDS = 8
-
-# No markup: names and paths are the user's text.
-_out = Console(markup=False, highlight=False, emoji=False)
-stderr = Console(markup=False, highlight=False, emoji=False, stderr=True)
-
-
-def say(message: str) -> None:
-    stderr.print(message, soft_wrap=True)
-
-
-class _Messages(logging.Handler):
-    def __init__(self) -> None:
-        super().__init__(logging.INFO)
-        self._warned: set[str] = set()
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if record.levelno < logging.WARNING:
-            say(record.getMessage())
-        elif (message := record.getMessage()) not in self._warned:
-            self._warned.add(message)
-            say(f"warning: {message}")
-
-
-@contextmanager
-def own_output_only() -> Iterator[None]:
-    """Shows our messages, and each of our warnings once. The libraries' warnings are hidden."""
-    handler = _Messages()
-    loggers = [logging.getLogger(name) for name in OUR_LOGGERS]
-    for logger in loggers:
-        logger.addHandler(handler)
-        logger.setLevel(logging.INFO)
-        logger.propagate = False
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        for logger in loggers:
-            logger.removeHandler(handler)
-            logger.propagate = True
-
-
-def table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    grid = Table(box=None, pad_edge=False)
-    for column in columns:
-        grid.add_column(column, overflow="fold")
-    for row in rows:
-        grid.add_row(*row)
-    (_out if _out.is_terminal else Console(markup=False, emoji=False, width=200)).print(grid)
 
 
 def scores(rows: dict[str, dict[str, Any] | None]) -> None:
@@ -155,12 +100,6 @@ def _cells(score: dict[str, Any] | None) -> list[str]:
     low, high = (figure(score, end) for end in score["ci95"])
     interval = "none from one log" if score["n"] == 1 and low == high else f"{low} to {high}"
     return [figure(score), interval, str(score["n"])]
-
-
-def facts(rows: dict[str, object]) -> None:
-    for name, value in rows.items():
-        if value is not None:
-            _out.print(f"{name:<9} {value}", soft_wrap=True)
 
 
 def files(folder: RunFolder, *names: str) -> None:

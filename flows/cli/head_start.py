@@ -9,11 +9,11 @@ from components.common.errors import RollforgeError
 from tasks.config.command import CommandConfig, parse
 from tasks.runtime.prefect_server import has_database, started_early
 
-_RECORD_NO_RUN = ("chat", "serve")
+RECORD_NO_RUN = ("chat", "serve", "runs")
 
 
 def server_for(flow: str, home: Path) -> AbstractContextManager[object]:
-    return nullcontext() if flow in _RECORD_NO_RUN else started_early(home)
+    return nullcontext() if flow in RECORD_NO_RUN else started_early(home)
 
 
 def server_for_likely_home(flow: str, arguments: Sequence[str]) -> AbstractContextManager[object]:

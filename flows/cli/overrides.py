@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from copy import deepcopy
 from functools import lru_cache
-from itertools import product
+from itertools import pairwise, product
 from typing import Any
 
 from hydra import compose, initialize_config_dir
@@ -25,11 +25,14 @@ Values = dict[str, Any]
 _TEXT_KEYS = (
     *("home", "run.name", "source", "bank", "input", "resume_from", "start_from", "replay_of"),
     *("model.path", "model.revision", "host", "read.tokenizer", "to", "system"),
-    *("teacher.source", "teacher.tokenizer"),
+    *("teacher.source", "teacher.tokenizer", "show", "delete"),
     *("env.tasks", "env.data", "env.validation_data", "env.test_data"),
     *("env.id", "env.system_prompt", "env.mcp"),
 )
 _TEXT_ENDINGS = (".criteria", ".url", "endpoint.model", ".model.path")
+# A word keeps the spaces after it, and those inside its quotes or brackets.
+_WORD = re.compile(r"""(?:(?<!\w)'[^']*'|"[^"]*"|\[[^]]*]|\{[^}]*}|\S)+\s*""")
+_STARTS_ARGUMENT = re.compile(r"""['"]?(~\w|--config-dir=|\+*[A-Za-z_][\w.]*=)""")
 
 
 def sweep(arguments: Sequence[str]) -> list[list[str]]:
@@ -73,6 +76,35 @@ def resolved(values: Values) -> Values:
     except OmegaConfBaseException as error:
         raise RollforgeError(" ".join(str(error).split())) from error
     return dict(plain)
+
+
+def split_typed(items: Sequence[str]) -> list[str]:
+    """The arguments in a form's items, each of which may hold several, as a command line does.
+
+    A space ends an argument only before another key, so a path or a prompt needs no quotes.
+    """
+    arguments: list[str] = []
+    for item in filter(None, map(str.strip, items)):
+        words = _WORD.findall(item)
+        starts = [at for at, word in enumerate(words) if not at or _STARTS_ARGUMENT.match(word)]
+        for start, end in pairwise([*starts, len(words)]):
+            text = "".join(words[start:end]).strip()
+            arguments += [text[1:-1] if text[0] in "'\"" and text[0] == text[-1] else text]
+    return arguments
+
+
+def without_unreadable(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The arguments that Hydra can take, and what is wrong with each of the others."""
+    mistakes: dict[str, str] = {}
+    for text in arguments:
+        try:
+            _for_hydra(_parse(_as_text(text)), "config", None)
+        except RollforgeError as error:
+            mistakes[text] = str(error)
+    # The keys of a group that was not found would all seem unknown.
+    groups = tuple(f"{key_of(text)}." for text in mistakes)
+    readable = [text for text in arguments if text not in mistakes]
+    return [text for text in readable if not key_of(text).startswith(groups)], [*mistakes.values()]
 
 
 def key_of(argument: str) -> str:
@@ -133,7 +165,9 @@ def _as_text(text: str) -> str:
     own = re.sub(r"^\+*(phases\.\w+\.)?", "", key)
     is_text = own in _TEXT_KEYS or own.endswith(_TEXT_ENDINGS)
     is_text = is_text or (own == "teacher" and not value.startswith("{"))
-    is_list = own in ("input", "env.mcp") and value.startswith("[") and value.endswith("]")
+    is_list = (
+        own in ("input", "env.mcp", "delete") and value.startswith("[") and value.endswith("]")
+    )
     if not is_text or is_list or value == "null" or value.startswith(("'", '"')):
         return text
     if not value:

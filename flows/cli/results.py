@@ -3,7 +3,7 @@
 from typing import Any
 
 from components.report.baselines import baselines_in, not_beaten
-from flows.cli import display
+from flows.cli import display, output
 from tasks.runtime.folders import RunFolder
 
 _LINEUPS = {"base": "untrained", "trained": "trained alone", "team": "all trained"}
@@ -13,17 +13,21 @@ def show_training(folder: RunFolder, summary: dict[str, Any]) -> None:
     roles = summary.get("roles", {})
     for role, own in (roles or {"": summary}).items():
         if own.get("validation") and not own["validation"]["differs_from_base"]:
-            display.facts({"unchanged": f"the {role or 'model'} equals its base; see the warnings"})
+            output.facts({"unchanged": f"the {role or 'model'} equals its base; see the warnings"})
     if rows := _role_scores(roles) or _scores(summary):
         display.scores(rows)
     for sentence in not_beaten(summary["evaluation"]["held_out"]):
-        display.facts({"note": sentence})
+        output.facts({"note": sentence})
+    for role, own in roles.items():
+        held_out = own["evaluation"]["held_out"]
+        for sentence in not_beaten(held_out | {"trained": held_out["team"]}):
+            output.facts({"note": f"{role}: {sentence}"})
     display.benchmark(summary.get("benchmark", {}))
     display.calls(summary.get("calls", {}))
     display.failures(summary["failures"])
     reason = f": {summary['stop_reason']}" if summary["stop_reason"] else ""
     stages, registered = summary["stages"], summary.get("registered")
-    display.facts(
+    output.facts(
         {
             "status": f"{summary['status']} at step {summary['steps']}{reason}",
             "cached": f"{sum(stage['cached'] for stage in stages)} of {len(stages)} stages",

@@ -146,7 +146,7 @@ def read_logs(
 def _run(
     flow: str, first: list[str], overrides: Sequence[str], home: Place | None, name: str | None
 ) -> Result:
-    from flows.cli import display
+    from flows.cli import output
     from flows.cli.errors import explanation
     from flows.cli.jobs import start_job
     from tasks.runtime.inline import running_them
@@ -157,7 +157,7 @@ def _run(
     ]
     gc.collect()  # The caller may have dropped a model, and the run passes over older garbage.
     try:
-        with display.own_output_only(), running_them():
+        with output.own_output_only(), running_them():
             folder = _outside_event_loop(lambda: start_job(flow, [*first, *arguments, *placed]))
     except RollforgeError as error:
         raise error.with_traceback(None) from None  # Our own frames would only bury the message.

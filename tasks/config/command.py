@@ -15,8 +15,9 @@ from pydantic import (
 )
 
 from components.common.errors import RollforgeError
-from components.common.settings import Settings, explain
+from components.common.settings import Settings, mistakes
 from components.io.files import json_digest
+from components.io.store import rebased
 from components.io.text_files import user_path
 
 Config = TypeVar("Config", bound=Settings)
@@ -33,7 +34,7 @@ def parse(kind: type[Config], values: dict[str, Any]) -> Config:
     try:
         return kind.model_validate(values)
     except ValidationError as error:
-        raise RollforgeError(explain(error)) from error
+        raise RollforgeError("\n".join(mistakes(error))) from error
 
 
 class RunSettings(Settings):
@@ -85,7 +86,7 @@ class CommandConfig(Settings):
         return {key: value for key, value in self.dump().items() if key not in placement}
 
     def run_name(self, stem: str) -> str:
-        return self.run.name or f"{stem}-{json_digest(self.stored())[:8]}"
+        return self.run.name or f"{stem}-{json_digest(rebased(self.stored(), None))[:8]}"
 
 
 class ReplayConfig(CommandConfig):
@@ -131,3 +132,14 @@ class ServeConfig(CommandConfig):
     prefect_port: int = Field(4200, ge=1, le=65535)
     mlflow_port: int = Field(5000, ge=1, le=65535)
     at_once: PositiveInt = 1  # Further runs wait.
+
+
+class RunsConfig(CommandConfig):
+    show: str | None = None  # The run to print, with a few of its episodes.
+    delete: tuple[str, ...] = ()  # The name of a run to delete, or a list of names.
+    gc: bool = False  # Free what no run, champion or live command needs.
+
+    @field_validator("delete", mode="before")
+    @classmethod
+    def _one_or_several(cls, names: Any) -> Any:
+        return [names] if isinstance(names, str) else names

@@ -46,7 +46,7 @@ def check(config: ExportConfig) -> TrainedModel:
     return model
 
 
-@stage("export", not_in_cache_key=["model"])
+@stage("export", title="export the model", not_in_cache_key=["model"])
 def write_export(model: TrainedModel, merged: Artifact, config: ExportConfig) -> Artifact:
     """The files go to `config.to`, and the artifact records their digests.
 

@@ -13,6 +13,7 @@ from components.evaluation.banks import LOSS
 from components.io.files import json_digest
 from components.types import POLICY
 from tasks.adopt import PhaseResult
+from tasks.report.mlflow_model import publish
 from tasks.runtime.fingerprints import Fingerprint
 from tasks.runtime.run import current_run
 from tasks.train.proxy import merit
@@ -44,7 +45,7 @@ def register(
 
 
 def _tags(result: PhaseResult, role: str) -> dict[str, str]:
-    """The weights stay in the store. The tags say where, and what they were made from."""
+    """Where the weights are in the store, and what they were made from."""
     run, model, settings = current_run(), result.models[role], result.phase.settings
     tags = {
         "digest": model.artifact.digest,
@@ -77,19 +78,26 @@ def _tags(result: PhaseResult, role: str) -> dict[str, str]:
 
 def _add_version(name: str, tags: dict[str, str], unfit: str | None) -> dict[str, Any]:
     tracker = current_run().record.tracker
-    client, source = tracker.client, f"runs:/{tracker.run_id}/lineage"
+    client, path = tracker.client, f"models/{tags['digest'][:12]}"
     if not client.search_registered_models(f"name = '{name}'"):
         client.create_registered_model(name)
     same = client.search_model_versions(f"name = '{name}' and tags.digest = '{tags['digest']}'")
     known = next((v for v in same if v.tags.get("banks") == tags.get("banks")), None)
-    version = (known or client.create_model_version(name, source, tracker.run_id, tags)).version
-    held = client.get_registered_model(name).aliases.get(CHAMPION)
+    if not known:
+        publish(client, tracker.run_id, path, Path(tags["path"]))
+        source = f"runs:/{tracker.run_id}/{path}"
+        known = client.create_model_version(name, source, tracker.run_id, tags)
+    version, held = known.version, client.get_registered_model(name).aliases.get(CHAMPION)
+    holder = held and client.get_model_version(name, held)
+    # The first release registered only the lineage, so its champion is given its weights here.
+    if holder and holder.source.endswith("/lineage") and Path(holder.tags["path"]).exists():
+        publish(client, holder.run_id, "lineage", Path(holder.tags["path"]))
     if str(held) == str(version):
         champion, verdict = True, "the champion already"
     elif unfit:
         champion, verdict = False, f"{unfit}, and so cannot be the champion"
     else:
-        champion, verdict = _contest(tags, held and client.get_model_version(name, held))
+        champion, verdict = _contest(tags, holder)
         if champion:
             client.set_registered_model_alias(name, CHAMPION, version)
     return {"name": name, "version": int(version), CHAMPION: champion, "verdict": verdict}

@@ -10,6 +10,8 @@ from filelock import FileLock
 
 from components.io.files import flush
 
+PREFECT_DATABASE, MLFLOW_DATABASE = "prefect.db", "mlflow.db"
+
 
 @contextmanager
 def building_database(database: Path) -> Iterator[None]:

@@ -11,9 +11,11 @@ from typing import Any
 from prefect import get_client
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
+from prefect.client.schemas.objects import StateType
 from prefect.states import Crashed
 from tenacity import RetryError, retry, retry_if_result, stop_after_attempt
 
+from tasks.runtime.flow_runs import RUN_TAG
 from tasks.runtime.folders import EMPTY_SUMMARY, RunFolder
 from tasks.runtime.tracking import Mlflow, home_tag
 
@@ -51,13 +53,16 @@ def _in_folders(home: Path) -> Iterator[OpenRecord]:
 def _close_folder(folder: RunFolder) -> None:
     steps = max((checkpoint.info["step"] for checkpoint in folder.checkpoints()), default=None)
     summary = EMPTY_SUMMARY | {"stop_reason": _REASON, "steps": steps}
+    summary |= {"command": folder.record().get("command")}
     folder.end(None if folder.complete else summary, complete=False)
 
 
 def _in_mlflow(home: Path, mlflow: Mlflow) -> Iterator[OpenRecord]:
-    for name, run_id in mlflow.running():
-        status = "FINISHED" if RunFolder.named(home, name).complete else "KILLED"
-        yield name, partial(mlflow.client.set_terminated, run_id, status)
+    for run in mlflow.running():
+        name = run.data.tags["rollforge.run"]
+        was_a_repeat = RunFolder.named(home, name).complete
+        ending = ("FINISHED", run.info.end_time) if was_a_repeat else ("KILLED", None)
+        yield name, partial(mlflow.client.set_terminated, run.info.run_id, *ending)
 
 
 def _in_prefect(home: Path) -> Iterator[OpenRecord]:
@@ -67,9 +72,11 @@ def _in_prefect(home: Path) -> Iterator[OpenRecord]:
             flow_run_filter=FlowRunFilter(tags=tags, state=_UNFINISHED)
         )
     for flow_run in flow_runs:
-        for tag in flow_run.tags:
-            if tag.startswith("run:"):
-                yield tag.removeprefix("run:"), partial(_crash, flow_run.id)
+        # A deployment's run that was resumed or retried keeps its tags while it waits its turn.
+        waits = flow_run.deployment_id and flow_run.state_type != StateType.RUNNING
+        for tag in () if waits else flow_run.tags:
+            if tag.startswith(RUN_TAG):
+                yield tag.removeprefix(RUN_TAG), partial(_crash, flow_run.id)
 
 
 def _crash(flow_run_id: Any) -> None:

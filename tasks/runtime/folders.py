@@ -1,7 +1,10 @@
 """`<home>/runs/<name>`: a run's record, its summary, and links to what it keeps in the store."""
 
 import os
+import re
+import time
 import uuid
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
@@ -12,10 +15,13 @@ from filelock import FileLock, Timeout
 
 from components.common.errors import RollforgeError
 from components.common.settings import suggest
-from components.io.files import DamagedFile, read_json, write_json
-from components.io.store import Store, read_manifest
+from components.io.files import DamagedFile, json_digest, read_json, write_json
+from components.io.store import Store, read_manifest, rebased
 from components.io.text_files import user_path
 from components.types import Artifact
+
+_DIGEST = re.compile("[0-9a-f]{64}")
+_RENAMED = re.compile(r"\.\d+$")  # What `make_way` adds to a name.
 
 EMPTY_SUMMARY: dict[str, Any] = {
     "status": "failed",
@@ -26,6 +32,8 @@ EMPTY_SUMMARY: dict[str, Any] = {
     "model_path": None,
     "stages": [],
     "failures": {},
+    "command": None,
+    "warnings": [],
     "evaluation": {
         "proxy": None,
         "held_out": dict.fromkeys(("trained", "base", "random", "lookup", "constant")),
@@ -57,6 +65,23 @@ class RunFolder:
         return found
 
     @classmethod
+    def parts(cls, home: Path) -> dict[str, list["RunFolder"]]:
+        """By a run's name, the runs of its phases and roles. They are found by their identity."""
+        records, found = cls.records(home), defaultdict(list)
+        for whole, own in records:
+            digest = json_digest(own["identity"])
+            for part, its in records:
+                if its["identity"].get("part_of", [None])[0] == digest and whole._may_own(part):
+                    found[whole.name].append(part)
+        return dict(found)
+
+    def _may_own(self, part: "RunFolder") -> bool:
+        """Runs that differ only in their names have one identity."""
+        suffix = part.record()["identity"]["part_of"][1]
+        name, own = (_RENAMED.sub("", folder.name) for folder in (part, self))
+        return name.startswith((f"{self.name}-{suffix}", f"{own}-{suffix}"))
+
+    @classmethod
     def find(cls, home: Path, source: str) -> "RunFolder | None":
         """By its name under `home`, or by its path."""
         for path in (home / "runs" / source, user_path(source)):
@@ -86,15 +111,22 @@ class RunFolder:
             lock.release()
 
     def record(self) -> dict[str, Any]:
-        return read_json(self.path / "run.json")
+        return dict(rebased(read_json(self.path / "run.json"), self.home))
 
     def summary(self) -> dict[str, Any] | None:
         path = self.path / "summary.json"
-        return read_json(path) if path.exists() else None
+        return rebased(read_json(path), self.home) if path.exists() else None
 
     def is_running(self) -> bool:
         with self.locked(wait=0) as free:
             return not free
+
+    def status(self) -> str:
+        """A run that was killed has failed, even before a command has closed its records."""
+        if self.record()["running"] and self.is_running():
+            return "running"
+        is_dead = self.record()["running"] and not self.complete
+        return "failed" if is_dead else str((self.summary() or {}).get("status", "failed"))
 
     def make_way(self, identity: dict[str, Any]) -> "RunFolder | None":
         """If another run has this name, rename it rather than overwrite it, and return it."""
@@ -107,13 +139,14 @@ class RunFolder:
         names = (self.path.with_name(f"{self.name}.{number}") for number in count(1))
         return RunFolder(self.path.rename(next(path for path in names if not path.exists())))
 
-    def begin(self, identity: dict[str, Any], config: dict[str, Any]) -> str:
-        """Returns the record's id, which a rerun keeps."""
+    def begin(self, identity: dict[str, Any], config: dict[str, Any], command: str | None) -> str:
+        """Returns the record's id, which a rerun keeps, as it does the time that it began."""
         self.path.mkdir(parents=True, exist_ok=True)
-        record_id = self.record()["id"] if (self.path / "run.json").exists() else uuid.uuid4().hex
-        record = {"id": record_id, "running": True, "identity": identity, "config": config}
+        earlier = self.record() if (self.path / "run.json").exists() else {}
+        record = {"id": uuid.uuid4().hex, "began": time.time()} | earlier
+        record |= {"running": True, "command": command, "identity": identity, "config": config}
         write_json(self.path / "run.json", record)
-        return str(record_id)
+        return str(record["id"])
 
     def unfinish(self) -> None:
         """Withdraw an earlier summary, now that work is being done which it does not describe."""
@@ -141,6 +174,19 @@ class RunFolder:
         partial.unlink(missing_ok=True)
         partial.symlink_to(os.path.relpath(target, link.parent))  # Relative, so a home can move.
         partial.replace(link)
+
+    def linked(self) -> set[str]:
+        """The digests of the artifacts that its links lead into."""
+        links = [*_links(self.path), *(path for path in self.path.iterdir() if path.is_symlink())]
+        return {digest for link in links for digest in _DIGEST.findall(str(link.readlink()))}
+
+    def mark_used(self, artifact: Artifact) -> None:
+        """An empty file for each digest tells the garbage collector what even a live run needs."""
+        (self.path / ".uses").mkdir(parents=True, exist_ok=True)
+        (self.path / ".uses" / artifact.digest).touch()
+
+    def uses(self) -> set[str]:
+        return {mark.name for mark in self.path.glob(".uses/*")}
 
     def keep(self, store: Store, checkpoint: Artifact) -> None:
         self.link(_link_name(checkpoint), store.path(checkpoint))

@@ -9,13 +9,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from prefect.artifacts import create_link_artifact
-
 from components.agents.faults import TooManyFailures
 from components.common.interrupt import Interrupted
 from components.io.files import json_digest
-from components.io.store import Store
+from components.io.store import Store, rebased
 from components.types import Artifact
+from tasks.runtime.flow_page import link_report, show_scores
 from tasks.runtime.folders import EMPTY_SUMMARY, RunFolder
 from tasks.runtime.invocation import current_invocation
 from tasks.runtime.report import write_report
@@ -29,7 +28,10 @@ class Record:
         self, home: Path, name: str, config: dict[str, Any], identity: dict[str, Any], store: Store
     ) -> None:
         self.folder = RunFolder.named(home, name)
-        self.config, self.identity = config, identity | {"config": json_digest(config)}
+        self.config, self.identity = (
+            config,
+            identity | {"config": json_digest(rebased(config, None))},
+        )
         invocation = current_invocation()
         self.summary = copy.deepcopy(EMPTY_SUMMARY)
         self.summary |= {"command": invocation.command, "warnings": invocation.warnings}
@@ -53,7 +55,7 @@ class Record:
         self.summary["seconds"] = round(time.monotonic() - began, 1)
         self.summary["status"] = "stopped_early" if self.summary["stop_reason"] else "completed"
         self._write_report()
-        self.tracker.finish(self.summary, "FINISHED")
+        self.tracker.finish(self.summary, "FINISHED", worked=not self.folder.complete)
         self.folder.end(self.summary, complete=True)
 
     def add_stage(self, stage: str, artifact: Artifact, cached: bool, seconds: float) -> None:
@@ -105,7 +107,7 @@ class Record:
         with self._store.lock:  # A prune must not look for links while they move.
             if earlier := self.folder.make_way(self.identity):
                 log.warning("the earlier run of this name is kept as %s", earlier.name)
-        record_id = self.folder.begin(self.identity, self.config)
+        record_id = self.folder.begin(self.identity, self.config, self.summary["command"])
         self.tracker = mlflow_of(self.folder.home).open(record_id, self.folder.name, self.config)
         self.summary["mlflow_run_id"] = self.tracker.run_id
 
@@ -119,14 +121,17 @@ class Record:
             self._write_report()
         with suppress(Exception):
             summary = self.folder.summary() if repeat else None
-            self.tracker.finish(summary or self.summary, "FINISHED" if repeat else mlflow_status)
+            ending = "FINISHED" if repeat else mlflow_status
+            self.tracker.finish(summary or self.summary, ending, worked=not repeat)
 
     def _write_report(self) -> None:
         """A rerun makes it again from the cache, so a fault here never costs a run its result."""
         try:
             artifacts = list(self._artifacts.values())
             path = write_report(self.folder, self.config, self.summary, artifacts, self.tracker)
-            about = f"The report of {self.folder.name}"
-            create_link_artifact(self.tracker.log_file(path), path.name, description=about)
+            self.tracker.log_file(path)
+            page = mlflow_of(self.folder.home).file_page(self.tracker.run_id, path.name)
+            link_report(self.folder.name, page)
+            show_scores(self.summary)
         except Exception as error:
             log.warning("the report was not written: %s: %s", type(error).__name__, error)

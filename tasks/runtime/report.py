@@ -18,7 +18,7 @@ from components.report.page import Report, shown_episode
 from components.types import Artifact, Episode
 from tasks.config.stored import last_phase
 from tasks.runtime.folders import RunFolder
-from tasks.runtime.tracking import Tracker
+from tasks.runtime.tracker import Tracker
 
 NAME = "report.html"
 

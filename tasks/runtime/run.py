@@ -20,9 +20,11 @@ from components.io.store import Store
 from components.types import Artifact
 from tasks.config.command import RunnerSettings
 from tasks.runtime.cluster import Cluster
+from tasks.runtime.flow_runs import RUN_TAG, call_flow, stopped_from_prefect
 from tasks.runtime.folders import RunFolder
 from tasks.runtime.record import Record
 from tasks.runtime.services import locked, services, wait_until_recorded
+from tasks.runtime.tracking import home_tag
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +40,7 @@ def current_run() -> "Run":
 class Observer:
     """Is told how a run is getting on. The command line shows this as a progress bar."""
 
-    def stage(self, name: str) -> None:
+    def stage(self, title: str, cached: bool) -> None:
         """A stage begins."""
 
     def step(self, step: int, steps: int, metrics: dict[str, float]) -> None:
@@ -86,7 +88,7 @@ class Run:
         cache_scope: str | None = None,  # Runs share cached stages only within one scope.
     ) -> None:
         self.home, self.cache_scope = home, cache_scope
-        self.store = Store(home / "store")
+        self.store = Store(home / "store", RunFolder.named(home, name).mark_used)
         self.record = Record(home, name, config, identity, self.store)
         self.interrupt = stop_request.get() or Interrupt()
         self.observer, self.clock = Observer(), Clock()
@@ -96,7 +98,7 @@ class Run:
         self.resident: Any = None  # The models in memory. See resident.py.
         self.loaded = ExitStack()  # What must end when they are unloaded, such as vLLM servers.
         self.vllm_servers: dict[str, Any] = {}  # By role. See engines.py.
-        self.root = self
+        self.root, self.suffix = self, ""
         self.children: dict[str, Record] = {}  # By suffix.
         self.task_runs: list[UUID] = []
         # What Prefect returned for each digest. It links tasks by the identity of these strings.
@@ -108,7 +110,7 @@ class Run:
     @contextmanager
     def opened(self) -> Iterator["Run"]:
         """Enter this inside the flow, because Prefect replaces the SIGTERM handler as it starts."""
-        with self.interrupt.listening():
+        with self.interrupt.listening(), stopped_from_prefect(self.interrupt):
             try:
                 with self._as_current():
                     yield self
@@ -128,7 +130,7 @@ class Run:
             yield self
             return
         parent, child = self.record, copy.copy(self)
-        name = f"{parent.folder.name}-{suffix}"
+        child.suffix, name = suffix, f"{parent.folder.name}-{suffix}"
         identity = parent.identity | {"part_of": [json_digest(self.root.record.identity), suffix]}
         child.record = self.children[suffix] = Record(self.home, name, config, identity, self.store)
         with locked(self.home, name), child._as_current():
@@ -184,7 +186,8 @@ def launch(
     token = stop_request.set(interrupt)
     try:
         with services(home, name), only_new_objects():
-            summary: dict[str, Any] = flow.with_options(flow_run_name=lambda: name)(*parameters)
+            tags = [home_tag(home), RUN_TAG + name]
+            summary: dict[str, Any] = call_flow(flow, name, tags, *parameters)
     finally:
         stop_request.reset(token)
     interrupt.check()  # A signal that came too late for this run still stops a multirun.

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from uuid import UUID
 
-from prefect import get_client, tags
+from prefect import get_client
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.events.worker import EventsWorker
 from prefect.exceptions import ObjectNotFound
@@ -19,13 +19,15 @@ from components.common.garbage import collector_paused
 from components.common.servers import UNTIL_TRUE
 from tasks.runtime.dead_runs import close_dead_runs
 from tasks.runtime.folders import RunFolder
+from tasks.runtime.moving import settle
 from tasks.runtime.outlines import outlines_kept_in
 from tasks.runtime.prefect_server import prefect_server
-from tasks.runtime.tracking import Mlflow, home_tag
+from tasks.runtime.tracking import Mlflow
 
 
 @cache
 def mlflow_of(home: Path) -> Mlflow:
+    settle(home)
     with collector_paused():
         return Mlflow(home)
 
@@ -37,7 +39,6 @@ def services(home: Path, name: str) -> Iterator[None]:
         outlines_kept_in(home / "outlines.json"),
         prefect_server(home, meanwhile=lambda: mlflow_of(home)) as url,
         temporary_settings({PREFECT_API_URL: url}),
-        tags(home_tag(home), f"run:{name}"),
     ):
         close_dead_runs(home, mlflow_of(home), name)
         try:

@@ -6,58 +6,60 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any
+
+from prefect.client.schemas.filters import FlowRunFilter
+from prefect.settings import PREFECT_API_URL, temporary_settings
 
 from components.common.errors import RollforgeError
 from components.common.processes import start_program
 from components.common.servers import Server, is_healthy
-from tasks.runtime.addresses import bypass_proxy, given_address, without_login
-from tasks.runtime.databases import building_database
+from tasks.runtime.addresses import bypass_proxy, given_address
+from tasks.runtime.flow_page import relink_reports
+from tasks.runtime.prefect_server import start_with_ui
 from tasks.runtime.services import mlflow_of
+from tasks.runtime.tracking import home_tag
 
 
 @contextmanager
 def user_interfaces(home: Path, prefect_port: int, mlflow_port: int) -> Iterator[dict[str, str]]:
     """Yields the URLs of both UIs and of Prefect's API."""
+    bypass_proxy()
+    api, tracking_uri = given_address("PREFECT_API_URL"), given_address("MLFLOW_TRACKING_URI")
+    serves_mlflow, only_ours = not tracking_uri.startswith("http"), None
     with ExitStack() as stack:
-        bypass_proxy()
-        uri = given_address("MLFLOW_TRACKING_URI")
-        urls = {"mlflow": without_login(uri), "api": given_address("PREFECT_API_URL")}
-        if not uri.startswith("http"):
-            store = mlflow_of(home).client.tracking_uri
-            flags = ["--backend-store-uri", store, "--workers", "1", "--no-serve-artifacts"]
-            env = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-            server = _server(home, "mlflow", ["server", *flags], mlflow_port, "/health", env)
-            urls["mlflow"] = stack.enter_context(server)
-        if not urls["api"]:
-            (home / "prefect").mkdir(parents=True, exist_ok=True)
-            own = f"http://127.0.0.1:{prefect_port}"
-            env = {
-                "PREFECT_HOME": str(home / "prefect"),
-                "PREFECT_SERVER_UI_API_URL": "/api",
-                "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
-                "PREFECT_SERVER_DATABASE_TIMEOUT": "60",
-                "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "10",
-                # By default any web page could call the API, and so start code of its choice.
-                "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": own,
-            }
-            server = _server(home, "prefect", ["server", "start"], prefect_port, "/api/health", env)
-            with building_database(home / "prefect" / "prefect.db"):
-                urls["api"] = f"{stack.enter_context(server)}/api"
-        yield urls | {"prefect": urls["api"].removesuffix("/api")}
+        servers = []
+        if serves_mlflow:
+            _listen("mlflow", mlflow_port).close()
+        if api:
+            tags: Any = {"all_": [home_tag(home)]}
+            only_ours = FlowRunFilter(tags=tags)
+        else:
+            server, api = start_with_ui(home, _listen("prefect", prefect_port))
+            servers.append(stack.enter_context(server))
+        mlflow = mlflow_of(home)
+        if serves_mlflow:
+            servers.append(stack.enter_context(_start_mlflow(home, mlflow_port)))
+            mlflow.serve_at(f"http://127.0.0.1:{mlflow_port}")
+        for server in servers:
+            server.wait()
+        stack.enter_context(temporary_settings({PREFECT_API_URL: api}))
+        if serves_mlflow:
+            relink_reports(mlflow.ui, only_ours)
+        yield {"api": api, "prefect": api.removesuffix("/api"), "mlflow": mlflow.table_of_runs()}
 
 
-@contextmanager
-def _server(
-    home: Path, name: str, arguments: list[str], port: int, health: str, env: dict[str, str]
-) -> Iterator[str]:
+def _listen(name: str, port: int) -> socket.socket:
     try:
-        socket.create_server(("127.0.0.1", port)).close()
+        return socket.create_server(("127.0.0.1", port))
     except OSError as error:
         raise RollforgeError(f"{name}_port={port}: {error.strerror}; choose another") from error
-    url = f"http://127.0.0.1:{port}"
-    command = [sys.executable, "-P", "-m", name, *arguments, "--host", "127.0.0.1"]
-    start = partial(start_program, [*command, "--port", str(port)], env)
-    ready = partial(is_healthy, url + health)
-    with Server(f"the {name} server", start, ready, home / name / "ui.log") as server:
-        server.wait()
-        yield url
+
+
+def _start_mlflow(home: Path, port: int) -> Server:
+    command = [sys.executable, "-P", "-m", "mlflow", "server", "--workers", "1"]
+    command += ["--backend-store-uri", mlflow_of(home).client.tracking_uri, "--no-serve-artifacts"]
+    command += ["--host", "127.0.0.1", "--port", str(port)]
+    start = partial(start_program, command, {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"})
+    ready = partial(is_healthy, f"http://127.0.0.1:{port}/health")
+    return Server("the mlflow server", start, ready, home / "mlflow" / "ui.log")

@@ -55,6 +55,11 @@ def _step(checkpoint: Artifact) -> int:
     return int(checkpoint.info["step"])
 
 
+def _steps(parent: Artifact, last: int) -> str:
+    first = _step(parent) + 1
+    return f"steps {first} to {last}" if first < last else f"step {first}"
+
+
 class Chain:
     def __init__(self, phase: PlannedPhase, prepared: Prepared) -> None:
         self._run, self._record = current_run(), current_run().record
@@ -163,6 +168,7 @@ class Chain:
             every_steps=every,
             minutes=self._settings.checkpoints.every_minutes,
             budget=Budget(deadline, self._proxy.seconds_per_problem) if deadline else None,
+            plotted=self._steps_taken,
         )
         shared, ends_at = (parent, prepared.job, self._lr_scale), None
         known = train_segment.cached(*shared, ends_at, prepared.banks, limits)
@@ -172,13 +178,17 @@ class Chain:
         if known and known.digest in self._lost:
             self._lost.remove(known.digest)
             limits = replace(limits, until=_step(known), redo=known)
-            segment = train_segment.refresh(*shared, ends_at, prepared.banks, limits)
+            again = train_segment.titled(f"train {_steps(parent, limits.until)} again")
+            segment = again.refresh(*shared, ends_at, prepared.banks, limits)
             if segment.digest != known.digest:
                 log.warning("step %d came out differently, so later steps follow it", _step(known))
             return segment, True
         if not known and parent.kind == "start" and not self._record.summary["rollbacks"]:
             warn_if_starting_over(self._run.root.record)
-        return train_segment(*shared, ends_at, prepared.banks, limits), not known
+        train = train_segment.titled(
+            f"train {_steps(parent, _step(known) if known else limits.until)}"
+        )
+        return train(*shared, ends_at, prepared.banks, limits), not known
 
     def _is_due_a_score(self, checkpoint: Artifact) -> bool:
         """Saves for time or for a signal are not scored, so they never change which one wins."""

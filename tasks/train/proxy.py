@@ -33,7 +33,12 @@ class ProxyProtocol(Settings):
 
 # A checkpoint's first score is found by its digest alone, whatever has changed since. Otherwise a
 # new evaluation setting would need the weights of checkpoints that were pruned long ago.
-@stage("proxy_evaluation", not_in_cache_key=["code", "protocol"], needs_files=False)
+@stage(
+    "proxy_evaluation",
+    title="evaluate proxy, step {checkpoint.info[step]}",
+    not_in_cache_key=["code", "protocol"],
+    needs_files=False,
+)
 def score_proxy(checkpoint: Artifact, protocol: ProxyProtocol, rescored_as: str | None) -> Artifact:
     """For any score after the first, `rescored_as` is the digest of the protocol."""
     models, size = resident_at(checkpoint, protocol.job).models, protocol.part_size

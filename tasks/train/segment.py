@@ -40,6 +40,7 @@ class SegmentLimits:
     every_steps: int
     minutes: float
     budget: Budget | None
+    plotted: int  # How many steps the curves have before this segment's.
     # A segment whose weights were lost. Later segments name its digest as their parent, so no
     # clock and no signal may end it anywhere but where it ended before.
     redo: Artifact | None = None
@@ -85,6 +86,8 @@ def train_segment(
                 last |= {role: batch for role, batch in trained.items() if batch.sequences}
                 openings.update(openings_of(e for batch in last.values() for e in batch.episodes))
                 votes.add(trained[POLICY].episodes if POLICY in trained else ())
+                played = [episode for batch in trained.values() for episode in batch.episodes]
+                run.record.tracker.log_step(limits.plotted + len(history), metrics, played)
                 run.observer.step(step, limits.steps, metrics)
                 warn_of_symptoms([*parent.info.get("metrics", ()), *history][-5:], job)
                 ending = _reason_to_end(resident, job)
@@ -141,7 +144,7 @@ def _take_step(
     interrupt, began = current_run().interrupt, time.monotonic()
     trained: dict[str, Batch] = {}
     interrupt.check()
-    with training_step():
+    with training_step(step):
         if (by_role := next(batches, None)) is None:
             raise OutOfBatches
         for role, own in job.updates.items():

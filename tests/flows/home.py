@@ -3,6 +3,7 @@
 import importlib
 import json
 import os
+import re
 from pathlib import Path
 
 from mlflow import MlflowClient
@@ -84,9 +85,7 @@ class Home:
         with SyncPrefectClient(url or os.environ["PREFECT_API_URL"]) as client:
             flows = client.read_flow_runs(flow_run_filter=tags)
             tasks = client.read_task_runs(flow_run_filter=tags)
-        return [f.state_name for f in flows], [
-            (t.name.rpartition("-")[0], t.state_name) for t in tasks
-        ]
+        return [f.state_name for f in flows], [(kind_of(t.name), t.state_name) for t in tasks]
 
     def prefect_graph(self, name):
         """By task name: the graph's (upstream, downstream) edges, and its (outer, inner) tasks."""
@@ -97,7 +96,7 @@ class Home:
                 "GET", "/flow_runs/{id}/graph-v2", path_params={"id": flow_run.id}
             )
         nodes = dict(graph.json()["nodes"])
-        names = {key: node["label"].rpartition("-")[0] for key, node in nodes.items()}
+        names = {key: kind_of(node["label"]) for key, node in nodes.items()}
         return [
             {
                 (names[other["id"]], names[key])
@@ -106,6 +105,11 @@ class Home:
             }
             for part in ("parents", "encapsulating")
         ]
+
+
+def kind_of(title):
+    """A task's title, less its phase and its step numbers, or the suffix that Prefect gave it."""
+    return re.sub(r"^[\w-]+: |,? steps? \d.*|-[0-9a-f]{3}$", "", title)
 
 
 def worked(summary):

@@ -1,68 +1,29 @@
-import json
 import shutil
-import socket
-import subprocess
-import sys
-import time
-from contextlib import contextmanager
-from pathlib import Path
 
-import httpx
 import pytest
 
+from flows.cli.overrides import split_typed
 from tasks.runtime.tracking import Mlflow, home_tag
-from tests.logs import chat, write_lines
+from tests.flows.ui import free_port
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
-@contextmanager
-def serving(folder, ports):
-    command = [Path(sys.executable).with_name("rollforge"), "serve"]
-    command += [f"prefect_port={ports[0]}", f"mlflow_port={ports[1]}"]
-    api = httpx.Client(base_url=f"http://127.0.0.1:{ports[0]}/api", trust_env=False, timeout=60)
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as serve, api:
-        try:
-            assert f":{ports[0]}/deployments" in serve.stdout.readline()
-            yield api
-        finally:
-            serve.terminate()
-    for port in ports:
-        socket.create_server(("127.0.0.1", port)).close()
-
-
-def test_a_deployment_keeps_its_edits_over_a_restart_and_runs_its_command(tmp_path, monkeypatch):
-    for name in ("PREFECT_API_URL", "MLFLOW_TRACKING_URI"):
-        monkeypatch.delenv(name, raising=False)
-    monkeypatch.setenv("PYTHONUNBUFFERED", "1")
-    (tmp_path / "tasks.py").write_text("raise SystemExit('the wrong tasks')")
-    write_lines(tmp_path / "logs.jsonl", [chat(reward=1)])
-    with serving(tmp_path, (free_port(), free_port())) as api:
-        assert api.get("/deployments/name/rollforge/sokoban_grpo").is_success
-        elsewhere = api.get("/health", headers={"Origin": "http://127.0.0.1:1"})
-        assert "access-control-allow-origin" not in elsewhere.headers
-        found = api.get("/deployments/name/rollforge/curate").json()
-        route = f"/deployments/{found['id']}"
-        edited = found["parameters"] | {"arguments": ["input=logs.jsonl", "run.name=c"]}
-        api.patch(route, json={"parameters": edited}).raise_for_status()
-        made = api.post(f"{route}/schedules", json=[{"schedule": {"cron": "0 0 29 2 *"}}]).json()
-
-    ports = free_port(), free_port()
-    with serving(tmp_path, ports) as api:
-        assert api.get(route).json()["schedules"] == made
-        run = api.post(f"{route}/create_flow_run", json={"state": {"type": "SCHEDULED"}}).json()
-        for _ in range(400):
-            state = api.get(f"/flow_runs/{run['id']}").json()["state"]
-            if state["type"] in ("COMPLETED", "FAILED", "CRASHED"):
-                break
-            time.sleep(1)
-        assert state["type"] == "COMPLETED", state["message"]
-        summary = json.loads((tmp_path / "outputs/runs/c/summary.json").read_text())
-        (link,) = api.post("/artifacts/filter", json={}).json()
-        assert f":{ports[1]}/#/experiments/1/runs/{summary['mlflow_run_id']}" in link["data"]
+@pytest.mark.parametrize(
+    ("items", "arguments"),
+    [
+        (
+            ["seed=1  train.steps=50 ", "", "+x.y=2\n~z"],
+            ["seed=1", "train.steps=50", "+x.y=2", "~z"],
+        ),
+        (["input=my logs/a b.jsonl seed=1"], ["input=my logs/a b.jsonl", "seed=1"]),
+        (["runs=[a, b] split=proxy"], ["runs=[a, b]", "split=proxy"]),
+        (["'runs=[a,b]' \"to=a b\""], ["runs=[a,b]", "to=a b"]),
+        (["env.system_prompt='Let x=1.' seed=1"], ["env.system_prompt='Let x=1.'", "seed=1"]),
+        (["system=Don't guess seed=1 to=it's"], ["system=Don't guess", "seed=1", "to=it's"]),
+        (["train={steps: 4, lr: 1} seed=1"], ["train={steps: 4, lr: 1}", "seed=1"]),
+    ],
+)
+def test_an_item_of_the_form_may_hold_several_overrides(items, arguments):
+    assert split_typed(items) == arguments
 
 
 @pytest.mark.parametrize("variable", ["PREFECT_API_URL", "MLFLOW_TRACKING_URI"])

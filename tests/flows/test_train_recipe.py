@@ -69,11 +69,13 @@ def test_a_run_leaves_a_model_a_summary_and_its_records(home):
     for name in ("rollout", "judge", "filter", "update"):
         assert tasks.count((name, "Completed")) == 4
 
-    stages = {("bank", "train"), ("train", "merge"), ("merge", "validate")}
-    stages |= {("validate", "evaluation"), ("bank", "evaluation"), ("base", "train")}
+    trained = "evaluate held-out, trained"
+    stages = {("make the proxy bank", "train"), ("build the base model", "train")}
+    stages |= {("train", "merge policy"), ("merge policy", "validate the model")}
+    stages |= {("validate the model", trained), ("make the held-out bank", trained)}
     steps = {("rollout", "judge"), ("judge", "filter"), ("filter", "update")}
     edges, within = home.prefect_graph("a")
-    assert edges >= stages | steps | {("train", "train"), ("train", "proxy_evaluation")}
+    assert edges >= stages | steps | {("train", "train"), ("train", "evaluate proxy")}
     assert {edge for edge in edges if {"rollout", "judge", "filter", "update"} & set(edge)} == steps
     assert within == {("train", name) for name in ("rollout", "judge", "filter", "update")}
     assert not {(b, a) for a, b in stages} & edges

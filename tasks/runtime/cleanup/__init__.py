@@ -1,0 +1,1 @@
+"""Deleting runs, and freeing what nothing needs any more."""
