@@ -87,7 +87,7 @@ def _change(before: Score | None, after: Score, split: str) -> tuple[str, bool]:
         return f"{what} stayed at {_shown(after)}", False
     span = f"from {_shown(before)} to {_shown(after)}"
     if doubt := _doubt(before, after):
-        return f"{what} went {span}, which may be noise: {doubt}", False
+        return f"{what} went {span}, which may be noise ({doubt})", False
     rose = after["mean"] > before["mean"]
     if rose == (after["metric"] == LOSS):
         return f"training made the model worse: {what} {'rose' if rose else 'fell'} {span}", False
@@ -97,7 +97,7 @@ def _change(before: Score | None, after: Score, split: str) -> tuple[str, bool]:
 def _doubt(before: Score, after: Score) -> str | None:
     if max(before["ci95"][0], after["ci95"][0]) <= min(before["ci95"][1], after["ci95"][1]):
         return "the 95% intervals overlap"
-    return "they are too few" if min(before["n"], after["n"]) < _FEWEST_PROBLEMS else None
+    return "there are too few to tell" if min(before["n"], after["n"]) < _FEWEST_PROBLEMS else None
 
 
 def _against_baselines(score: Score, baselines: Mapping[str, Score], improved: bool) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import sync_playwright
 
+from components.report import verdict
 from tasks import evaluate
 from tasks.report.registry import beats
 from tests.flows.home import SMALL
@@ -35,8 +36,13 @@ def opened():
     assert faults == []
 
 
+def filter_counts(page):
+    labels = (text.rpartition(" ") for text in page.locator("#filters button").all_inner_texts())
+    return {kind: int(count) for kind, _, count in labels}
+
+
 @pytest.mark.needs("chromium")
-def test_the_report_shows_scores_curves_and_a_board_that_steps(home, opened):
+def test_a_runs_report_shows_its_scores_from_step_0_and_its_boards_to_their_end(home, opened):
     summary = home.train("a")
     home.train("b", "train.lr=0.01")
     home.command("compare", "runs=[a,b]", "run.name=both")
@@ -46,17 +52,30 @@ def test_the_report_shows_scores_curves_and_a_board_that_steps(home, opened):
     page = opened(home.run("a") / "report.html")
     random = summary["evaluation"]["held_out"]["random"]["mean"]
     assert f"held-out, random\t{random:.1%}" in page.inner_text("#scores")
-    assert len(page.get_attribute("[aria-label='rollout/return'] polyline", "points").split()) == 4
-    titles = page.locator("#episode option").all_inner_texts()
-    boards = set()
-    for title in [title for title in titles if title.startswith("last step")]:
-        page.select_option("#episode", label=title)
-        assert "advantage" in page.inner_text("#chat")
-        while page.is_enabled("#next"):
-            page.click("#next")
-            boards.add(page.inner_text("#board"))
-    assert len(boards) > 2
-    assert page.locator("#board [data-cell=P], #board [data-cell=S]").count() == 1
+    assert page.inner_text("#verdict") == verdict(summary)
+    assert page.inner_text("#command") == summary["command"]
+
+    # Step 0 is the untrained model, and each later point has its checkpoint's interval.
+    chart = page.locator("[data-name='proxy/solve_rate'] .canvas")
+    shown = []
+    for _ in range(3):
+        chart.press("ArrowRight")
+        shown.append(chart.inner_text())
+    assert [text.split("\n")[0] for text in shown] == ["step 0", "step 2", "step 4"]
+    for at, name in ((0, "proxy_base"), (summary["selected_step"] // 2, "proxy")):
+        assert "{:.1%} to {:.1%}".format(*summary["evaluation"][name]["ci95"]) in shown[at]
+
+    held_out = summary["evaluation"]["held_out"]
+    counts = filter_counts(page)
+    assert counts["fixed"] + counts["still solved"] == round(24 * held_out["trained"]["mean"])
+    assert counts["broken"] + counts["still solved"] == round(24 * held_out["base"]["mean"])
+    assert page.locator(".side figcaption").all_inner_texts() == ["Last state"] * 2
+
+    page.select_option("#set", label="Last training step")
+    for at in range(8):
+        page.select_option("#item", index=at)
+        assert page.inner_text(".side figcaption") == "Last state"
+        assert "advantage" in page.inner_text(".side")
     page.goto((home.run("both") / "report.html").as_uri())
     assert "train.lr: 0.01, not 0.001" in page.inner_text("#comparison")
     assert "Comparison of solve rate" in page.inner_text("h2")
@@ -84,8 +103,8 @@ def test_a_script_in_a_log_stays_text_even_with_no_content_policy(home, opened, 
     assert page.inner_text("h1") == "hostile <b>&"
     assert "dropped: low_reward" in page.inner_text("body")
     for at in (0, 1):
-        page.select_option("#episode", index=at)
-        assert page.inner_text("#chat").count(HOSTILE) >= 2
+        page.select_option("#set", index=at)
+        assert page.inner_text(".chat").count(HOSTILE) >= 2
     assert (page.evaluate("window.hacked"), page.locator("img").count()) == (None, 0)
 
 
@@ -95,6 +114,7 @@ def test_the_report_marks_the_trained_tokens_of_both_sides_as_text(home, opened,
     given = "+recipe=from_logs", f"input={write_lines(tmp_path / 'pairs.jsonl', pairs)}", "loss=dpo"
     home.command("train_recipe", *given, *SMALL[1:3], "train.steps=1", "run.name=hostile")
     page = opened(home.run("hostile") / "report.html")
+    page.click("#examples summary")
     for side, reply in (("chosen", HOSTILE), ("rejected", "No")):
         assert page.locator(f".{side} mark").all_inner_texts() == [f" {reply}<|end|>"] * 3
         assert HOSTILE in page.inner_text(f".{side} .context")

@@ -32,8 +32,8 @@ CASES = {
     f"{RAISED}, but the model does not beat the lookup baseline (90.0%).": summary(
         ROSE | {"lookup": solved(180)}
     ),
-    "The solve rate on 200 held-out problems went from 10.0% to 14.0%, which may be noise: the "
-    "95% intervals overlap.": summary({"base": solved(20), "trained": solved(28)}),
+    "The solve rate on 200 held-out problems went from 10.0% to 14.0%, which may be noise (the "
+    "95% intervals overlap).": summary({"base": solved(20), "trained": solved(28)}),
     "The solve rate on 200 held-out problems stayed at 0.0%.": summary(
         {"base": solved(0), "trained": solved(0)}
     ),
@@ -45,8 +45,8 @@ CASES = {
     "Training made the model worse: the loss on 40 held-out logs rose from 1.000 to 2.000.": (
         summary({"base": around(1, "loss"), "trained": around(2, "loss")})
     ),
-    "The loss on 2 held-out logs went from 2.000 to 1.000, which may be noise: they are too "
-    "few.": summary({"base": around(2, "loss", n=2), "trained": around(1, "loss", n=2)}),
+    "The loss on 2 held-out logs went from 2.000 to 1.000, which may be noise (there are too "
+    "few to tell).": summary({"base": around(2, "loss", n=2), "trained": around(1, "loss", n=2)}),
     "Training raised the solve rate on 200 proxy problems from 10.0% to 80.0%; the proxy also "
     "chose the checkpoint, so its score flatters.": summary(
         evaluation={"proxy": solved(160), "proxy_base": solved(20)}
