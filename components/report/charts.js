@@ -4,7 +4,7 @@ const seriesColour = (index) => `--series-${index % 4}`;
 
 function formatted(value, isShare) {
   if (isShare) return `${(100 * value).toFixed(1)}%`;
-  return Math.abs(value) >= 1000 ? Math.round(value).toLocaleString("en") : `${+value.toPrecision(3)}`;
+  return Math.abs(value) >= 1000 ? Math.round(value).toLocaleString("en") : `${+value.toPrecision(4)}`;
 }
 
 function tickLabel(value, isShare) {

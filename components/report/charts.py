@@ -64,7 +64,7 @@ def shown(value: float, is_share: bool) -> str:
 
 
 def rounded(value: float) -> float:
-    return float(f"{value:.5g}")
+    return float(f"{value:.6g}")
 
 
 def arrange(curves: Mapping[str, Curve], scored: Sequence[Chart], metric: str | None) -> Charts:
@@ -101,7 +101,9 @@ def _by_name_and_role(curves: Mapping[str, Curve]) -> dict[str, dict[str, Curve]
         if name == "train/step" or name.startswith(("proxy/", "evaluation/")):
             continue  # The first is the x axis, and the others are drawn with their intervals.
         is_shared = role and name in curves
-        if not is_shared and (finite := sorted(p for p in curve if math.isfinite(p[1]))):
+        # Rounded, two means of the same numbers are equal, whichever order they were added in.
+        finite = sorted((step, rounded(value)) for step, value in curve if math.isfinite(value))
+        if finite and not is_shared:
             found.setdefault(name, {})[role] = finite
     return found
 
@@ -164,7 +166,7 @@ def _series(label: str, curve: Curve, window: int, has_interval: bool, is_share:
         series.y.append(rounded(mean := fmean(near)))
         if window == 1:
             continue
-        series.raw.append(rounded(values[at]))
+        series.raw.append(values[at])
         if has_interval:
             error = math.hypot(*(v - mean for v in near)) / math.sqrt(len(near) * (len(near) - 1))
             margin = _T[min(len(near), max(_T))] * error

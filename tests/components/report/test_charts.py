@@ -53,7 +53,7 @@ def test_only_distinct_curves_come_first_and_copies_and_constants_are_not_drawn(
     curves = {
         "rollout/solve_rate": curve(rate),
         "rollout/return": curve([11 * value - 1 for value in rate]),
-        "judge/success": curve(rate),
+        "judge/success": curve([value + 1e-15 for value in rate]),
         "rollout/entropy": curve(noise(1)),
         "train/loss": curve(noise(2)),
         "rollout/groups": curve([8] * 100),
