@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from components.evaluation.banks import LOSS, PREFERENCE
+from components.evaluation.banks import LOSS, METRIC, PREFERENCE
 from components.report.baselines import baselines_in, is_clearly_above
 from components.report.scores import figure
 
@@ -123,16 +123,18 @@ def _team(summary: Summary) -> str:
         before, after = scores.get("base"), scores.get("team") or scores.get("trained")
         if not (before and after):
             return f"the team was trained for {_count(summary['steps'], 'step')}, and not scored"
+        moved = _shown(before) != _shown(after)
         notes = ["its model is unchanged"] if _is_unchanged(own) else []
-        notes += ["which may be noise"] if _doubt(before, after) else []
+        notes += ["which may be noise"] if moved and _doubt(before, after) else []
         notes += [
             f"not clearly above the {name} baseline"
             for name, score in baselines_in(scores).items()
             if not is_clearly_above(after, score)
         ]
         note = f" ({'; '.join(notes)})" if notes else ""
-        went = f"{_name(after)} went from" if not clauses else "from"
-        clauses.append(f"the {role}'s {went} {_shown(before)} to {_shown(after)}{note}")
+        subject = f"the {role}'s" if clauses else f"the {role}'s {_name(after)}"
+        went = f"went from {_shown(before)} to" if moved else "stayed at"
+        clauses.append(f"{subject} {went} {_shown(after)}{note}")
     return f"with the trained team on {_problems(after, split)}, {_listed(clauses)}"
 
 
@@ -191,6 +193,8 @@ def _has(score: Score, split: str) -> str:
 
 def _name(score: Score) -> str:
     name = str(score["metric"]).replace("_", " ")
+    if score["metric"] not in (METRIC, LOSS, PREFERENCE, "reward"):  # An env's own may be any word.
+        return f"score for {name}"
     return f"mean {name}" if name == "reward" or score.get("mean_of_parts") else name
 
 

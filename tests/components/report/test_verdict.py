@@ -71,9 +71,15 @@ CASES = {
         ROSE, status="failed", stop_reason="env.py:3 raised KeyError\n  line 3"
     ),
     "With the trained team on 40 held-out problems, the writer's mean reward went from 0.300 to "
-    "0.900, and the checker's from 0.500 to 0.550 (which may be noise; not clearly above the "
+    "0.900, and the checker's went from 0.500 to 0.550 (which may be noise; not clearly above the "
     "always_ok baseline).": summary(
         roles={"writer": role(0.3, 0.9), "checker": role(0.5, 0.55, always_ok=around(0.6))}
+    ),
+    "With the trained team on 40 held-out problems, the writer's mean reward stayed at 0.300.": (
+        summary(roles={"writer": role(0.3, 0.3)})
+    ),
+    "Training raised the score for sound actions on 40 held-out problems from 20.0% to 80.0%.": (
+        summary({"base": around(0.2, "sound_actions"), "trained": around(0.8, "sound_actions")})
     ),
     "The model was trained for 1 step, and not scored here.": summary(steps=1),
     "The filters kept 1,200 of 2,000 logs, and 1 record could not be read.": summary(
