@@ -9,29 +9,27 @@ import importlib.metadata
 import platform
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import yaml
 
-from tasks.runtime.tracking import local_artifacts
+from tasks.runtime.run_files import RunFiles
 
 _MARK = "MLmodel"
 _PACKAGES = ("mlflow", "transformers", "torch", "accelerate")
 
 
-def publish(client: Any, run_id: str, path: str, model: Path) -> None:
+def publish(files: RunFiles, path: str, model: Path) -> None:
     """Writes it at `path` in the run's artifacts, unless it is there."""
-    if any(file.path == f"{path}/{_MARK}" for file in client.list_artifacts(run_id, path)):
+    if files.has(f"{path}/{_MARK}"):
         return
-    root = local_artifacts(client, run_id)
     for file in (file for file in model.iterdir() if file.is_file()):
         is_weights = file.suffix == ".safetensors"
         for folder in ["model"] if is_weights else ["model", "components/tokenizer"]:
-            if not (root and _linked(file, root / path / folder / file.name)):
-                client.log_artifact(run_id, str(file), f"{path}/{folder}")
+            if not (files.folder and _linked(file, files.folder / path / folder / file.name)):
+                files.put(file, f"{path}/{folder}")
     # MLmodel goes last, so that a kill leaves nothing that looks whole.
-    for name, text in _descriptions(run_id).items():
-        client.log_text(run_id, text, f"{path}/{name}")
+    for name, text in _descriptions(files.run_id).items():
+        files.put_text(f"{path}/{name}", text)
 
 
 def _linked(file: Path, link: Path) -> bool:

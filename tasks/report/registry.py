@@ -16,6 +16,7 @@ from tasks.adopt import PhaseResult
 from tasks.report.mlflow_model import publish
 from tasks.runtime.fingerprints import Fingerprint
 from tasks.runtime.run import current_run
+from tasks.runtime.run_files import RunFiles
 from tasks.train.proxy import merit
 
 log = logging.getLogger(__name__)
@@ -84,14 +85,14 @@ def _add_version(name: str, tags: dict[str, str], unfit: str | None) -> dict[str
     same = client.search_model_versions(f"name = '{name}' and tags.digest = '{tags['digest']}'")
     known = next((v for v in same if v.tags.get("banks") == tags.get("banks")), None)
     if not known:
-        publish(client, tracker.run_id, path, Path(tags["path"]))
+        publish(tracker.files, path, Path(tags["path"]))
         source = f"runs:/{tracker.run_id}/{path}"
         known = client.create_model_version(name, source, tracker.run_id, tags)
     version, held = known.version, client.get_registered_model(name).aliases.get(CHAMPION)
     holder = held and client.get_model_version(name, held)
     # The first release registered only the lineage, so its champion is given its weights here.
     if holder and holder.source.endswith("/lineage") and Path(holder.tags["path"]).exists():
-        publish(client, holder.run_id, "lineage", Path(holder.tags["path"]))
+        publish(RunFiles(client, holder.run_id), "lineage", Path(holder.tags["path"]))
     if str(held) == str(version):
         champion, verdict = True, "the champion already"
     elif unfit:

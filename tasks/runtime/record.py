@@ -54,7 +54,10 @@ class Record:
             raise
         self.summary["seconds"] = round(time.monotonic() - began, 1)
         self.summary["status"] = "stopped_early" if self.summary["stop_reason"] else "completed"
-        self._write_report()
+        try:
+            self._write_report()
+        except Exception as error:  # A rerun makes it again, so this never costs a run its result.
+            log.warning("the report was not written: %s: %s", type(error).__name__, error)
         self.tracker.finish(self.summary, "FINISHED", worked=not self.folder.complete)
         self.folder.end(self.summary, complete=True)
 
@@ -118,20 +121,17 @@ class Record:
         with suppress(Exception):
             self.folder.end(None if repeat else self.summary, complete=False)
         if not repeat:
-            self._write_report()
+            with suppress(Exception):
+                self._write_report()
         with suppress(Exception):
             summary = self.folder.summary() if repeat else None
             ending = "FINISHED" if repeat else mlflow_status
             self.tracker.finish(summary or self.summary, ending, worked=not repeat)
 
     def _write_report(self) -> None:
-        """A rerun makes it again from the cache, so a fault here never costs a run its result."""
-        try:
-            artifacts = list(self._artifacts.values())
-            path = write_report(self.folder, self.config, self.summary, artifacts, self.tracker)
-            self.tracker.log_file(path)
-            page = mlflow_of(self.folder.home).file_page(self.tracker.run_id, path.name)
-            link_report(self.folder.name, page)
-            show_scores(self.summary)
-        except Exception as error:
-            log.warning("the report was not written: %s: %s", type(error).__name__, error)
+        artifacts = list(self._artifacts.values())
+        path = write_report(self.folder, self.config, self.summary, artifacts, self.tracker)
+        self.tracker.files.put(path)
+        page = mlflow_of(self.folder.home).file_page(self.tracker.run_id, path.name)
+        link_report(self.folder.name, page)
+        show_scores(self.summary)

@@ -9,6 +9,7 @@ from typing import Any
 
 from components.types import Artifact, Episode
 from tasks.runtime.episode_traces import best_and_worst, log_trace
+from tasks.runtime.run_files import RunFiles
 
 log = logging.getLogger(__name__)
 
@@ -21,6 +22,7 @@ class Tracker:
     def __init__(self, client: Any, run: Any) -> None:
         """`run` is as it was found, before this command set it running."""
         self.client, self.run_id = client, run.info.run_id
+        self.files = RunFiles(client, self.run_id)
         self._experiment = run.info.experiment_id
         self._finished_at = run.info.end_time if run.info.status == "FINISHED" else None
         # Metrics cannot be deleted, so a rerun must know which points are there already.
@@ -59,7 +61,7 @@ class Tracker:
     def log_artifact(self, artifact: Artifact, path: Path) -> None:
         """Logs the artifact's digest, parents and path. Its files stay in the store."""
         record = artifact.model_dump() | {"parents": artifact.sources, "path": str(path)}
-        self.client.log_dict(self.run_id, record, f"lineage/{artifact.kind}-{artifact.digest}.json")
+        self.files.put_json(f"lineage/{artifact.kind}-{artifact.digest}.json", record)
 
     def curves(self) -> dict[str, list[tuple[int, float]]]:
         """Returns the logged curves. Final results, which start at step 0, are left out."""
@@ -69,9 +71,6 @@ class Tracker:
             if (name, 0) not in self._logged:
                 found.setdefault(name, []).append((step, value))
         return found
-
-    def log_file(self, path: Path) -> None:
-        self.client.log_artifact(self.run_id, str(path))
 
     def name_metric(self, name: str) -> None:
         """Tags the run with what its first score measures, since score keys are generic."""
@@ -85,7 +84,7 @@ class Tracker:
         """A finished run that was only repeated from the cache keeps its duration."""
         self._catch_up()
         self._worker.shutdown()
-        self.client.log_dict(self.run_id, summary, "summary.json")
+        self.files.put_json("summary.json", summary)
         for key in ("status", "stop_reason", "lineage", "model_path", "replay_of", "resumed_from"):
             value = summary.get(key)
             if key in summary:

@@ -8,8 +8,6 @@ from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from filelock import FileLock
 
@@ -91,11 +89,12 @@ class Mlflow:
             tags = {"rollforge.id": record_id, "rollforge.home": self.home_tag}
             tags |= {"rollforge.run": name} | _how_it_was_started()
             run = self.client.create_run(self.experiment, tags=tags, run_name=name)
+        tracker = Tracker(self.client, run)
         if not run.data.params:
-            self.client.log_dict(run.info.run_id, config, "config.json")
+            tracker.files.put_json("config.json", config)
             params = [Param(key, _readable(value)) for key, value in flattened(config).items()]
             self.client.log_batch(run.info.run_id, params=params)
-        return Tracker(self.client, run)
+        return tracker
 
     def running(self) -> Iterator[Any]:
         """Yields each run of this home whose status is RUNNING."""
@@ -117,13 +116,6 @@ class Mlflow:
         if _KIND not in found.tags:
             self.client.set_experiment_tag(found.experiment_id, _KIND, "custom_model_development")
         return str(found.experiment_id)
-
-
-def local_artifacts(client: Any, run_id: str) -> Path | None:
-    """The folder of a run's artifacts, if that is on this machine and no server stands between."""
-    place = urlsplit(client.get_run(run_id).info.artifact_uri)
-    is_local = place.scheme in ("", "file") and not client.tracking_uri.startswith("http")
-    return Path(url2pathname(place.path)) if is_local else None
 
 
 def _how_it_was_started() -> dict[str, str]:

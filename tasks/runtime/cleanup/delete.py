@@ -1,6 +1,7 @@
 """Deletes runs' folders. What they kept in the store stays until the garbage is collected."""
 
 import json
+import shlex
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -44,22 +45,30 @@ def _named(home: Path, name: str) -> RunFolder:
 
 
 def _check_unneeded(home: Path, doomed: dict[str, RunFolder], names: Sequence[str]) -> None:
-    for other, record in RunFolder.records(home):
-        if other.name not in doomed and may_train(record):
-            for folder in doomed.values():
-                if _builds_on(record, folder):
-                    both = ",".join([*names, other.name])
-                    raise RollforgeError(
-                        f"delete={folder.name}: {other.name} is built on it, and could not be run "
-                        f"again without it. To delete them together, write 'delete=[{both}]'"
-                    )
+    others = [(run, record) for run, record in RunFolder.records(home) if run.name not in doomed]
+    for folder in doomed.values():
+        has_twin = _model_of(folder) in {_model_of(run) for run, _ in others}
+        for other, record in others:
+            if may_train(record) and _builds_on(record, folder, has_twin):
+                both = ",".join([*names, other.name])
+                raise RollforgeError(
+                    f"delete={folder.name}: {other.name} is built on it, and could not be run "
+                    f"again without it. To delete them together, write 'delete=[{both}]'"
+                )
 
 
-def _builds_on(record: dict[str, Any], run: RunFolder) -> bool:
-    """Whether the run is the record's `start_from`, `teacher` or `resume_from`."""
+def _builds_on(record: dict[str, Any], run: RunFolder, has_twin: bool) -> bool:
+    """Whether the run is the record's `resume_from`, `start_from` or `teacher`.
+
+    The config names only the model. If a twin has that model too, the command says which was meant.
+    """
     if Path(record["config"].get("resume_from") or "").name == run.name:
         return True
-    model = run.path / "model"
-    # Runs that shared their training have the same model, so the command tells which was meant.
-    is_named = run.name in (record.get("command") or run.name)
-    return is_named and model.exists() and model.resolve().name in json.dumps(record["config"])
+    values = [word.partition("=")[2] for word in shlex.split(record.get("command") or "")]
+    is_meant = not has_twin or any(run.name in Path(value).parts for value in values)
+    model = _model_of(run)
+    return is_meant and model is not None and model in json.dumps(record["config"])
+
+
+def _model_of(run: RunFolder) -> str | None:
+    return (run.path / "model").resolve().name if (run.path / "model").exists() else None

@@ -21,7 +21,8 @@ from tasks.runtime.databases import MLFLOW_DATABASE, PREFECT_DATABASE, is_built
 from tasks.runtime.flow_runs import RUN_TAG
 from tasks.runtime.folders import RunFolder
 from tasks.runtime.prefect_server import own_prefect_server
-from tasks.runtime.tracking import Mlflow, local_artifacts
+from tasks.runtime.run_files import RunFiles
+from tasks.runtime.tracking import Mlflow
 
 _PAGE = 200
 
@@ -44,7 +45,7 @@ def forget_versions(home: Path, needed: set[str]) -> None:
         for version in list(_every(client.search_model_versions)):
             if (digest := version.tags.get("digest")) and digest not in needed:
                 path = version.source.removeprefix(f"runs:/{version.run_id}/")
-                if path.startswith("models/") and (root := local_artifacts(client, version.run_id)):
+                if path.startswith("models/") and (root := RunFiles(client, version.run_id).folder):
                     shutil.rmtree(root / path, ignore_errors=True)
                 client.delete_model_version(version.name, version.version)
 
