@@ -13,7 +13,7 @@ HAS_VENV := $(wildcard .venv/.installed)
 GPU_PYTHON := HF_HUB_OFFLINE=1 $(if $(HAS_VENV),$(BIN)/python,PYTHONPATH=$(CURDIR)/build/gpu-site $(PYTHON))
 GPU_PYTHON_VERSION ?= 3.12
 
-.PHONY: setup setup-vllm run test test-programs test-quick test-vllm test-gpu gpu-wheels check kills bench ui
+.PHONY: setup setup-vllm run test test-programs test-quick test-vllm test-gpu gpu-wheels check docs kills bench ui
 
 setup: .venv/.installed
 
@@ -98,6 +98,10 @@ check: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Writes the tables of docs/settings.md from the typed config.
+docs: setup
+	$(BIN)/python -m flows.cli.settings_table
 
 # The long form of a test that `make test` runs with three kills.
 kills: setup

@@ -367,9 +367,10 @@ class Agent(Settings):
     plays: ClassVar[type] = object  # The base class of the envs that it can play.
     max_concurrent: ClassVar[int | None] = None  # Limits how many attempts are played at once.
 
-    context: Literal["state", "history"] = "state"  # Whether a game's prompt has earlier turns.
-    instructions: bool = True  # False leaves out the env's system prompt.
-    max_new_tokens: PositiveInt = 400
+    # A game's prompt holds the current observation alone, or the whole history.
+    context: Literal["state", "history"] = "state"
+    instructions: bool = True  # If false, the env's system prompt is left out.
+    max_new_tokens: PositiveInt = 400  # The longest free-text reply.
 
     @abstractmethod
     async def play(
@@ -445,6 +446,7 @@ class Judge(Settings):
 
     not_in_cache_key: ClassVar[tuple[str, ...]] = ("max_failure_share",)
 
+    # The run stops if more than this share of a step's episodes, or of the logs, get no score.
     max_failure_share: float = Field(0.2, ge=0, le=1)
 
     @abstractmethod
@@ -553,7 +555,8 @@ class Loss(Settings):
     learns_from: ClassVar[Literal["rollouts", "logs", "pairs"]] = "rollouts"
     uses_dropout: ClassVar[bool] = False
 
-    aggregation: Aggregation = "token-mean"  # As in verl, where "seq" is a whole episode.
+    # How the tokens' losses are averaged. As in verl, a `seq` is a whole episode.
+    aggregation: Aggregation = "token-mean"
 
     @abstractmethod
     def compute(self, tokens: TokenBatch) -> LossOutput: ...

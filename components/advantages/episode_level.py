@@ -14,7 +14,9 @@ checked = validate_call(config=ConfigDict(arbitrary_types_allowed=True, allow_in
 
 @checked
 def grpo(
-    turns: pl.DataFrame, fnorm: Fnorm = "std", epsilon: NonNegativeFloat = 1e-6
+    turns: pl.DataFrame,
+    fnorm: Fnorm = "std",  # The divisor: the group's std, or 1 for `none`.
+    epsilon: NonNegativeFloat = 1e-6,  # It is added to the divisor.
 ) -> pl.DataFrame:
     """Gives each episode its return minus its group's mean, by default divided by the std."""
     return copy_to_turns(turns, normalized(pl.col("return"), fnorm, epsilon))

@@ -10,7 +10,10 @@ from components.advantages.episode_level import Fnorm, checked, copy_to_turns, g
 
 @checked
 def maxrl(
-    turns: pl.DataFrame, fnorm: Literal["mean"] | Fnorm = "mean", epsilon: NonNegativeFloat = 1e-6
+    turns: pl.DataFrame,
+    # The divisor. Any other than the group's mean gives GRPO.
+    fnorm: Literal["mean"] | Fnorm = "mean",
+    epsilon: NonNegativeFloat = 1e-6,  # It is added to the divisor.
 ) -> pl.DataFrame:
     """Gives each episode (return - mean) / mean, so a rare success counts for much.
 

@@ -14,10 +14,12 @@ AnchorScope = Literal["batch", "group"]
 @checked
 def gigpo(
     turns: pl.DataFrame,
-    omega: NonNegativeFloat = 1.0,
+    omega: NonNegativeFloat = 1.0,  # The weight of the comparison among turns with the same state.
+    # The discount of later rewards in that comparison.
     gamma: Annotated[float, Field(ge=0, le=1)] = 1.0,
-    fnorm: Fnorm = "none",
-    epsilon: NonNegativeFloat = 1e-6,
+    fnorm: Fnorm = "none",  # The divisor of both comparisons: the std, or 1 for `none`.
+    epsilon: NonNegativeFloat = 1e-6,  # It is added to the divisor.
+    # Turns are compared across the whole batch, or within their group.
     anchor_scope: AnchorScope = "batch",
 ) -> pl.DataFrame:
     """Gives each turn the advantage A_episode + omega * A_step."""

@@ -27,13 +27,17 @@ _MIN_ATTEMPTS = 20  # The share of failures is measured against at least this ma
 class CollectSettings(Settings):
     not_in_cache_key: ClassVar[tuple[str, ...]] = ("batch", "max_failure_share")
 
+    # Who plays: a script (the shop's, or a game's gold paths), the recipe's own model, or the model
+    # at `collect.endpoint`.
     source: Literal["scripted", "model", "endpoint"] = "scripted"
-    tasks: PositiveInt = 256
+    tasks: PositiveInt = 256  # How many training tasks are played.
     attempts: PositiveInt = 4  # The number of attempts at each task.
-    temperature: NonNegativeFloat = 1.0
+    temperature: NonNegativeFloat = 1.0  # The sampling temperature of the model that plays.
     batch: PositiveInt = 128  # The number of attempts that a local model plays together.
     mistake_share: float = Field(0.5, ge=0, le=1)  # The share of scripted attempts with a mistake.
+    # The API to collect from, with `collect.source=endpoint`.
     endpoint: EndpointSettings | None = None
+    # The run stops if more than this share of attempts end without an outcome.
     max_failure_share: float = Field(0.2, ge=0, le=1)
 
     @model_validator(mode="after")

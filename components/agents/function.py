@@ -31,9 +31,12 @@ class FunctionAgent(Agent):
     plays = RowsEnv
     not_in_cache_key: ClassVar[tuple[str, ...]] = ("lockstep_seconds",)
 
+    # Your agent, as `module.name`. It takes `(row, endpoint)` and returns the reward.
     function: Annotated[Section, BeforeValidator(named_callable)]
-    max_calls: PositiveInt = 256  # In one episode.
-    # How long the episodes that have asked the model wait for the others. See lockstep.py.
+    # The most calls of the model in one episode. Later ones get a 400.
+    max_calls: PositiveInt = 256
+    # If no episode asks or ends for this long, the model answers those that wait, and warns that
+    # the run may not repeat. Set it to 0 if episodes wait for each other, as on a semaphore.
     lockstep_seconds: NonNegativeFloat = 30
 
     @model_validator(mode="after")

@@ -37,9 +37,12 @@ _main_thread_files: set[str] = set()  # The files whose code has refused so.
 
 
 class PlayLimits(Settings):
-    timeout_seconds: PositiveFloat = 600  # How long an episode may go without asking the model.
-    max_failed_share: float = Field(0.5, ge=0, le=1)  # Of one step's episodes, or one bank's.
-    concurrency: PositiveInt = 64  # Calls at once. At 1, sync code runs in the main thread.
+    # An episode is set aside if it goes this long without asking the model or ending.
+    timeout_seconds: PositiveFloat = 600
+    # The run stops if more than this share of a step's or a bank's episodes fail.
+    max_failed_share: float = Field(0.5, ge=0, le=1)
+    # How many calls of your code run at once. At 1, sync code runs in the main thread.
+    concurrency: PositiveInt = 64
 
     def cache_key_fields(self) -> list[str]:
         """Only a concurrency of 1 retrains, since code that is not thread-safe then differs."""

@@ -46,7 +46,7 @@ class BaseEnv(Settings):
     own_splits: ClassVar[bool] = False  # True if `draw_from` keeps the splits apart.
     default_agent: ClassVar[str] = "components.agents.game.GameAgent"  # Used if none is configured.
 
-    max_turns: int
+    max_turns: int  # The most replies in one episode.
 
     @abstractmethod
     def instructions(self) -> str:

@@ -19,10 +19,14 @@ from components.types import Problem
 class GymEnv(Env):
     """A problem is a seed for `reset`."""
 
+    # The id for `gymnasium.make`. `module:Name-v0` imports your module first.
     id: str = Field(min_length=1)
-    options: dict[str, Any] = Field({})  # These are passed to `gymnasium.make`.
-    actions: tuple[str, ...] | None = None  # Names for discrete actions. None uses their numbers.
+    options: dict[str, Any] = Field({})  # Further arguments of `gymnasium.make`.
+    # A name for each discrete action. None uses their numbers.
+    actions: tuple[str, ...] | None = None
+    # The instructions. If empty, they list the actions. `model=tiny` is shown none.
     system_prompt: str = ""
+    # The model sees the observation's value as text, or the env's own `ansi` rendering.
     observation: Literal["value", "ansi"] = "value"
     success_above: float = 0.0  # A higher return is a success, unless `info` has `is_success`.
     invalid_penalty: float = 0.1  # The penalty for text that is outside the action space.
@@ -139,10 +143,11 @@ class FrozenLakeEnv(GymEnv):
     id: str = "FrozenLake-v1"
     options: dict[str, Any] = Field({"is_slippery": False})
     actions: tuple[str, ...] | None = ("Left", "Down", "Right", "Up")
+    # The instructions. `model=tiny` is shown none.
     system_prompt: str = "Walk from P to G, and avoid the holes, H. Reply with one move."
     max_turns: PositiveInt = 8
-    size: int = Field(4, ge=3, le=16)
-    holes: float = Field(0.2, ge=0, le=0.5)
+    size: int = Field(4, ge=3, le=16)  # The side of the square map.
+    holes: float = Field(0.2, ge=0, le=0.5)  # The chance that a cell is a hole.
 
     def draw(self, rng: random.Random) -> Problem:
         while True:

@@ -29,13 +29,20 @@ class OpenEnv(Env):
 
     metric: ClassVar[str] = "reward"
 
+    # The server's base URL. No proxy is used and no key is sent.
     url: str = Field(pattern=r"^https?://")
-    sessions: PositiveInt = 1  # Episodes at once. The server's `max_concurrent_envs` bounds it.
-    options: dict[str, Any] = Field({})  # These are passed to `reset`.
-    observation: tuple[str, ...] | None = Field(None, min_length=1)  # The fields to show.
-    actions: tuple[str, ...] | None = Field(None, min_length=1)  # None allows free text.
-    system_prompt: str = ""
-    invalid_penalty: float = 0.1  # The penalty for a reply that is not an action.
+    # How many episodes are open at once. Set it to the server's `max_concurrent_envs`, which is
+    # also 1 by default.
+    sessions: PositiveInt = 1
+    # Further arguments of the server's `reset`, beside the problem's `seed`.
+    options: dict[str, Any] = Field({})
+    # The fields to show, as in `[question]`. None shows all but `metadata`, so set it if a field
+    # gives the answer away.
+    observation: tuple[str, ...] | None = Field(None, min_length=1)
+    # The only replies that the model may give. None allows free text.
+    actions: tuple[str, ...] | None = Field(None, min_length=1)
+    system_prompt: str = ""  # If set, it replaces the adapter's own instructions.
+    invalid_penalty: float = 0.1  # The penalty for a reply that does not fit the action's schema.
     max_turns: PositiveInt = 20
 
     def instructions(self) -> str:

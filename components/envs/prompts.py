@@ -24,10 +24,11 @@ class PromptsEnv(RowsEnv):
     default_agent: ClassVar[str] = "components.agents.prompts.PromptAgent"
     needs_prompt: ClassVar[bool] = True
 
-    rewards: tuple[Named, ...] = ()
-    reward_weights: tuple[float, ...] | None = None  # The reward is the weighted sum, as in TRL.
-    reward: Named | None = None  # Short for a list of one.
-    system_prompt: str = ""  # For the rows that have none of their own.
+    rewards: tuple[Named, ...] = ()  # The reward functions, each as `module.name`.
+    # A weight for each function, 1 by default. The reward is the weighted sum, as in TRL.
+    reward_weights: tuple[float, ...] | None = None
+    reward: Named | None = None  # `env.reward=f` is short for `env.rewards=[f]`.
+    system_prompt: str = ""  # The system prompt of the rows that have none of their own.
 
     @model_validator(mode="after")
     def _check(self) -> Self:

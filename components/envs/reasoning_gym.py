@@ -24,10 +24,11 @@ class ReasoningGymEnv(Env):
 
     metric: ClassVar[str] = "reward"
 
-    task: str = Field(min_length=1)
-    options: dict[str, Any] = Field({})  # These are passed to `create_dataset`.
-    actions: tuple[str, ...] | None = Field(None, min_length=1)  # None allows free text.
-    system_prompt: str = ""
+    task: str = Field(min_length=1)  # The name of a reasoning-gym task, such as `chain_sum`.
+    options: dict[str, Any] = Field({})  # The task's own options, for `create_dataset`.
+    # The only replies that the model may give. None allows free text.
+    actions: tuple[str, ...] | None = Field(None, min_length=1)
+    system_prompt: str = ""  # If set, it replaces the adapter's own instructions.
     max_turns: Literal[1] = 1
 
     def instructions(self) -> str:

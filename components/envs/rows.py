@@ -52,14 +52,19 @@ class RowsEnv(BaseEnv):
     default_agent: ClassVar[str] = "components.agents.function.FunctionAgent"
     needs_prompt: ClassVar[bool] = False
 
-    # Each is a JSON, Parquet, CSV or text file, or a dataset's folder or id.
+    # The rows: a JSON, Parquet, CSV, TSV or text file, or a dataset's folder or Hub id.
     data: str = Field(min_length=1)
+    # Your own proxy rows, or a dataset whose `validation` split has them. With None, a hash takes
+    # 10% of `env.data`.
     validation_data: str | None = Field(None, min_length=1)
+    # Your own held-out rows, or a dataset whose `test` split has them. With None, a hash takes 20%
+    # of `env.data`.
     test_data: str | None = Field(None, min_length=1)
-    subset: str | None = None
-    split: str = "train"
-    column: str = "prompt"
-    success_from: float = 1.0
+    subset: str | None = None  # The subset of a dataset.
+    split: str = "train"  # The split of a dataset to train on.
+    column: str = "prompt"  # The column that holds the prompt, in any letter case.
+    success_from: float = 1.0  # An episode with at least this reward counts as solved.
+    # Up to this share of rows may be unreadable, and are set aside.
     max_bad_share: float = Field(0.2, ge=0, le=1)
     max_turns: Literal[1] = 1
 

@@ -27,10 +27,12 @@ class TextArenaEnv(Env):
 
     metric: ClassVar[str] = "reward"
 
-    id: str = Field(min_length=1)
-    options: dict[str, Any] = Field({})  # These are passed to `textarena.make`.
-    actions: tuple[str, ...] | None = Field(None, min_length=1)  # None allows free text.
-    system_prompt: str = ""  # A game explains its rules in its first observation.
+    id: str = Field(min_length=1)  # The id of a single-player game, such as `Blackjack-v0`.
+    options: dict[str, Any] = Field({})  # Further arguments of `textarena.make`.
+    # The only replies that the model may give. None allows free text.
+    actions: tuple[str, ...] | None = Field(None, min_length=1)
+    # Further instructions. A game explains its own rules in its first observation.
+    system_prompt: str = ""
     max_turns: PositiveInt = 100
 
     def instructions(self) -> str:

@@ -16,11 +16,12 @@ LOSS, PREFERENCE = "loss", "preference_accuracy"
 
 
 class EvaluationSettings(Settings):
-    temperature: NonNegativeFloat = 0.5
-    proxy_banks: PositiveInt = 4  # Proxy banks are the validation sets that pick a checkpoint.
+    temperature: NonNegativeFloat = 0.5  # The sampling temperature in scoring. 0 is greedy.
+    # How many proxy banks there are. They are the validation sets that pick a checkpoint.
+    proxy_banks: PositiveInt = 4
     proxy_size: PositiveInt = 64  # Each proxy bank has this many problems.
-    held_out: bool = True
-    held_out_size: PositiveInt = 512
+    held_out: bool = True  # If false, the held-out bank is never built or scored.
+    held_out_size: PositiveInt = 512  # The most problems in the held-out bank.
 
 
 def write_bank(problems: Sequence[Problem], folder: Path) -> None:

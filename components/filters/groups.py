@@ -25,10 +25,14 @@ def without_ties(turns: pl.DataFrame) -> pl.DataFrame:
 @validate_call(config=ConfigDict(arbitrary_types_allowed=True))
 def select_groups(
     turns: pl.DataFrame,
+    # `top_p` keeps the fewest groups whose softmax mass reaches `value`. `top_k` keeps that share
+    # of the groups. `min_p` keeps those that score at least `value` times the best.
     strategy: Strategy = "top_p",
-    value: Annotated[float, Field(ge=0, le=1)] = 0.9,
+    value: Annotated[float, Field(ge=0, le=1)] = 0.9,  # The threshold of the strategy.
+    # Groups are ranked by the std or the mean of their returns.
     metric: Literal["reward_std", "reward_mean"] = "reward_std",
-    include_zero: bool = True,
+    include_zero: bool = True,  # If false, groups that score 0 are dropped first.
+    # If false, turns in states that only a group's worse episodes reached are dropped.
     include_dead_ends: bool = True,
 ) -> pl.DataFrame:
     """Ranks groups by `metric` of their returns, and keeps the best. Ties keep their order.

@@ -42,21 +42,38 @@ _TEXTS_PER_JOB = 512  # The arrays for this many texts fit in a CPU core's cache
 class LogFilters(Settings):
     """Setting a rule to null turns it off."""
 
-    require_score: bool | None = None  # If null, a score is required when a judge is set.
+    # Drops logs with no score (`no_score`). With None, it does so only if a judge is set.
+    require_score: bool | None = None
+    # Drops logs with a call whose arguments are not a JSON object (`invalid_call`).
     valid_calls: bool = True
+    # Drops logs that score less, by the judge or else by their own reward (`low_reward`).
     min_reward: float | None = -0.5
-    drop_failures: bool | None = None  # If null, they are dropped only when training by SFT.
+    # Drops logs whose own reward is 0 or -1, whatever a judge says (`marked_as_failure`). With
+    # None, it does so only for SFT.
+    drop_failures: bool | None = None
+    # Drops logs in which every reply is empty or has a weight of 0 (`nothing_to_train`).
     require_reply: bool = True
+    # Drops logs with fewer replies of the assistant (`too_few_steps`).
     min_steps: NonNegativeInt | None = 1
+    # Drops logs with more replies of the assistant (`too_many_steps`).
     max_steps: PositiveInt | None = 20
-    min_answer: NonNegativeInt | None = 50  # Answers are measured in characters.
+    # Drops logs whose last reply, less its thinking, has fewer characters (`answer_too_short`). A
+    # last reply that is a call has 0.
+    min_answer: NonNegativeInt | None = 50
+    # Drops logs whose last reply has more characters (`answer_too_long`).
     max_answer: PositiveInt | None = 8000
-    max_tokens: PositiveInt | None = 4096  # Tokens are estimated at four bytes each.
+    # Drops longer logs, at an estimated four bytes a token (`too_many_tokens`).
+    max_tokens: PositiveInt | None = 4096
+    # Keeps only the best of logs that are equal but for call ids and timings (`exact_duplicate`).
     exact_duplicates: bool = True
-    near_duplicates: float | None = Field(0.85, gt=0, le=1)  # It is a Jaccard similarity.
+    # Keeps only the best of logs under one system prompt that have this Jaccard similarity, both in
+    # what the agent heard and in what it said (`near_duplicate`).
+    near_duplicates: float | None = Field(0.85, gt=0, le=1)
     bins: PositiveInt = 5  # Rewards in [-1, 1] are split into this many bins.
+    # A bin with more logs is cut down by a seeded draw (`reward_balance`).
     max_per_bin: PositiveInt | None = 1000
-    max_per_task: PositiveInt | None = 8
+    max_per_task: PositiveInt | None = 8  # Keeps only this many of a task's best logs (`task_cap`).
+    # Keeps only this many of the best logs of a type of task (`task_type_cap`).
     max_per_type: PositiveInt | None = 2000
 
     @model_validator(mode="after")

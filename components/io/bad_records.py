@@ -17,11 +17,14 @@ Item = TypeVar("Item")
 
 
 class ReadSettings(Settings):
+    # The command stops if more than this share of the records are unreadable.
     max_bad_share: float = Field(0.2, ge=0, le=1)
-    tokenizer: str | None = Field(None, min_length=1)  # It decodes Atropos groups of token ids.
+    # A tokenizer that decodes Atropos groups which hold only token ids.
+    tokenizer: str | None = Field(None, min_length=1)
+    # A function of yours, as `module.name`, that turns a record into a log.
     reader: Annotated[Section, BeforeValidator(named_callable)] | None = None
-    split: str = Field("train", min_length=1)  # Of a dataset, as is its subset.
-    subset: str | None = Field(None, min_length=1)
+    split: str = Field("train", min_length=1)  # The split of a dataset to read.
+    subset: str | None = Field(None, min_length=1)  # The subset of a dataset to read.
 
 
 class Unreadable(Exception):

@@ -12,7 +12,7 @@ from components.types import Episode, Group, Judge, Scores
 class OutcomeJudge(Judge):
     range: tuple[float, float] | None = None  # Rewards in this range are mapped to [-1, 1].
     keywords: tuple[Phrase, ...] = ()  # If set, success means that the answer has all of these.
-    forbidden: tuple[Phrase, ...] = ()  # If set, success means that it has none of these.
+    forbidden: tuple[Phrase, ...] = ()  # If set, success means that the answer has none of these.
 
     @model_validator(mode="after")
     def _check(self) -> Self:

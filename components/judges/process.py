@@ -14,17 +14,18 @@ Points = Annotated[float, Field(ge=-1, le=1)]
 class ProcessJudge(Judge):
     """Averages one term each for tool calls, reasoning, the number of steps and the answer."""
 
+    # A step with more characters than this counts as reasoned.
     reasoning_characters: NonNegativeInt = 20
-    reasoned: Points = 0.5
-    unreasoned: Points = -0.3
-    few_steps: NonNegativeInt = 5
-    few: Points = 0.5
-    some_steps: NonNegativeInt = 10
-    some: Points = 0.2
-    many: Points = -0.3
-    answer_characters: NonNegativeInt = 100
-    full_answer: Points = 0.3
-    short_answer: Points = -0.5
+    reasoned: Points = 0.5  # The reasoning term, if every step before the answer is reasoned.
+    unreasoned: Points = -0.3  # The reasoning term otherwise.
+    few_steps: NonNegativeInt = 5  # Up to this many steps are few.
+    few: Points = 0.5  # The steps term for few steps.
+    some_steps: NonNegativeInt = 10  # Up to this many steps are some.
+    some: Points = 0.2  # The steps term for some steps.
+    many: Points = -0.3  # The steps term for more than that.
+    answer_characters: NonNegativeInt = 100  # An answer of at least this length is full.
+    full_answer: Points = 0.3  # The answer term for a full answer.
+    short_answer: Points = -0.5  # The answer term otherwise.
 
     def score(self, group: Group) -> list[Scores]:
         return [{"reward": self._score(episode)} for episode in group]

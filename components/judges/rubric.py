@@ -27,14 +27,15 @@ _VERDICT = re.compile(r'"scores?"\s*:\s*(\[[^\[\]]*\]|"?[-+.\w]+"?)')
 
 
 class RubricJudge(BatchJudge):
-    criteria: str = Field(min_length=1)
-    endpoint: EndpointSettings
+    criteria: str = Field(min_length=1)  # What the judge is asked to grade.
+    endpoint: EndpointSettings  # The model that grades.
     scale: tuple[float, float] = (0, 10)  # Grades on this scale are mapped to [-1, 1].
-    side_by_side: bool = False
-    group_limit: int = Field(8, ge=2)  # Larger groups are shown in parts.
+    side_by_side: bool = False  # If true, the attempts at one task are graded together.
+    # The most attempts that are graded together. Larger groups are shown in parts.
+    group_limit: int = Field(8, ge=2)
     episode_characters: PositiveInt = 24_000  # A longer episode is shown without its middle.
-    max_tokens: PositiveInt = 1024
-    asks_again: NonNegativeInt = 1  # The judge is asked again after an unreadable reply.
+    max_tokens: PositiveInt = 1024  # The longest verdict. One that is cut off is a failure.
+    asks_again: NonNegativeInt = 1  # How often the judge is asked again after an unreadable reply.
 
     @model_validator(mode="after")
     def _check(self) -> Self:

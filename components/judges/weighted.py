@@ -18,7 +18,9 @@ JudgeSection = Annotated[Section, AfterValidator(partial(checked, Judge))]
 class WeightedJudge(BatchJudge):
     """A judge of weight 0 is only reported. If any other judge gives no score, the mean is null."""
 
+    # The judges to combine, by name, each with a `_target_`.
     judges: dict[str, JudgeSection] = Field(min_length=1)
+    # Each judge's weight in the mean. A judge of weight 0 is only reported.
     weights: dict[str, NonNegativeFloat]
 
     @model_validator(mode="after")

@@ -15,11 +15,15 @@ _FLUENT = 0.2
 
 
 class GuardSettings(Settings):
-    enabled: bool = True  # Non-finite values end an attempt either way.
+    # Turns the collapse guard on. A value that is not finite ends an attempt either way.
+    enabled: bool = True
     patience: PositiveInt = 5  # A symptom that lasts this many steps is a collapse.
-    valid_drop: float = Field(0.5, gt=0, le=1)  # Valid replies may fall by less than this share.
+    # It is a symptom if the share of valid replies loses this much of its peak.
+    valid_drop: float = Field(0.5, gt=0, le=1)
     mastery: float = Field(0.5, ge=0, le=1)  # From this solve rate up, low entropy is no symptom.
+    # It is a collapse if the proxy score falls this far below its best, beyond noise.
     proxy_drop: float = Field(0.2, gt=0)
+    # How often the run returns to an earlier checkpoint before it stops.
     retries: NonNegativeInt = 2
     rate_factor: float = Field(0.3, gt=0, lt=1)  # Each retry multiplies the lr by this.
 
@@ -27,9 +31,11 @@ class GuardSettings(Settings):
 class EarlyStopSettings(Settings):
     """RAGEN's stopping rule. It cannot tell mastery from collapse, so it is off by default."""
 
+    # The baseline is the mean reward std of this many first steps.
     baseline_steps: PositiveInt = 10
-    share: float = Field(0.1, gt=0, lt=1)
-    patience: PositiveInt = 10
+    share: float = Field(0.1, gt=0, lt=1)  # A reward std under this share of the baseline is low.
+    patience: PositiveInt = 10  # The run stops after this many low steps in a row.
+    # It also stops after this many batches in a row of which the filter kept nothing.
     empty_batches: PositiveInt = 5
 
 

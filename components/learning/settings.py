@@ -17,18 +17,25 @@ from components.common.user_code import PlayLimits
 
 
 class Ramp(Settings):
-    until_step: PositiveInt
-    groups: PositiveInt
+    until_step: PositiveInt  # The last step to which this limit applies.
+    groups: PositiveInt  # The most groups in a step until then.
 
 
 class RolloutSettings(PlayLimits):
-    groups: PositiveInt = 8
-    ramp: tuple[Ramp, ...] = ()  # Caps on `groups` in the first steps.
+    groups: PositiveInt = 8  # How many problems are played in each step.
+    # Fewer groups in the first steps, as in `[{until_step:50,groups:5}]`.
+    ramp: tuple[Ramp, ...] = ()
+    # The episodes for each problem. It is TRL's `num_generations`.
     group_size: int = Field(16, ge=2)
+    # The sampling temperature in training. There is no top-p or top-k, since they would skew the
+    # ratios.
     temperature: PositiveFloat = 1.0
-    max_staleness: NonNegativeInt = 0  # Above 0, later rollouts overlap the update.
+    # With vLLM, rollouts are played up to this many steps ahead of the update.
+    max_staleness: NonNegativeInt = 0
     max_refills: NonNegativeInt = 0  # How often a step may replace groups whose returns all tie.
-    revisit_share: float = Field(0.0, ge=0, lt=1)  # Of `groups`: at most this many failed before.
+    # Up to this share of a step's groups go to problems that were failed before, in place of new
+    # ones.
+    revisit_share: float = Field(0.0, ge=0, lt=1)
 
     def is_adaptive(self) -> bool:
         """Whether a step's problems depend on how earlier ones went."""
@@ -53,9 +60,13 @@ class RolloutSettings(PlayLimits):
 class LearnerSettings(Settings):
     """How an update is spread over processes. These settings do not change its result."""
 
-    processes: PositiveInt = 1
+    processes: PositiveInt = 1  # How many processes share each update.
+    # `ddp` gives each process the whole model. `fsdp` shards weights, gradients and moments, and
+    # takes no `model.four_bit` or `train.offload_optimizer`.
     strategy: Literal["ddp", "fsdp"] = "ddp"
-    gpus: tuple[NonNegativeInt, ...] = ()  # Each process takes one. The default is 0, 1, and so on.
+    # One of this machine's GPUs for each process, and none of `sampler.gpus`. By default they are
+    # the first ones. On a machine with none, the processes share the CPU's threads.
+    gpus: tuple[NonNegativeInt, ...] = ()
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -72,9 +83,9 @@ class Cooldown(Settings):
     Unlike a schedule it does not depend on `train.steps`, so a run can still be made longer.
     """
 
-    from_step: NonNegativeInt
-    to_step: PositiveInt
-    share: float = Field(0.1, gt=0, le=1)
+    from_step: NonNegativeInt  # The learning rate starts to fall at this step.
+    to_step: PositiveInt  # It stops falling at this step.
+    share: float = Field(0.1, gt=0, le=1)  # It ends at this share of `train.lr`, and stays there.
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -94,16 +105,23 @@ class TrainSettings(Settings):
         "offload_optimizer",
     )
 
-    steps: PositiveInt = 100
-    lr: PositiveFloat = 1e-4
+    steps: PositiveInt = 100  # How many batches are trained on.
+    lr: PositiveFloat = 1e-4  # AdamW's learning rate.
+    # How the learning rate changes over `train.steps`.
     schedule: Literal["constant", "linear", "cosine"] = "constant"
-    warmup_steps: NonNegativeInt = 0
+    warmup_steps: NonNegativeInt = 0  # The learning rate rises linearly over this many first steps.
+    # Lowers the learning rate between two steps, as in `{from_step:75,to_step:125}`. Unlike a
+    # schedule, it lets a run be made longer.
     cooldown: Cooldown | None = None
-    weight_decay: NonNegativeFloat = 0.0
-    max_grad_norm: PositiveFloat = 1.0
-    minibatch_episodes: PositiveInt | None = None  # If None, a batch is one optimizer step.
-    token_budget: PositiveInt = 1024  # One forward and backward pass takes this many tokens.
+    weight_decay: NonNegativeFloat = 0.0  # AdamW's weight decay.
+    max_grad_norm: PositiveFloat = 1.0  # The gradient is clipped to this norm.
+    # The episodes of one optimizer step. With None, a whole batch is one step.
+    minibatch_episodes: PositiveInt | None = None
+    # The most tokens in one forward and backward pass. Lower it to save memory.
+    token_budget: PositiveInt = 1024
+    # Keeps only each layer's input, at the price of a second forward pass.
     checkpoint_activations: bool = False
+    # Keeps Adam's moments in host memory: 8 bytes for each trained weight.
     offload_optimizer: bool = False
 
     def cache_key_fields(self) -> list[str]:
@@ -144,16 +162,20 @@ class ExampleSettings(Settings):
 class LogTrainSettings(TrainSettings):
     """The `train` section of a recipe that trains on logs."""
 
-    steps: PositiveInt | None = None  # type: ignore[assignment]  # If None, `epochs` decides.
-    epochs: PositiveFloat = 1
+    # How many batches are trained on. With None, `train.epochs` decides.
+    steps: PositiveInt | None = None  # type: ignore[assignment]
+    epochs: PositiveFloat = 1  # How many passes are made over the examples.
     batch_size: PositiveInt = 8  # The number of windows or pairs in one step.
-    # Shuffles examples that begin alike as one, so that a step computes their prefix once.
+    # Shuffles examples that share over half of their tokens as one, so that a step computes their
+    # shared start once. Logs that all share one long prompt gain nothing.
     batch_by_prefix: bool = False
+    # The learning rate rises linearly over this share of the steps.
     warmup_share: float = Field(0.0, ge=0, lt=1)
-    # These three are passed on to `ExampleSettings`.
+    # The length of a window. Longer logs are trained in several.
     max_tokens: int = Field(4096, ge=32)
+    # In SFT, weights each log by 1 + its score, scaled to a mean of 1.
     weight_by_reward: bool = False
-    min_margin: PositiveFloat = 0.1
+    min_margin: PositiveFloat = 0.1  # In DPO, the least gap in score that makes two logs a pair.
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -18,19 +18,21 @@ ALL_LINEAR = ("all-linear",)  # As `Lora.targets`: PEFT's choice, with routers a
 
 
 class Lora(Settings):
-    rank: PositiveInt = 16
-    alpha: PositiveFloat = 32
-    dropout: float = Field(0.0, ge=0, lt=1)  # Only losses with `uses_dropout` apply it.
-    # None adapts the text model's linear layers, but no router and no routed expert.
+    rank: PositiveInt = 16  # The LoRA's rank.
+    alpha: PositiveFloat = 32  # The LoRA's alpha.
+    # The LoRA's dropout. Of our losses, only SFT applies it (see `Loss.uses_dropout`).
+    dropout: float = Field(0.0, ge=0, lt=1)
+    # The names of the modules to adapt. None adapts the text model's linear layers, but no router
+    # and no routed expert.
     targets: tuple[str, ...] | None = Field(None, min_length=1)
 
 
 class Scratch(Settings):
     """The shape of a Llama with a byte-level tokenizer, built from the run's seed."""
 
-    layers: PositiveInt = 3
-    width: PositiveInt = 64
-    heads: PositiveInt = 8
+    layers: PositiveInt = 3  # The number of layers.
+    width: PositiveInt = 64  # The hidden size.
+    heads: PositiveInt = 8  # The number of attention heads.
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -43,16 +45,27 @@ class ModelSettings(Settings):
     # A cache key names the base model by its contents, whatever its path.
     not_in_cache_key: ClassVar[tuple[str, ...]] = ("path", "revision", "scratch", "device")
 
-    path: str | None = Field(None, min_length=1)  # A Hub id or folder, which overrides `scratch`.
-    revision: str | None = None
+    # A model or a LoRA adapter in safetensors, as a Hub id or a folder. It overrides
+    # `model.scratch`.
+    path: str | None = Field(None, min_length=1)
+    revision: str | None = None  # The branch, tag or commit of a Hub model.
+    # Builds a small Llama with random weights, as `model=tiny` does.
     scratch: Scratch | None = None
-    lora: Lora | None = None  # None trains all weights.
-    four_bit: bool = False  # Quantizes the frozen base under a LoRA to NF4.
+    lora: Lora | None = None  # The LoRA to train. None trains all weights.
+    # Holds the frozen base under a LoRA in NF4. It needs the `four-bit` extra.
+    four_bit: bool = False
+    # The model's own template, or `plain`, which has no role markers and so fewer tokens. The
+    # export keeps it. Naming another model resets it to `model`.
     chat_template: Literal["model", "plain"] = "model"
-    chat_template_kwargs: dict[str, JsonValue] = Field({})  # Such as {"enable_thinking": False}.
-    tools: bool = False  # Makes the chat template render tools. It is set for tool tasks and logs.
-    reserved_tokens: tuple[str, str, str] | None = None  # They encode weave's three markers.
+    # Arguments of the chat template, such as `{enable_thinking:false}`.
+    chat_template_kwargs: dict[str, JsonValue] = Field({})
+    # Makes the chat template render tools. Tool tasks and logs turn it on by themselves.
+    tools: bool = False
+    # Three unused special tokens, which then stand for weave's markers.
+    reserved_tokens: tuple[str, str, str] | None = None
+    # `auto`, `cpu`, `cuda`, `cuda:N` or `mps`. `auto` takes the first CUDA GPU, or else the CPU.
     device: str = Field("auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
+    # The dtype to compute in. `auto` is bf16 on a GPU that has it, and otherwise fp32.
     dtype: Literal["auto", "float32", "bfloat16"] = "auto"
 
     @model_validator(mode="after")

@@ -37,14 +37,17 @@ class EndpointSettings(Settings):
         "retries",
     )
 
-    url: str = Field(pattern=r"^https?://[^\s/@]+(/\S*)?$")  # The base URL, up to /v1.
-    model: str = Field(min_length=1)
+    # The base URL of an OpenAI-compatible API, up to `/v1`.
+    url: str = Field(pattern=r"^https?://[^\s/@]+(/\S*)?$")
+    model: str = Field(min_length=1)  # The name of a model there.
     key_variable: str = "OPENAI_API_KEY"  # The environment variable that holds the API key.
-    concurrency: PositiveInt = 8
+    concurrency: PositiveInt = 8  # The most requests at once, retries included.
+    # The most requests in a minute, retries included. None is no limit.
     requests_per_minute: PositiveFloat | None = None
-    timeout_seconds: PositiveFloat = 120
-    retries: NonNegativeInt = 4
-    extra: dict[str, Any] = Field({})  # These fields are added to each request; null removes one.
+    timeout_seconds: PositiveFloat = 120  # The time limit of one request.
+    retries: NonNegativeInt = 4  # How often a failed request is tried again.
+    # Fields to add to each request. A null removes one, as in `{temperature:null}`.
+    extra: dict[str, Any] = Field({})
 
     def identity(self) -> dict[str, Any]:
         """Returns the settings that decide the endpoint's answers, for cache keys."""

@@ -14,28 +14,41 @@ class SamplerSettings(Settings):
         *("restarts", "tensor_parallel", "servers"),
     )
 
-    name: Literal["transformers", "vllm"] = "transformers"
-    cache_tokens: PositiveInt = 32_768  # The size of the transformers sampler's KV cache.
+    name: Literal["transformers", "vllm"] = "transformers"  # What samples the episodes.
+    # The size of the transformers sampler's KV cache. Lower it to save memory.
+    cache_tokens: PositiveInt = 32_768
 
-    # The settings below apply only to vLLM.
+    # Your own vLLM servers. Without any, the run starts its own.
     urls: tuple[Annotated[str, Field(pattern=r"^https?://[^\s/@]+(/\S*)?$")], ...] = ()
+    # With vLLM, the longest prompt and reply. An episode that reaches it ends.
     context_tokens: PositiveInt = 4096
-    in_flight: PositiveInt = 256
-    timeout_seconds: PositiveFloat = 300  # The limit for one request.
-    retries: NonNegativeInt = 3
-    sleep: bool | None = None  # None sleeps only a server that the run starts on the learner's GPU.
-    probe_tolerance: PositiveFloat | None = None  # None measures the policy's own rounding.
+    in_flight: PositiveInt = 256  # The most requests at once, for each vLLM server.
+    # The time limit of one request to vLLM. A server that answers nothing for twice this long is
+    # lost.
+    timeout_seconds: PositiveFloat = 300
+    retries: NonNegativeInt = 3  # How often a failed request to vLLM is tried again.
+    # Whether vLLM frees its GPU while the learner works. With None, only a server that the run
+    # starts on the learner's GPU does.
+    sleep: bool | None = None
+    # How far vLLM's log-probs may be from the learner's. None is 0.0002 in fp32, and measures the
+    # policy's own rounding in bf16.
+    probe_tolerance: PositiveFloat | None = None
 
-    # Without `urls`, the run starts its own servers.
+    # The Python of the environment from which the run starts its own vLLM servers.
     python: str = Field(".venv-vllm/bin/python", min_length=1)
-    # Each `tensor_parallel` of these GPUs get a server. By default, the learner's device does.
+    # The GPUs of the run's own vLLM servers. By default, one server shares the learner's device.
     gpus: tuple[NonNegativeInt, ...] = ()
-    servers: PositiveInt | None = None  # Or Ray places this many, on GPUs of its choice.
-    tensor_parallel: PositiveInt = 1
-    gpu_memory: float | None = Field(None, gt=0, le=1)  # None leaves it to `gpu_share`.
-    arguments: tuple[str, ...] = ()
-    start_seconds: PositiveFloat = 900
-    restarts: int = Field(2, ge=0, le=2)  # At most 2, because Prefect retries a task twice.
+    # With `runner=ray`, Ray places this many vLLM servers, on GPUs of its choice.
+    servers: PositiveInt | None = None
+    tensor_parallel: PositiveInt = 1  # How many GPUs each of the run's own vLLM servers has.
+    # The share of a GPU that vLLM takes. None is 0.9, or 0.5 on a GPU of the learner or of another
+    # role. Set it if another program uses that GPU.
+    gpu_memory: float | None = Field(None, gt=0, le=1)
+    arguments: tuple[str, ...] = ()  # Further flags for the run's own vLLM servers.
+    start_seconds: PositiveFloat = 900  # How long a vLLM server may take to start.
+    # How often in a row a lost vLLM server is started again. It is at most 2, because Prefect
+    # retries a task twice.
+    restarts: int = Field(2, ge=0, le=2)
 
     @model_validator(mode="after")
     def _check(self) -> Self:

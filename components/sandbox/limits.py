@@ -17,12 +17,12 @@ _ENTRY_BYTES = 4096  # Even an empty file counts as this many bytes.
 
 
 class Limits(Settings):
-    seconds: PositiveFloat = 10
-    memory_mb: int = Field(512, ge=64)
-    processes: PositiveInt = 16  # Threads count as processes.
-    output_bytes: PositiveInt = 65_536
-    disk_mb: PositiveInt = 64
-    tool_calls: PositiveInt = 200
+    seconds: PositiveFloat = 10  # The time limit of one action.
+    memory_mb: int = Field(512, ge=64)  # The most memory that an action may use.
+    processes: PositiveInt = 16  # The most processes of an action. Threads count as processes.
+    output_bytes: PositiveInt = 65_536  # The most that an action may print.
+    disk_mb: PositiveInt = 64  # The most that the episode's folder may hold.
+    tool_calls: PositiveInt = 200  # The most calls of tools in one action.
 
     def rlimits(self, helpers: int) -> dict[str, int]:
         """Returns limits that each cover one process or file. Root is exempt from RLIMIT_NPROC."""

@@ -25,11 +25,12 @@ _OVERFULL = 4  # With this many batches' worth of episodes, a batch closes even 
 
 
 class SwarmSettings(Settings):
-    idle_seconds: PositiveFloat = 240
-    episode_seconds: PositiveFloat = 3600  # Even a busy episode expires, as a batch may be waiting.
-    max_open: PositiveInt = 4096
-    max_calls: PositiveInt = 256  # The limit for one episode.
-    max_body_bytes: PositiveInt = 4_000_000
+    idle_seconds: PositiveFloat = 240  # An episode expires after this long without a call.
+    # Even a busy episode expires after this long, as a batch may be waiting for it.
+    episode_seconds: PositiveFloat = 3600
+    max_open: PositiveInt = 4096  # The most episodes that are open at once.
+    max_calls: PositiveInt = 256  # The most calls of the model in one episode.
+    max_body_bytes: PositiveInt = 4_000_000  # The largest request.
 
 
 @dataclass

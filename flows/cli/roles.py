@@ -22,11 +22,14 @@ _NOT_OF_A_ROLE = ("agent", "env", "evaluation", "resume_from", "rounds")
 class RoleEntry(Settings):
     """A role as a recipe gives it."""
 
-    model: str | None = None  # A file of conf/model.
-    device: str | None = None  # Unless the command line names every role's model or device.
-    shares: str | None = None  # The role whose model it uses, in the same episode.
-    frozen: bool = False
-    settings: dict[str, Any] = Field({})  # Merged over those of the recipe and of its model.
+    model: str | None = None  # The role's model, as an option of `model=`.
+    # Where it runs, unless the command line names every role's model or device.
+    device: str | None = None
+    # The role whose model it uses. That model gets the mean of their rewards.
+    shares: str | None = None
+    frozen: bool = False  # If true, the role plays and is not trained.
+    # Any setting of the model or its update, for this role alone, as in `{train:{lr:1e-4}}`.
+    settings: dict[str, Any] = Field({})
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -38,6 +41,7 @@ class RoleEntry(Settings):
 
 
 class Roles(Settings):
+    # The team's roles, by name.
     roles: dict[Annotated[str, Field(pattern=r"^\w+$")], RoleEntry] = Field(min_length=1)
 
 

@@ -7,9 +7,11 @@ from tasks.config.command import CommandConfig
 
 
 class ChatConfig(CommandConfig):
-    source: str
+    source: str  # The model to talk to: a run, a model's folder or Hub id, or a LoRA adapter.
     model: ModelSettings
-    port: int | None = Field(None, ge=0, le=65535)  # 0 takes any free port, and None the terminal.
-    system: str | None = None  # The terminal's system prompt.
-    temperature: NonNegativeFloat = 0.7  # A call of the endpoint may give its own.
-    max_tokens: PositiveInt = 1024
+    # Serves an endpoint on this port in place of the terminal. 0 takes any free port.
+    port: int | None = Field(None, ge=0, le=65535)
+    system: str | None = None  # The system prompt of a chat in the terminal.
+    # The sampling temperature. A call of the endpoint may give its own.
+    temperature: NonNegativeFloat = 0.7
+    max_tokens: PositiveInt = 1024  # The longest reply.

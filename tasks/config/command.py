@@ -38,6 +38,7 @@ def parse(kind: type[Config], values: dict[str, Any]) -> Config:
 
 
 class RunSettings(Settings):
+    # The run's name. By default it is the recipe and a hash of the settings.
     name: str | None = None
 
     @field_validator("name")
@@ -49,12 +50,15 @@ class RunSettings(Settings):
 
 
 class RunnerSettings(Settings):
-    name: Literal["local", "ray"] = "local"
-    address: str | None = None  # None: a cluster of the run's own, on this machine.
-    workers: PositiveInt = 2  # Shards of each rollout, judging and evaluation.
-    cpus: PositiveInt = 1  # What one shard asks of Ray.
-    gpus: float = Field(0.0, ge=0, le=1)
-    wait_seconds: PositiveFloat = 300  # How long a cluster may have no room before the run stops.
+    name: Literal["local", "ray"] = "local"  # Where episodes are played, judged and scored.
+    # `HOST:PORT` of your Ray cluster's head, or `auto`. None starts a cluster on this machine.
+    address: str | None = None
+    workers: PositiveInt = 2  # How many shards each rollout, judging and evaluation is cut into.
+    cpus: PositiveInt = 1  # The CPUs that one shard asks of Ray.
+    gpus: float = Field(0.0, ge=0, le=1)  # The share of a GPU that one shard asks of Ray.
+    # How long the cluster may have no room for a shard, the learner or a server before the run
+    # stops. Raise it if an autoscaler takes longer.
+    wait_seconds: PositiveFloat = 300
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -68,7 +72,7 @@ class RunnerSettings(Settings):
 
 
 class CommandConfig(Settings):
-    home: Path = Path("outputs")
+    home: Path = Path("outputs")  # The folder that holds all runs, models and caches.
     run: RunSettings = RunSettings()
 
     @field_validator("home")
@@ -90,14 +94,17 @@ class CommandConfig(Settings):
 
 
 class ReplayConfig(CommandConfig):
-    source: str
-    trust_code: bool = False
+    source: str  # The run to train again from nothing.
+    trust_code: bool = False  # Allows the code, tools and servers that the stored run names.
 
 
 class ExportConfig(CommandConfig):
-    source: str
+    source: str  # The run whose model is exported.
+    # A PEFT folder, a transformers folder, or one file for llama.cpp.
     format: Literal["adapter", "merged", "gguf"]
-    to: str
+    to: str  # Where to write the export: a new path, or an empty folder.
+    # An adapter is `float32`. A merged model is `float32` (the default) or `bfloat16`. A GGUF file
+    # is `float16` (the default), `float32` or `bfloat16`.
     dtype: str | None = None
 
     @model_validator(mode="after")
@@ -124,20 +131,22 @@ class ExportConfig(CommandConfig):
 
 
 class CompareConfig(CommandConfig):
+    # The runs to compare, by name or glob. Each group of seeds is tested against the first.
     runs: tuple[str, ...] = Field(min_length=1)
+    # Which scores are compared. `auto` takes the held-out ones if the runs have them.
     split: Literal["auto", "held_out", "proxy"] = "auto"
 
 
 class ServeConfig(CommandConfig):
-    prefect_port: int = Field(4200, ge=1, le=65535)
-    mlflow_port: int = Field(5000, ge=1, le=65535)
-    at_once: PositiveInt = 1  # Further runs wait.
+    prefect_port: int = Field(4200, ge=1, le=65535)  # The port of Prefect's UI.
+    mlflow_port: int = Field(5000, ge=1, le=65535)  # The port of MLflow's UI.
+    at_once: PositiveInt = 1  # How many runs from Prefect's form run together. Further ones wait.
 
 
 class RunsConfig(CommandConfig):
     show: str | None = None  # The run to print, with a few of its episodes.
     delete: tuple[str, ...] = ()  # The name of a run to delete, or a list of names.
-    gc: bool = False  # Free what no run, champion or live command needs.
+    gc: bool = False  # Frees what no run, champion or live command needs.
 
     @field_validator("delete", mode="before")
     @classmethod

@@ -26,12 +26,16 @@ from tasks.config.play import EnvConfig, env_class
 class LogsConfig(EnvConfig):
     """Where logs come from, and which of them are kept."""
 
-    seed: NonNegativeInt = Field(0, lt=2**63)
-    input: str | tuple[str, ...] | None = Field(None, min_length=1)  # None: logs are collected.
+    seed: NonNegativeInt = Field(0, lt=2**63)  # Seeds every random draw, and any new weights.
+    # The logs: a file, a folder, a glob, a dataset's folder or Hub id, or a list of them. With
+    # None, logs are collected by playing the env.
+    input: str | tuple[str, ...] | None = Field(None, min_length=1)
     read: ReadSettings = ReadSettings()
     collect: CollectSettings = CollectSettings()
+    # Scores each log. With None, a log keeps the score that it holds.
     judge: JudgeSection | None = None
-    filter: LogFilters | None = None
+    filter: LogFilters | None = None  # The rules that drop logs. `filter=none` keeps every log.
+    # Replaces keys, tokens and passwords before logs are exported or trained on.
     mask_secrets: bool = True
 
     @field_validator("filter", mode="before")
@@ -71,7 +75,8 @@ class LogsConfig(EnvConfig):
 
 
 class CurateConfig(LogsConfig, CommandConfig):
-    bank: str | None = Field(None, min_length=1)  # Logs of these tasks are dropped.
+    # A file of evaluation tasks. Logs of those tasks are dropped.
+    bank: str | None = Field(None, min_length=1)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -131,7 +136,7 @@ class TracePhase(LogPhase):
 
     batches: Literal["traces"]  # type: ignore[assignment]
     sleep: SleepSettings = SleepSettings()
-    demonstrations: DemonstrationSettings = DemonstrationSettings()  # They are round 1's traces.
+    demonstrations: DemonstrationSettings = DemonstrationSettings()
 
     @model_validator(mode="after")
     def _check_source(self) -> Self:

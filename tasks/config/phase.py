@@ -27,14 +27,19 @@ FunctionSection = Annotated[Section, AfterValidator(partial(checked, None))]
 
 
 class CheckpointSettings(Settings):
+    # A checkpoint is saved, and scored on the proxy banks, after this many steps.
     every_steps: PositiveInt = 20
+    # An unscored checkpoint is saved whenever this long passes without one.
     every_minutes: PositiveFloat = 10
+    # How many are kept, of the newest, the best, and the one that a collapse would return to. With
+    # 1, the last is exported and not the best.
     keep: int = Field(3, ge=1, le=3)
 
 
 class TeacherSettings(Settings):
-    source: Phrase  # A model's folder or Hub id, or the URL of a vLLM server.
-    tokenizer: Phrase | None = None  # A server's model, if the path that it reports is not here.
+    source: Phrase  # A run, a model's folder or Hub id, or the URL of a vLLM server.
+    # The model whose tokenizer a server uses, if the path that it reports is not on this machine.
+    tokenizer: Phrase | None = None
 
     @property
     def url(self) -> str | None:
@@ -64,12 +69,13 @@ class Phase(PlayConfig):
     why_unused: ClassVar[str]  # What a user is told who sets what only other phases take.
 
     batches: str
-    seed: NonNegativeInt = Field(0, lt=2**63)
+    seed: NonNegativeInt = Field(0, lt=2**63)  # Seeds every random draw, and any new weights.
     train: TrainSettings = TrainSettings()
-    loss: Annotated[Section, AfterValidator(partial(checked, Loss))]
+    loss: Annotated[Section, AfterValidator(partial(checked, Loss))]  # The loss to minimise.
     learner: LearnerSettings = LearnerSettings()
     checkpoints: CheckpointSettings = CheckpointSettings()
     guard: GuardSettings = GuardSettings()
+    # Training stops early so that the whole run fits in this time.
     budget_minutes: PositiveFloat | None = None
 
     @model_validator(mode="after")
@@ -151,9 +157,10 @@ class OnlinePhase(Phase):
     why_unused: ClassVar[str] = "a recipe that trains on its own rollouts has no use for that"
 
     rollout: RolloutSettings = RolloutSettings()
-    judge: JudgeSection
-    advantage: FunctionSection
-    filter: FunctionSection
+    judge: JudgeSection  # Gives each episode the reward that is trained on.
+    advantage: FunctionSection  # Turns rewards into advantages.
+    filter: FunctionSection  # Chooses which groups of episodes are trained on.
+    # RAGEN's stopping rule. It is off by default, as it cannot tell mastery from collapse.
     early_stop: EarlyStopSettings | None = None
 
     @field_validator("filter", mode="before")
@@ -184,6 +191,7 @@ class OnlinePhase(Phase):
 
 class RolloutPhase(OnlinePhase):
     batches: Literal["rollouts"]
+    # A model to distil from. `teacher=RUN` is short for `teacher.source=RUN`.
     teacher: TeacherSettings | None = None
 
     def has_teacher(self) -> bool:
@@ -228,8 +236,9 @@ class ClientPhase(RoleSettings):
 
     batches: Literal["clients"]
     role: str | None = None  # Which of a team's models is served.
+    # The address to listen on. Any other than the default needs `ROLLFORGE_SWARM_TOKEN`.
     host: str = Field("127.0.0.1", min_length=1)
-    port: int = Field(8642, ge=0, le=65535)  # 0 takes any free port.
+    port: int = Field(8642, ge=0, le=65535)  # The port to listen on. 0 takes any free port.
     swarm: SwarmSettings = SwarmSettings()
 
     def check_recipe(self, rounds: int, rehearse: bool) -> None:

@@ -27,8 +27,10 @@ def env_class(env: Section | None) -> type[BaseEnv]:
 class EnvConfig(Settings):
     """An env, and the agent that plays it."""
 
-    env: EnvSection | None = None  # None if there is nothing to execute, as with plain logs.
-    agent: Section = Field({})  # Without a `_target_`, it is the env's default agent.
+    # Where problems come from. It is None if there is nothing to execute, as with plain logs.
+    env: EnvSection | None = None
+    # What plays the env. Without a `_target_`, it is the env's default agent.
+    agent: Section = Field({})
 
     @model_validator(mode="before")
     @classmethod
@@ -100,12 +102,13 @@ class PlayConfig(EnvConfig):
 
 
 class EvaluateConfig(PlayConfig, CommandConfig):
-    env: EnvSection
-    source: str
-    bank: str | None = Field(None, min_length=1)  # None: the held-out bank.
+    env: EnvSection  # The env to score on. By default it is the one that the model was trained on.
+    source: str  # The model to score: a run, a model's folder or Hub id, or a LoRA adapter.
+    # A file of your own problems to score on. None takes the held-out bank.
+    bank: str | None = Field(None, min_length=1)
     rollout: PlayLimits = PlayLimits()
     read: ReadSettings = ReadSettings()
-    trust_code: bool = False
+    trust_code: bool = False  # Allows the code, tools and servers that the stored run names.
 
     @model_validator(mode="after")
     def _check(self) -> "EvaluateConfig":

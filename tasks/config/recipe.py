@@ -38,9 +38,12 @@ class PlannedPhase(Generic[Kind]):
 
 class Recipe(CommandConfig):
     recipe: str
+    # How many times the recipe's phases are repeated, each time from the last model.
     rounds: PositiveInt = 1
+    # Carries on from this run's newest checkpoint, even though settings have changed.
     resume_from: str | None = None
-    rehearse: bool = False
+    rehearse: bool = False  # Takes three steps, and estimates the full run's time, memory and disk.
+    # The phases to train in turn, by name. `phases.NAME.KEY=` sets a key for one of them alone.
     phases: dict[str, InstanceOf[Phase]] = Field(exclude=True, min_length=1)
     replay_of: dict[str, Any] | None = Field(None, exclude=True)  # Facts of the run to replay.
 

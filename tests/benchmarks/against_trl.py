@@ -1,4 +1,4 @@
-"""`make bench` times whole updates, ours and TRL's in turn. See docs/performance.md."""
+"""`make bench` times whole updates, ours and TRL's in turn. See docs/results.md."""
 
 import argparse
 import json

@@ -13,7 +13,10 @@ import rollforge
 from tests.flows.home import Home, worked
 from tests.logs import write_lines
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "own-agent.md").read_text()
+DOCS = Path(__file__).parents[2] / "docs"
+GUIDE = (DOCS / "agents.md").read_text().split("## An agent in another process")[0]
+MEASURED = (DOCS / "results.md").read_text().split("## An agent in a framework")[1]
+MANUAL = GUIDE + MEASURED.split("\n## ")[0]
 FILES = dict(re.findall(r"(?s)`([\w/]+\.py)`:\n\n```python\n(.*?)```", MANUAL))
 SMALL = [
     *("model=tiny", "model.scratch={layers:1,width:16,heads:2}", "train.steps=1"),

@@ -11,7 +11,7 @@ import yaml
 from tests.logs import write_lines
 
 ROOT = Path(__file__).parents[2]
-MANUAL = (ROOT / "docs" / "own-task.md").read_text()
+MANUAL = "".join((ROOT / "docs" / page).read_text() for page in ("prompts.md", "envs.md"))
 SMALL = [
     *("model=tiny", "model.scratch={layers:1,width:16,heads:2}", "train.steps=2", "filter=none"),
     *("rollout={groups:2,group_size:2}", "evaluation={proxy_size:2,held_out_size:4}", "run.name=r"),

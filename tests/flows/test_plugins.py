@@ -6,7 +6,7 @@ from pathlib import Path
 
 from components.io.episodes import read_episodes
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "extending.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs" / "methods.md").read_text()
 
 
 def test_a_users_loss_agent_and_async_env_train_and_are_scored(home, tmp_path, monkeypatch):

@@ -113,7 +113,8 @@ def test_after_sigkill_the_server_comes_back_at_its_checkpoint_and_the_example_c
 ):
     url = f"http://127.0.0.1:{port}"
     overrides = "rollout={groups:1,group_size:4}", "checkpoints.every_steps=2", "train.steps=5"
-    (example,) = re.findall(r"```python\n(.*?)```", Path("docs/swarm.md").read_text(), re.DOTALL)
+    manual = Path("docs/agents.md").read_text()
+    (example,) = re.findall(r"(?s)as `swarm_client.py`:\n\n```python\n(.*?)```", manual)
     with SwarmClient(url) as client, ThreadPoolExecutor(1) as pool:
         with server_process(home, port, *overrides):
             for version in range(3):

@@ -205,9 +205,9 @@ def test_the_trace_example_is_read_as_a_log(home, reader):
 @pytest.mark.parametrize(
     ("name", "page"),
     [
-        ("mine/corridor.py", "own-task.md"),
-        ("mine/recipe/corridor.yaml", "own-task.md"),
-        ("swarm_client.py", "swarm.md"),
+        ("mine/corridor.py", "envs.md"),
+        ("mine/recipe/corridor.yaml", "envs.md"),
+        ("swarm_client.py", "agents.md"),
     ],
 )
 def test_a_slow_example_is_still_the_one_that_the_flow_tests_run(name, page):

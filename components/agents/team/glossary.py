@@ -41,7 +41,7 @@ class _AlwaysFine(ChatModel):
 class GlossaryTeam(Workflow):
     """Each problem has a glossary of its own, so nothing can be learned by heart."""
 
-    entries: int = Field(4, ge=2, le=20)
+    entries: int = Field(4, ge=2, le=20)  # How many terms each glossary has.
     # This share of drafts is swapped for a wrong one before the checker sees it. Otherwise a
     # trained writer would leave the checker no errors to find.
     slip_share: float = Field(0.4, ge=0, le=1)

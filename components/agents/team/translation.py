@@ -62,7 +62,9 @@ class Work:
 
 class TranslationTeam(Workflow):
     endpoint: EndpointSettings  # Both rubric judges use this endpoint.
-    input: str | tuple[str, ...] | None = Field(None, min_length=1)  # None uses data/passages.txt.
+    # `.txt` or `.md` files of passages, parted by blank lines. None takes twenty made-up passages.
+    input: str | tuple[str, ...] | None = Field(None, min_length=1)
+    # The run stops if more than this share of a judge's verdicts fail.
     max_failure_share: float = Field(0.2, ge=0, le=1)
 
     def roles(self) -> tuple[str, ...]:

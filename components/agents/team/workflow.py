@@ -31,7 +31,7 @@ class Workflow(BaseEnv):
     metric: ClassVar[str] = "reward"
     default_agent: ClassVar[str] = "components.agents.team.TeamAgent"
 
-    max_turns: int = 1
+    max_turns: int = 1  # Unused, since a workflow decides its own turns.
 
     def instructions(self) -> str:
         return ""

@@ -16,7 +16,10 @@ from components.types import Problem
 
 
 class DemonstrationSettings(Settings):
+    # How many training instances a program solves, as the traces of round 1. With 0, the model
+    # writes them.
     tasks: NonNegativeInt = 0
+    # The levels of the tasks that are demonstrated.
     levels: tuple[Level, ...] = Field((1, 2), min_length=1)
 
 

@@ -21,14 +21,18 @@ from components.types import ChatModel, Problem
 
 
 class SleepSettings(Settings):
+    # The evaluator reviews each trace against each of these.
     values: tuple[Phrase, ...] = (
         "Check a claim with a tool before you act on it.",
         "After an error, try something else.",
     )
-    min_review: float = Field(0.25, ge=0, le=1)  # A trace with a lower P(yes) is not trained on.
+    # A trace whose review has a lower P(yes) is not trained on.
+    min_review: float = Field(0.25, ge=0, le=1)
+    # How many tasks, those with the strongest rewards, are played again with a hint.
     rehearsals: NonNegativeInt = 8
     pairs_of: tuple[Written, ...] = get_args(Written)  # DPO trains on blocks of these types.
-    learn_from: Literal["all", "solved"] = "all"  # Which traces are trained on.
+    # `solved` keeps only solved traces. `all` also keeps the sound blocks of failures.
+    learn_from: Literal["all", "solved"] = "all"
 
 
 def strength(trace: Trace) -> float:

@@ -26,21 +26,27 @@ _TAGS = re.compile(r"</?(think|answer)>")
 class DifficultyLimit(Settings):
     """Until `until_step`, inclusive, training uses boards solvable in `max_solution` moves."""
 
-    until_step: PositiveInt
-    max_solution: PositiveInt
+    until_step: PositiveInt  # The last step to which this limit applies.
+    max_solution: PositiveInt  # The most moves that a board's shortest solution may have.
 
 
 class SokobanEnv(Env):
     partial_credit: ClassVar[bool] = False
 
-    size: int = Field(6, ge=5, le=30)
-    boxes: PositiveInt = 1
+    size: int = Field(6, ge=5, le=30)  # The side of the square board, walls included.
+    boxes: PositiveInt = 1  # How many boxes a board has.
+    # How the board is shown. `described` is easier than the other two.
     observation: Literal["described", "grid", "coordinates"] = "described"
+    # The model chooses one of the four moves, or writes its reasoning and then its moves.
     reply: Literal["choice", "reasoning"] = "choice"
     max_turns: PositiveInt = 10
-    moves_per_turn: PositiveInt = 1
+    moves_per_turn: PositiveInt = 1  # The most moves in one reply.
+    # What a reply with no valid move costs. A run warns if this ranks invalid output above honest
+    # failure.
     invalid_penalty: NonNegativeFloat = 0.3
+    # Paid for each move saved on the shortest solution, and charged for each one lost.
     distance_shaping: NonNegativeFloat = 0.0
+    # Limits early training to easy boards, as in `[{until_step:20,max_solution:3}]`.
     schedule: tuple[DifficultyLimit, ...] = ()
 
     @model_validator(mode="after")

@@ -45,11 +45,14 @@ class TextWorldEnv(Env, GoldPathEnv):
 
     metric: ClassVar[str] = "reward"
 
+    # Which of the paper's four games is played.
     game: Literal["arithmetic", "sorting", "mapreader", "twc"]
+    # `full` is the game's own text. `compact` has about half of its tokens.
     observation: Literal["compact", "full"] = "compact"
-    training_games: int = Field(1000, ge=1, le=10_000)  # The first seeds. The paper takes 100.
-    max_turns: PositiveInt = 50  # In training.
-    scoring_turns: PositiveInt = 50  # On the proxy and held-out banks.
+    # How many seeds of the training fold are used. The paper takes 100.
+    training_games: int = Field(1000, ge=1, le=10_000)
+    max_turns: PositiveInt = 50  # The step limit in training. The recipe sets 8 to 16.
+    scoring_turns: PositiveInt = 50  # The step limit on the proxy and held-out banks.
 
     def instructions(self) -> str:
         return ""  # A game states its task in its first observation.

@@ -33,9 +33,11 @@ class ToolEnv(BaseEnv):
     default_agent: ClassVar[str] = "components.agents.tools.ToolAgent"
 
     max_turns: PositiveInt = 10
+    # The instructions, which come before each task.
     system_prompt: str = "Use the tools, then answer."
+    # A call that takes longer ends with an error, which the model is shown.
     tool_seconds: PositiveFloat = 30
-    result_characters: PositiveInt = 8000
+    result_characters: PositiveInt = 8000  # A longer result of a tool is cut to this length.
 
     @abstractmethod
     def functions(self, task: Task) -> Sequence[Function]:
@@ -70,9 +72,11 @@ class OwnTasksEnv(ToolEnv):
     """A user's own tool functions and MCP servers, and a file of tasks."""
 
     tasks: str = Field(min_length=1)  # The path of the file of tasks.
-    tools: tuple[Named, ...] = ()
-    mcp: OneOrMore = ()  # Each is a server's URL, or the command line that starts one.
-    check: Named | None = None  # If set, check(task, messages) must also return true.
+    tools: tuple[Named, ...] = ()  # Your tools, each as `module.name`.
+    mcp: OneOrMore = ()  # MCP servers, each as its URL or as the command line that starts it.
+    # A function of yours. If set, `check(task, messages)` must also return true.
+    check: Named | None = None
+    # Up to this share of the tasks may be unreadable, and are set aside.
     max_bad_share: float = Field(0.2, ge=0, le=1)
 
     def functions(self, task: Task) -> Sequence[Function]:

@@ -38,6 +38,7 @@ _OPERATORS: dict[type, Any] = {
 
 class ShopEnv(ToolEnv):
     max_turns: PositiveInt = 6
+    # The types of question that are asked.
     types: tuple[Kind, ...] = Field(get_args(Kind), min_length=1)
 
     def draw(self, rng: random.Random) -> Problem:

@@ -36,19 +36,23 @@ class WeaveEnv(BaseEnv):
     own_splits: ClassVar[bool] = True
     default_agent: ClassVar[str] = "components.agents.weave.WeaveAgent"
 
-    # Each name is a built-in task, or the path of a bootstrap file. Only a graded task can
-    # be in several splits, because its instances are divided among them.
+    # The tasks to train on, each a built-in name or the path of a bootstrap file. Only a graded
+    # task can be in several splits, because its instances are divided among them.
     train_tasks: tuple[str, ...] = Field(("tictactoe", "cipher", "desk", "number"), min_length=1)
+    # The tasks of the proxy bank.
     proxy_tasks: tuple[str, ...] = Field(("jugs", "lamps"), min_length=1)
+    # The tasks of the held-out bank.
     held_out_tasks: tuple[str, ...] = Field(("repair", "maze", "towers"), min_length=1)
     # The levels of graded tasks that training plays, in equal shares. Banks have every level.
     train_levels: tuple[Level, ...] = Field(LEVELS, min_length=1)
+    # The score is the share of tasks solved, or the share of actions that were sound.
     scored_by: Literal["solve_rate", "sound_actions"] = "sound_actions"
 
     max_turns: PositiveInt = 12  # The limit on each agent's ticks, after the bootstrap.
     seconds: PositiveFloat = 3600  # The time limit of an episode, including its subagents.
-    max_depth: int = Field(3, ge=0, le=16)
-    max_subagents: int = Field(8, ge=0, le=256)
+    max_depth: int = Field(3, ge=0, le=16)  # How deep subagents may be nested.
+    max_subagents: int = Field(8, ge=0, le=256)  # The most subagents in one episode.
+    # The model sees the bootstrap, and as many of the latest ticks as fit in this.
     context_tokens: PositiveInt = 4096
     shown_characters: PositiveInt = 1000  # An action's output is cut to this length.
     require_tool: bool = False  # The linters refuse an action that names none of the tools.
@@ -56,6 +60,7 @@ class WeaveEnv(BaseEnv):
     search: Search = Search()
     memory: MemorySettings = MemorySettings()
     tutor: TutorSettings = TutorSettings()
+    # With `none`, the model's code has all your rights. `sandbox=` is short for this key.
     sandbox: Literal["bubblewrap", "none"] = "bubblewrap"
     limits: Limits = Limits()
 

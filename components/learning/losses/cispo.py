@@ -7,8 +7,9 @@ from components.learning.losses.surrogate import Surrogate, ratio_of
 
 
 class Cispo(Surrogate):
-    clip_low: float = Field(1.0, ge=0, le=1)  # As in the paper, the weight has no lower bound.
-    clip_high: NonNegativeFloat = 4.0
+    # A token's weight is at least 1 minus this. As in the paper, the default is no bound.
+    clip_low: float = Field(1.0, ge=0, le=1)
+    clip_high: NonNegativeFloat = 4.0  # A token's weight is at most 1 plus this.
 
     def objective(self, tokens: TokenBatch) -> LossOutput:
         ratio = ratio_of(tokens.logprobs.detach() - tokens.old_logprobs)

@@ -8,8 +8,10 @@ from components.learning.losses import Loss, LossOutput, TokenBatch
 class Dpo(Loss):
     learns_from = "pairs"
 
-    beta: PositiveFloat = 0.1
-    sft_weight: NonNegativeFloat = 0.0  # Weights an added SFT loss on each pair's chosen side.
+    beta: PositiveFloat = 0.1  # DPO's beta. It may also be written `train.beta`.
+    # The weight of an added SFT loss on each pair's chosen side. It may also be written
+    # `train.sft_weight`.
+    sft_weight: NonNegativeFloat = 0.0
 
     def needs_reference(self) -> bool:
         return True

@@ -11,9 +11,10 @@ class Gspo(Surrogate):
     """The paper's GSPO-token, which is GSPO wherever a reply's tokens share one advantage."""
 
     aggregation: Aggregation = "seq-mean-token-mean"
-    # These are the paper's, for replies of thousands of tokens. Short replies' ratios vary more.
+    # A reply's ratio is clipped at 1 minus this. Both bounds are the paper's, for replies of
+    # thousands of tokens. Short replies' ratios vary more.
     clip_low: float = Field(3e-4, ge=0, le=1)
-    clip_high: NonNegativeFloat = 4e-4
+    clip_high: NonNegativeFloat = 4e-4  # A reply's ratio is clipped at 1 plus this.
 
     def objective(self, tokens: TokenBatch) -> LossOutput:
         logprobs = tokens.logprobs

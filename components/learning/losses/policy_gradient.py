@@ -7,9 +7,10 @@ from components.learning.losses.surrogate import Surrogate, clipped_losses, rati
 
 
 class PolicyGradient(Surrogate):
-    clip_low: float = Field(0.2, ge=0, le=1)
-    clip_high: NonNegativeFloat = 0.28
-    dual_clip: float | None = Field(3.0, gt=1)  # Bounds the ratio where the advantage is negative.
+    clip_low: float = Field(0.2, ge=0, le=1)  # A token's ratio is clipped at 1 minus this.
+    clip_high: NonNegativeFloat = 0.28  # A token's ratio is clipped at 1 plus this.
+    # Bounds the ratio where the advantage is negative. None turns that off.
+    dual_clip: float | None = Field(3.0, gt=1)
 
     def objective(self, tokens: TokenBatch) -> LossOutput:
         ratio, advantages = ratio_of(tokens.logprobs - tokens.old_logprobs), tokens.advantages

@@ -14,12 +14,14 @@ _MAX_LOG_RATIO = 20.0
 
 
 class Surrogate(Loss):
-    entropy: NonNegativeFloat = 0.0
+    entropy: NonNegativeFloat = 0.0  # The weight of the entropy bonus.
     # Weights KL(uniform, policy) among `choices`. The entropy bonus fades as a choice becomes rare,
     # and this does not, so a policy that is sure of a wrong move still tries the others.
     uniform: NonNegativeFloat = 0.0
-    kl: NonNegativeFloat | None = None  # 0 logs the KL without a penalty; None does not compute it.
-    importance_cap: float = Field(2.0, ge=1)  # Bounds the weight that corrects for a vLLM sampler.
+    # The weight of the KL to the starting policy. 0 only logs it, and None does not compute it.
+    kl: NonNegativeFloat | None = None
+    # Bounds the importance weight that corrects for a vLLM sampler.
+    importance_cap: float = Field(2.0, ge=1)
 
     @abstractmethod
     def objective(self, tokens: TokenBatch) -> LossOutput:
