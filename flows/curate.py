@@ -44,7 +44,6 @@ def start(arguments: list[str]) -> RunFolder:
     config = configure(arguments)
     _inputs(config)  # A missing file or a bad bank is refused before anything starts.
     folder, summary = launch(curate, config.home, config.run_name("curate"), arguments)
-    display.funnel(summary)
     set_aside = ["unreadable.jsonl"] if summary["counts"]["unreadable"] else []
     display.files(folder, "kept.jsonl", "dropped.parquet", "summary.json", *set_aside)
     return folder

@@ -1,6 +1,7 @@
 """Ties a run to its flow run in Prefect: its name, Cancel and Suspend, and the state it ends in."""
 
 import inspect
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -36,6 +37,8 @@ def ends_cleanly(function: Callable[Parameters, Any]) -> Callable[Parameters, An
 
     @wraps(function)
     def run(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Any:
+        for name in ("prefect.flow_runs", "prefect.task_runs"):
+            logging.getLogger(name).addFilter(_is_unexpected)
         try:
             return function(*args, **kwargs)
         except Interrupted as stop:
@@ -46,6 +49,11 @@ def ends_cleanly(function: Callable[Parameters, Any]) -> Callable[Parameters, An
             return Failed(message=str(error), data=error)
 
     return run
+
+
+def _is_unexpected(record: logging.LogRecord) -> bool:
+    """Prefect logs a traceback for every error. Of ours, the state's message says it all."""
+    return not (record.exc_info and isinstance(record.exc_info[1], RollforgeError | Interrupted))
 
 
 @contextmanager

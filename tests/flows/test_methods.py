@@ -33,6 +33,9 @@ def test_refills_and_returning_problems_do_not_depend_on_where_a_run_was_saved(
     resumed = home.train("a", *methods)  # It reads the queue from the checkpoint.
     assert [value for _, value in home.curve(resumed, "rollout/revisited")] == [0, 1, 1, 1]
     assert max(value for _, value in home.curve(first, "rollout/groups")) > 2
+    # No filter is set, so only the refills can have dropped the tied groups.
+    groups, kept = (home.curve(resumed, key) for key in ("rollout/groups", "filter/kept_share"))
+    assert all(round(n * share) <= 2 for (_, n), (_, share) in zip(groups, kept, strict=True))
 
     unbroken = Home(tmp_path / "unbroken", capsys)
     unbroken.train("a", *methods, "checkpoints.every_steps=4")

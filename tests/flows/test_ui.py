@@ -14,7 +14,7 @@ from mlflow import MlflowClient
 
 from components.common.processes import start_program, stop_program
 from components.common.servers import is_healthy
-from tests.flows.ui import browser_page, free_port, serving, until
+from tests.flows.ui import ENDED, browser_page, free_port, serving, until
 from tests.logs import chat, write_lines
 
 pytestmark = pytest.mark.needs("chromium")
@@ -33,6 +33,8 @@ class Game:
         return Step(reward=float(reply == "b"), done=True, success=reply == "b")
 
 class SayB(Env):
+    max_turns: int = 1
+
     def instructions(self):
         return ""
 
@@ -175,6 +177,7 @@ def test_suspend_and_cancel_stop_at_a_checkpoint_and_nothing_fails(ui, page):
     folder, mlflow = ui.home / "runs/long", MlflowClient(ui.mlflow)
 
     def plotted():
+        assert ui.state(run)["type"] not in ENDED, ui.log(run)
         found = mlflow.search_runs(["1"], "run_name = 'long'")
         return found[0].data.metrics.get("train/step", 0) if found else 0
 
