@@ -29,7 +29,7 @@ from components.common.interrupt import Interrupted
 from flows.cli import command, config_dirs, deployments, output
 from flows.cli.configs import configure_serve as configure
 from flows.cli.errors import explanation, users_traceback
-from flows.cli.jobs import start_job
+from flows.cli.jobs import jobs_of, start_job
 from flows.cli.overrides import key_of, split_typed
 from tasks.config.command import ServeConfig
 from tasks.runtime import flow_runs
@@ -52,7 +52,7 @@ def run_command(
     command = command or deployments.command_of(name)
     with (
         chdir(folder),
-        flow_runs.served(),
+        flow_runs.served(Path(home)),
         output.own_output_only(),
         output.diverted_to(page_log()),
     ):
@@ -60,7 +60,10 @@ def run_command(
             recipe = [f"+recipe={name}"] if command == "train_recipe" else []
             flags, typed = config_dirs.PARSER.parse_known_args(split_typed(arguments))
             config_dirs.use([*config_folders, *flags.config_dir])
-            start_job(command, [*recipe, f"home={home}", *typed, *_name_unless_in(typed)])
+            own = [text for text in typed if text not in ("-m", "--multirun")]
+            given = [*recipe, f"home={home}", *own, *_name_unless_in(own)]
+            for job in jobs_of(command, given, multirun=own != typed):
+                start_job(command, job)
         except Interrupted:
             output.say(flow_runs.how_to_carry_on())
             raise

@@ -40,7 +40,8 @@ def need_of(function: Any) -> tuple[Need, str] | None:
 
 
 def is_users_file(path: str) -> bool:
-    return "-packages" not in path and not path.startswith(_NOT_THE_USERS)
+    is_compiled = path.endswith((".pyx", ".pxi", ".pxd"))  # Cython's frames have relative paths.
+    return not is_compiled and "-packages" not in path and not path.startswith(_NOT_THE_USERS)
 
 
 def users_lines(error: BaseException) -> str:

@@ -2,12 +2,11 @@
 
 import difflib
 from collections.abc import Iterable
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar
 
 from pydantic import (
     BaseModel,
     ConfigDict,
-    ModelWrapValidatorHandler,
     StringConstraints,
     ValidationError,
     model_validator,
@@ -30,17 +29,17 @@ class Settings(BaseModel):
     def cache_key_fields(self) -> list[str]:
         return [name for name in type(self).model_fields if name not in self.not_in_cache_key]
 
-    @model_validator(mode="wrap")
+    @model_validator(mode="before")
     @classmethod
-    def _check_keys(cls, data: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+    def _check_keys(cls, data: Any) -> Any:
         """The other keys are still checked, so that one error names every mistake."""
         given = data if isinstance(data, dict) else {}
         wrong = {key: cause for key in given if (cause := cls._fault_of(key, given[key]))}
         if not wrong:
-            return validate(data)
+            return data
         faults: list[Any] = [((str(key),), cause, {}) for key, cause in wrong.items()]
         try:
-            validate({key: value for key, value in given.items() if key not in wrong})
+            cls.model_validate({key: value for key, value in given.items() if key not in wrong})
         except ValidationError as error:
             # A key that is missing, or settings that clash, may only follow from those left out.
             own = (f for f in error.errors() if f["loc"] and f["type"] != "missing")

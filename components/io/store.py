@@ -107,9 +107,10 @@ class Store:
         self.remove(folder)
 
     def remove(self, folder: Path) -> None:
+        """It is gone at once, and whole. This writes no block, so it works on a full disk."""
         if folder.exists():
-            with self.scratch_folder() as trash:
-                folder.rename(trash / "removed")
+            with self._scratch_path() as trash:
+                folder.rename(trash)
 
     def clear_scratch(self) -> None:
         """Removes the scratch folders that killed processes left behind."""
@@ -125,13 +126,18 @@ class Store:
     @contextmanager
     def scratch_folder(self) -> Iterator[Path]:
         """Yields a temporary folder. After a kill, the next command removes it."""
+        with self._scratch_path() as folder:
+            folder.mkdir()
+            yield folder
+
+    @contextmanager
+    def _scratch_path(self) -> Iterator[Path]:
         folder = self._scratch / uuid.uuid4().hex
         self._scratch.mkdir(parents=True, exist_ok=True)
         in_use = FileLock(folder.with_suffix(".lock"))
         with self.lock:
             in_use.acquire()
         try:
-            folder.mkdir()
             yield folder
         finally:
             shutil.rmtree(folder, ignore_errors=True)

@@ -1,6 +1,7 @@
 """Runs a command's jobs: one, or those of a multirun."""
 
 import importlib
+import re
 import signal
 from argparse import Namespace
 from contextlib import nullcontext
@@ -24,10 +25,7 @@ def run_jobs(flow: str, given: Namespace) -> int:
     with output.own_output_only():
         try:
             config_dirs.use(given.config_dir)
-            jobs = overrides.sweep(given.overrides) if given.multirun else [given.overrides]
-            if given.multirun:
-                jobs = _named_apart(jobs, [configured(flow, job).run.name for job in jobs])
-            for job in jobs:
+            for job in jobs_of(flow, given.overrides, given.multirun):
                 if given.cfg:
                     print(OmegaConf.to_yaml(configured(flow, job).dump()))
                 else:
@@ -57,21 +55,44 @@ def start_job(flow: str, arguments: list[str]) -> Any:
 
 
 def configured(flow: str, arguments: list[str]) -> CommandConfig:
-    """If the arguments have mistakes, the error has a line for each."""
-    readable, mistakes = overrides.without_unreadable(arguments)
-    lost_recipe = "recipe" in {*map(overrides.key_of, arguments)} - {
-        *map(overrides.key_of, readable)
-    }
+    """If the arguments have mistakes, the error has a line for each.
+
+    One mistake may hide others, so the arguments that were named are left out for another try.
+    """
     try:
-        if not lost_recipe:
-            config = CONFIGURE[flow](readable)
+        return CONFIGURE[flow](arguments)
     except RollforgeError as error:
-        if not mistakes:
+        mistakes = _mistakes(flow, arguments, str(error).splitlines())
+        if mistakes == str(error).splitlines():
             raise
-        mistakes.append(str(error))
-    if mistakes:
-        raise RollforgeError("\n".join(mistakes))
-    return config
+        raise RollforgeError("\n".join(mistakes)) from error
+
+
+def _mistakes(flow: str, arguments: list[str], found: list[str]) -> list[str]:
+    # The keys of a group that was not found go with it, or they would all seem unknown.
+    named = tuple(f"{key}." for key in map(overrides.key_of, arguments) if _is_named(key, found))
+    others = [text for text in arguments if not f"{overrides.key_of(text)}.".startswith(named)]
+    try:
+        if named:
+            CONFIGURE[flow](others)
+    except RollforgeError as error:
+        # A line about no argument, such as a missing one, may only follow from those left out.
+        keys = [overrides.key_of(text) for text in others]
+        lines = str(error).splitlines()
+        more = [line for line in lines if any(_is_named(key, [line]) for key in keys)]
+        return list(dict.fromkeys([*found, *_mistakes(flow, others, more)]))
+    return found
+
+
+def _is_named(key: str, lines: list[str]) -> bool:
+    return any(re.match(rf"(phases\.\w+: )?\+*{re.escape(key)}[=:]", line) for line in lines)
+
+
+def jobs_of(flow: str, arguments: list[str], multirun: bool) -> list[list[str]]:
+    if not multirun:
+        return [arguments]
+    jobs = overrides.sweep(arguments)
+    return _named_apart(jobs, [configured(flow, job).run.name for job in jobs])
 
 
 def _named_apart(jobs: list[list[str]], names: list[str | None]) -> list[list[str]]:

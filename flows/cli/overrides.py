@@ -32,7 +32,8 @@ _TEXT_KEYS = (
 _TEXT_ENDINGS = (".criteria", ".url", "endpoint.model", ".model.path")
 # A word keeps the spaces after it, and those inside its quotes or brackets.
 _WORD = re.compile(r"""(?:(?<!\w)'[^']*'|"[^"]*"|\[[^]]*]|\{[^}]*}|\S)+\s*""")
-_STARTS_ARGUMENT = re.compile(r"""['"]?(~\w|--config-dir=|\+*[A-Za-z_][\w.]*=)""")
+_STARTS_PROSE = re.compile(r"""[+\w.]*(system|system_prompt|criteria)=[^'"]""")
+_STARTS_ARGUMENT = re.compile(r"""['"]?(~\w|-m\s*$|--multirun|--config-dir=|\+*[A-Za-z_][\w.]*=)""")
 
 
 def sweep(arguments: Sequence[str]) -> list[list[str]]:
@@ -81,30 +82,19 @@ def resolved(values: Values) -> Values:
 def split_typed(items: Sequence[str]) -> list[str]:
     """The arguments in a form's items, each of which may hold several, as a command line does.
 
-    A space ends an argument only before another key, so a path or a prompt needs no quotes.
+    A space ends an argument only before another key, so a path needs no quotes. A prompt that
+    has no quotes takes the rest of its item.
     """
     arguments: list[str] = []
     for item in filter(None, map(str.strip, items)):
         words = _WORD.findall(item)
         starts = [at for at, word in enumerate(words) if not at or _STARTS_ARGUMENT.match(word)]
+        prose = [at for at in starts if _STARTS_PROSE.match(words[at])]
+        starts = [at for at in starts if not prose or at <= prose[0]]
         for start, end in pairwise([*starts, len(words)]):
             text = "".join(words[start:end]).strip()
             arguments += [text[1:-1] if text[0] in "'\"" and text[0] == text[-1] else text]
     return arguments
-
-
-def without_unreadable(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The arguments that Hydra can take, and what is wrong with each of the others."""
-    mistakes: dict[str, str] = {}
-    for text in arguments:
-        try:
-            _for_hydra(_parse(_as_text(text)), "config", None)
-        except RollforgeError as error:
-            mistakes[text] = str(error)
-    # The keys of a group that was not found would all seem unknown.
-    groups = tuple(f"{key_of(text)}." for text in mistakes)
-    readable = [text for text in arguments if text not in mistakes]
-    return [text for text in readable if not key_of(text).startswith(groups)], [*mistakes.values()]
 
 
 def key_of(argument: str) -> str:
@@ -168,6 +158,9 @@ def _as_text(text: str) -> str:
     is_list = (
         own in ("input", "env.mcp", "delete") and value.startswith("[") and value.endswith("]")
     )
+    if is_list and own == "delete":
+        names = [name.strip().strip("'\"") for name in value[1:-1].split(",")]
+        return f"{key}=[{','.join(map(quoted, names))}]"
     if not is_text or is_list or value == "null" or value.startswith(("'", '"')):
         return text
     if not value:

@@ -20,10 +20,8 @@ _DPO_KEYS = ("beta", "sft_weight")
 
 def with_loss_section(values: Values) -> Values:
     """`train.method=dpo train.beta=0.2` is another way to write `loss=dpo loss.beta=0.2`."""
-    if not isinstance(values.get("train", {}), dict) or not isinstance(
-        values.get("loss", {}), dict
-    ):
-        return values
+    if not all(isinstance(values.get(key, {}), dict) for key in ("train", "loss")):
+        return values | {"loss": values.get("loss") or {"_target_": LOSSES[None]}}
     train: Values = dict(values.get("train", {}))
     loss: Section = dict(values.get("loss", {}))
     method = train.pop("method", None)

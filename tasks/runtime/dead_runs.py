@@ -7,7 +7,9 @@ from contextlib import nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
+from uuid import UUID
 
+from filelock import Timeout
 from prefect import get_client
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
@@ -15,7 +17,7 @@ from prefect.client.schemas.objects import StateType
 from prefect.states import Crashed
 from tenacity import RetryError, retry, retry_if_result, stop_after_attempt
 
-from tasks.runtime.flow_runs import RUN_TAG
+from tasks.runtime.flow_runs import RUN_TAG, lock_of_served
 from tasks.runtime.folders import EMPTY_SUMMARY, RunFolder
 from tasks.runtime.tracking import Mlflow, home_tag
 
@@ -76,14 +78,17 @@ def _in_prefect(home: Path) -> Iterator[OpenRecord]:
         waits = flow_run.deployment_id and flow_run.state_type != StateType.RUNNING
         for tag in () if waits else flow_run.tags:
             if tag.startswith(RUN_TAG):
-                yield tag.removeprefix(RUN_TAG), partial(_crash, flow_run.id)
+                yield tag.removeprefix(RUN_TAG), partial(_crash, home, flow_run.id)
 
 
-def _crash(flow_run_id: Any) -> None:
-    with get_client(sync_client=True) as client:
+def _crash(home: Path, flow_run_id: UUID) -> None:
+    served = lock_of_served(home, flow_run_id)
+    with suppress(Timeout), served.acquire(timeout=0), get_client(sync_client=True) as client:
         with suppress(RetryError):
             _crash_task_runs(client, flow_run_id)
-        client.set_flow_run_state(flow_run_id, Crashed(message=_REASON), force=True)
+        state = client.read_flow_run(flow_run_id).state
+        if not (state and (state.is_final() or state.is_paused())):  # It may have ended meanwhile.
+            client.set_flow_run_state(flow_run_id, Crashed(message=_REASON), force=True)
 
 
 @retry(retry=retry_if_result(bool), stop=stop_after_attempt(10))

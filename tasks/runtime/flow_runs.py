@@ -6,9 +6,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import wraps
+from pathlib import Path
 from typing import Any, ParamSpec, cast
+from uuid import UUID
 
 import prefect
+from filelock import BaseFileLock, FileLock
 from prefect import Flow, get_client
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.objects import FlowRun
@@ -57,14 +60,19 @@ def _is_unexpected(record: logging.LogRecord) -> bool:
 
 
 @contextmanager
-def served() -> Iterator[None]:
+def served(home: Path) -> Iterator[None]:
     """Within a deployment's flow run: the command that is started here takes that run over."""
-    _update(tags=[tag for tag in _flow_run().tags if not tag.startswith(RUN_TAG)])
     token = _served.set(True)
     try:
-        yield
+        with lock_of_served(home, _flow_run().id):
+            yield
     finally:
         _served.reset(token)
+
+
+def lock_of_served(home: Path, flow_run_id: UUID) -> BaseFileLock:
+    """A deployment's flow run begins before its run takes the run's lock, and ends after it."""
+    return FileLock(home / "locks" / f".served-{flow_run_id}")
 
 
 def call_flow(flow: Flow[..., Any], name: str, tags: list[str], *parameters: Any) -> Any:

@@ -15,13 +15,12 @@ from filelock import FileLock, Timeout
 
 from components.common.errors import RollforgeError
 from components.common.settings import suggest
-from components.io.files import DamagedFile, json_digest, read_json, write_json
+from components.io.files import DamagedFile, read_json, write_json
 from components.io.store import Store, read_manifest, rebased
 from components.io.text_files import user_path
 from components.types import Artifact
 
 _DIGEST = re.compile("[0-9a-f]{64}")
-_RENAMED = re.compile(r"\.\d+$")  # What `make_way` adds to a name.
 
 EMPTY_SUMMARY: dict[str, Any] = {
     "status": "failed",
@@ -66,20 +65,25 @@ class RunFolder:
 
     @classmethod
     def parts(cls, home: Path) -> dict[str, list["RunFolder"]]:
-        """By a run's name, the runs of its phases and roles. They are found by their identity."""
+        """By a run's name, the runs of its phases and roles."""
         records, found = cls.records(home), defaultdict(list)
-        for whole, own in records:
-            digest = json_digest(own["identity"])
-            for part, its in records:
-                if its["identity"].get("part_of", [None])[0] == digest and whole._may_own(part):
-                    found[whole.name].append(part)
+        names = {record["id"]: folder.name for folder, record in records}
+        for part, record in records:
+            # The first release's records name no whole. Its parts were a team's or a round's.
+            whole = names.get(record["whole"]) if "whole" in record else part._whole_by_name()
+            if whole and whole in names.values():
+                found[whole].append(part)
         return dict(found)
 
-    def _may_own(self, part: "RunFolder") -> bool:
-        """Runs that differ only in their names have one identity."""
-        suffix = part.record()["identity"]["part_of"][1]
-        name, own = (_RENAMED.sub("", folder.name) for folder in (part, self))
-        return name.startswith((f"{self.name}-{suffix}", f"{own}-{suffix}"))
+    def _whole_by_name(self) -> str | None:
+        if of_a_round := re.fullmatch(r"(.+)-round-\d+(-\w+)?", self.name):
+            return of_a_round[1]
+        whole = RunFolder.named(self.home, self.name.rpartition("-")[0])
+        with suppress(RollforgeError):
+            summary = whole.summary() or {}
+            listed = [*summary.get("roles", {}).values(), *summary.get("phases", ())]
+            return whole.name if self.name in [own["run"] for own in listed] else None
+        return None
 
     @classmethod
     def find(cls, home: Path, source: str) -> "RunFolder | None":
@@ -139,12 +143,12 @@ class RunFolder:
         names = (self.path.with_name(f"{self.name}.{number}") for number in count(1))
         return RunFolder(self.path.rename(next(path for path in names if not path.exists())))
 
-    def begin(self, identity: dict[str, Any], config: dict[str, Any], command: str | None) -> str:
+    def begin(self, identity: dict[str, Any], config: dict[str, Any], **facts: Any) -> str:
         """Returns the record's id, which a rerun keeps, as it does the time that it began."""
         self.path.mkdir(parents=True, exist_ok=True)
         earlier = self.record() if (self.path / "run.json").exists() else {}
         record = {"id": uuid.uuid4().hex, "began": time.time()} | earlier
-        record |= {"running": True, "command": command, "identity": identity, "config": config}
+        record |= {"running": True, **facts, "identity": identity, "config": config}
         write_json(self.path / "run.json", record)
         return str(record["id"])
 

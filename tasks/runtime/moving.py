@@ -9,7 +9,6 @@ from urllib.request import url2pathname
 
 from filelock import FileLock
 
-from components.common.errors import RollforgeError
 from components.io.files import DamagedFile, read_json, write_json
 from components.io.store import rebased
 from tasks.runtime.databases import MLFLOW_DATABASE, is_built
@@ -29,41 +28,47 @@ _COLUMNS = {
 
 def settle(home: Path) -> None:
     """Does nothing if the home is where it was last used. After a kill, it starts again."""
-    place = home / "place.json"
     with FileLock(home / "locks" / ".place"):
-        with suppress(DamagedFile):
-            if read_json(place)["path"] == str(home):
-                return
+        if (places := _places(home))[-1:] == [home]:
+            return
         for folder in RunFolder.all(home):
-            with suppress(RollforgeError):  # A damaged run stops no other.
-                _settle_run(folder)
+            _settle_adapter(folder)
         if is_built(database := home / "mlflow" / MLFLOW_DATABASE):
-            _settle_mlflow(home, database)
-        write_json(place, {"path": str(home)})
+            places += _settle_mlflow(home, database)
+        write_json(home / "place.json", {"paths": list(map(str, [*places, home]))})
 
 
-def _settle_run(folder: RunFolder) -> None:
-    if (summary := folder.summary()) and summary != read_json(path := folder.path / "summary.json"):
-        write_json(path, summary)
-    if (path := folder.path / "adapter" / "adapter_config.json").exists():
-        config = json.loads(path.read_bytes())
+def own_tags(home: Path) -> set[str]:
+    """The tags of this home's runs, including those from before it was moved."""
+    return {home_tag(home, at) for at in [*_places(home), home]}
+
+
+def _places(home: Path) -> list[Path]:
+    with suppress(DamagedFile):
+        return list(map(Path, read_json(home / "place.json")["paths"]))
+    return []
+
+
+def _settle_adapter(folder: RunFolder) -> None:
+    """PEFT finds the base by this file. Our own records are rebased as they are read."""
+    with suppress(FileNotFoundError, ValueError):
+        config = json.loads((path := folder.path / "adapter" / "adapter_config.json").read_bytes())
         if (moved := rebased(config, folder.home)) != config:
             (partial := path.with_suffix(".partial")).write_text(json.dumps(moved, indent=2))
             partial.replace(path)
 
 
-def _settle_mlflow(home: Path, database: Path) -> None:
+def _settle_mlflow(home: Path, database: Path) -> list[Path]:
+    """Returns where the database says that the home was."""
     with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
         query = "SELECT artifact_location FROM experiments WHERE name = 'rollforge'"
-        for (location,) in connection.execute(query).fetchall():
-            old = Path(url2pathname(urlsplit(location).path)).parents[1]
-            for before, after in (
-                (f"{old.as_uri()}/", f"{home.as_uri()}/"),
-                (f"{old}/", f"{home}/"),
-            ):
-                _replace_start(connection, before, after)
-        retag = "UPDATE tags SET value = ? WHERE key = 'rollforge.home'"
-        connection.execute(retag, [home_tag(home)])
+        locations = [location for (location,) in connection.execute(query)]
+        earlier = [Path(url2pathname(urlsplit(uri).path)).parents[1] for uri in locations]
+        for old in earlier:
+            _replace_start(connection, f"{old.as_uri()}/", f"{home.as_uri()}/")
+            _replace_start(connection, f"{old}/", f"{home}/")
+            _replace_start(connection, home_tag(home, old), home_tag(home))
+    return earlier
 
 
 def _replace_start(connection: sqlite3.Connection, before: str, after: str) -> None:

@@ -25,8 +25,16 @@ log = logging.getLogger(__name__)
 
 class Record:
     def __init__(
-        self, home: Path, name: str, config: dict[str, Any], identity: dict[str, Any], store: Store
+        self,
+        home: Path,
+        name: str,
+        config: dict[str, Any],
+        identity: dict[str, Any],
+        store: Store,
+        whole: str | None = None,
     ) -> None:
+        """`whole` is the id of the run that this is a phase or a role of."""
+        self._whole = whole
         self.folder = RunFolder.named(home, name)
         self.config, self.identity = (
             config,
@@ -110,8 +118,9 @@ class Record:
         with self._store.lock:  # A prune must not look for links while they move.
             if earlier := self.folder.make_way(self.identity):
                 log.warning("the earlier run of this name is kept as %s", earlier.name)
-        record_id = self.folder.begin(self.identity, self.config, self.summary["command"])
-        self.tracker = mlflow_of(self.folder.home).open(record_id, self.folder.name, self.config)
+        facts = {"command": self.summary["command"], "whole": self._whole}
+        self.id = self.folder.begin(self.identity, self.config, **facts)
+        self.tracker = mlflow_of(self.folder.home).open(self.id, self.folder.name, self.config)
         self.summary["mlflow_run_id"] = self.tracker.run_id
 
     def _fail(self, status: str, reason: str, mlflow_status: str) -> None:

@@ -132,7 +132,8 @@ class Run:
         parent, child = self.record, copy.copy(self)
         child.suffix, name = suffix, f"{parent.folder.name}-{suffix}"
         identity = parent.identity | {"part_of": [json_digest(self.root.record.identity), suffix]}
-        child.record = self.children[suffix] = Record(self.home, name, config, identity, self.store)
+        child.record = Record(self.home, name, config, identity, self.store, self.root.record.id)
+        self.children[suffix] = child.record
         with locked(self.home, name), child._as_current():
             child.record.tracker.set_parent(parent.tracker.run_id)
             yield child

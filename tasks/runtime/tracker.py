@@ -14,6 +14,7 @@ from tasks.runtime.run_files import RunFiles
 log = logging.getLogger(__name__)
 
 _TRACE_SECONDS = 30  # At most one step in this long has its episodes traced.
+_BACKLOG, _CATCH_UP_SECONDS = 16, 20
 
 Points = Iterable[tuple[int, dict[str, float]]]
 
@@ -83,7 +84,7 @@ class Tracker:
     def finish(self, summary: dict[str, Any], status: str, worked: bool) -> None:
         """A finished run that was only repeated from the cache keeps its duration."""
         self._catch_up()
-        self._worker.shutdown()
+        self._worker.shutdown(wait=False)
         self.files.put_json("summary.json", summary)
         for key in ("status", "stop_reason", "lineage", "model_path", "replay_of", "resumed_from"):
             value = summary.get(key)
@@ -106,9 +107,13 @@ class Tracker:
         self._logged |= {(metric.key, metric.step): metric.value for metric in new}
 
     def _in_background(self, work: Callable[..., None], *arguments: Any) -> None:
-        self._pending.append(self._worker.submit(work, *arguments))
+        """A server that is slow or down is not given a queue that grows without end."""
+        if sum(not future.done() for future in self._pending[-_BACKLOG:]) < _BACKLOG:
+            self._pending.append(self._worker.submit(work, *arguments))
 
     def _catch_up(self) -> None:
-        done, self._pending = wait(self._pending).done, []
+        (done, late), self._pending = wait(self._pending, _CATCH_UP_SECONDS), []
+        for future in late:
+            future.cancel()
         if error := next(filter(None, (future.exception() for future in done)), None):
             log.warning("MLflow did not take a step's metrics or traces: %.200s", error)

@@ -31,12 +31,15 @@ _COLUMNS = (
 )
 
 
-def home_tag(home: Path) -> str:
-    """Returns a tag that identifies this home's runs on a shared server, even if paths match."""
+def home_tag(home: Path, at: Path | None = None) -> str:
+    """Returns a tag that identifies this home's runs on a shared server, even if paths match.
+
+    With `at`, it is the tag that the home had while it was there.
+    """
     with FileLock(home / "locks" / ".id"):
         if not (path := home / "id.json").exists():
             write_json(path, {"id": uuid.uuid4().hex})
-    return f"home-{json_digest([str(home), read_json(path)['id']])[:12]}"
+    return f"home-{json_digest([str(at or home), read_json(path)['id']])[:12]}"
 
 
 class Mlflow:

@@ -9,11 +9,13 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+import rollforge
 
 from components.io.store import Store
 from tasks.runtime.cleanup import garbage, histories
 from tasks.runtime.cleanup.needs import disk_bytes
 from tasks.runtime.folders import RunFolder
+from tasks.runtime.prefect_server import prefect_server
 from tasks.train import segment
 from tests.flows.home import SMALL, Home, worked
 from tests.logs import chat, write_lines
@@ -58,6 +60,7 @@ def test_runs_are_listed_and_shown(home, tmp_path):
     before = stored(home)
     assert "add delete=broken" in home.command("runs", "gc=true", status=1)
     assert stored(home) == before
+    assert "1.10, broken" in home.command("runs", "delete=[1.10,broken]")
 
 
 def test_the_disk_is_back_and_every_other_run_opens_and_carries_on(own):
@@ -119,12 +122,14 @@ def test_a_run_in_progress_is_unharmed_though_its_cache_came_from_a_deleted_run(
     expected = home.train("whole", "train.steps=8")["weights_digest"]
     home.command("runs", "delete=whole", "gc=true")
     home.train("short")
+    resumed_from = home.checkpoints("short")[4]
     take_step, collected = segment._take_step, []
 
     def collect_first(step, *arguments):
         if step == 5:
             shutil.rmtree(home.run("short"))
         garbage.collect_garbage(home.path)
+        assert resumed_from.exists() or step > 6
         collected.append(step)
         return take_step(step, *arguments)
 
@@ -164,7 +169,7 @@ def test_a_kill_at_any_point_of_gc_loses_nothing(home, tmp_path, monkeypatch):
     assert worked(home.train("kept")) == []
 
 
-def test_prefects_database_is_small_and_forgets_deleted_runs(own, tmp_path, monkeypatch):
+def test_prefects_database_is_small_and_forgets_deleted_runs(own, tmp_path, monkeypatch, capsys):
     monkeypatch.delenv("PREFECT_API_URL")
     logs = write_lines(tmp_path / "logs.jsonl", [chat(reward=1)])
     own.command("curate", f"input={logs}", "run.name=kept")
@@ -175,10 +180,18 @@ def test_prefects_database_is_small_and_forgets_deleted_runs(own, tmp_path, monk
             return [row[0] for row in database.execute(query)]
 
     assert rows("SELECT count(*) FROM events") == [0]
-    own.command("runs", "delete=gone", "gc=true")
-    assert rows("SELECT name FROM flow_run") == ["kept"]
+    guest = Home(tmp_path / "guest", capsys)  # Another home, which uses this one's servers.
+    with prefect_server(own.path) as url, monkeypatch.context() as theirs:
+        theirs.setenv("PREFECT_API_URL", url)
+        theirs.setenv("MLFLOW_TRACKING_URI", own.mlflow.tracking_uri)
+        guest.command("curate", f"input={logs}", "run.name=guest")
+    assert "warning" not in own.command("runs", "delete=gone", "gc=true")
+    assert rows("SELECT name FROM flow_run ORDER BY name") == ["guest", "kept"]
+    assert {run.info.run_name for run in own.mlflow.search_runs(["1"])} == {"guest", "kept"}
     for table in ("task_run", "log", "artifact"):
-        assert rows(f"SELECT DISTINCT flow_run_id FROM {table}") == rows("SELECT id FROM flow_run")
+        assert rows(f"SELECT DISTINCT flow_run_id FROM {table} ORDER BY 1") == rows(
+            "SELECT id FROM flow_run ORDER BY 1"
+        )
 
 
 @pytest.mark.parametrize("how", [shutil.move, shutil.copytree], ids=["moved", "copied"])
@@ -207,8 +220,9 @@ def test_a_home_works_at_a_new_place_and_never_touches_the_old_one(own, tmp_path
     finally:
         watched.clear()
     assert touched == [] and contents(own.path) == before
-    for file in (moved.run("a") / "summary.json", tmp_path / "adapter/adapter_config.json"):
-        assert str(own.path) not in file.read_text()
+    for adapter in (moved.run("a") / "adapter", tmp_path / "adapter"):
+        assert str(own.path) not in (adapter / "adapter_config.json").read_text()
+    assert rollforge.runs(moved.path)[0].summary["model_path"].startswith(str(moved.path))
     (run,) = moved.mlflow_runs("a")
     assert run.info.artifact_uri.startswith(moved.path.as_uri())
     for version in moved.mlflow.search_model_versions():

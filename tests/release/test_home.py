@@ -182,3 +182,13 @@ def test_both_uis_list_the_old_runs(old_home, monkeypatch):
     assert {run["info"]["run_name"]: run["info"]["run_id"] for run in tracked["runs"]} == {
         name: old_home.summary(name)["mlflow_run_id"] for name in RUNS
     }
+
+
+def test_deleting_an_old_run_takes_its_rounds_and_frees_their_model(old_home):
+    model = (old_home.run("weave") / "model").resolve()
+    assert "warning" not in old_home.command("runs", "delete=weave", "gc=true")
+    assert {run.name for run in old_home.run("").iterdir()} == {r for r in RUNS if "weave" not in r}
+    assert not model.exists()
+    links = [path for path in old_home.run("").rglob("*") if path.is_symlink()]
+    assert links and all(link.exists() for link in links)
+    assert "problem " in old_home.command("runs", "show=grpo-0")

@@ -28,9 +28,9 @@ def delete_runs(home: Path, names: Sequence[str]) -> list[str]:
             if not stack.enter_context(folder.locked(wait=0)):
                 raise RollforgeError(f"delete={folder.name}: it is running; stop it first")
         _check_unneeded(home, doomed, names)
-        with store.scratch_folder() as trash, store.lock:
+        with store.lock:
             for folder in doomed.values():
-                folder.path.rename(trash / folder.name)
+                store.remove(folder.path)
     return list(doomed)
 
 
@@ -49,7 +49,7 @@ def _check_unneeded(home: Path, doomed: dict[str, RunFolder], names: Sequence[st
     for folder in doomed.values():
         has_twin = _model_of(folder) in {_model_of(run) for run, _ in others}
         for other, record in others:
-            if may_train(record) and _builds_on(record, folder, has_twin):
+            if _is_built_on(other, record, folder, has_twin):
                 both = ",".join([*names, other.name])
                 raise RollforgeError(
                     f"delete={folder.name}: {other.name} is built on it, and could not be run "
@@ -57,17 +57,23 @@ def _check_unneeded(home: Path, doomed: dict[str, RunFolder], names: Sequence[st
                 )
 
 
-def _builds_on(record: dict[str, Any], run: RunFolder, has_twin: bool) -> bool:
-    """Whether the run is the record's `resume_from`, `start_from` or `teacher`.
+def _is_built_on(other: RunFolder, record: dict[str, Any], run: RunFolder, has_twin: bool) -> bool:
+    """Whether `other` names the run, one of its files or its model, and may read that again.
 
-    The config names only the model. If a twin has that model too, the command says which was meant.
+    If a twin of the run has the same model, the command says which of them was meant.
     """
-    if Path(record["config"].get("resume_from") or "").name == run.name:
+    if not (may_train(record) or other.is_running()):
+        return False
+    config = record["config"]
+    named = [config.get("resume_from"), config.get("source")]
+    named += [] if other.complete else [(config.get("replay_of") or {}).get("run")]
+    settings = json.dumps(config, ensure_ascii=False)
+    if run.name in [Path(name).name for name in named if name] or f"runs/{run.name}/" in settings:
         return True
     values = [word.partition("=")[2] for word in shlex.split(record.get("command") or "")]
     is_meant = not has_twin or any(run.name in Path(value).parts for value in values)
     model = _model_of(run)
-    return is_meant and model is not None and model in json.dumps(record["config"])
+    return is_meant and model is not None and model in settings
 
 
 def _model_of(run: RunFolder) -> str | None:

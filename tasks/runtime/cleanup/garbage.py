@@ -6,8 +6,11 @@ from the first look at those marks until the garbage has been moved out of the s
 """
 
 import json
+import logging
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
@@ -17,6 +20,8 @@ from tasks.runtime.cleanup import histories
 from tasks.runtime.cleanup.needs import Lineage, used_by
 from tasks.runtime.folders import RunFolder
 
+log = logging.getLogger(__name__)
+
 
 def collect_garbage(home: Path) -> None:
     store = Store(home / "store")
@@ -24,14 +29,22 @@ def collect_garbage(home: Path) -> None:
         store.clear_scratch()
         with FileLock(home / "locks" / ".registry"):
             needed = _sweep(store, home, histories.champions(home))
-            histories.forget_versions(home, needed)
-        histories.forget_mlflow_runs(home)
-        histories.forget_flow_runs(home)
+            _if_possible(histories.forget_versions, home, needed)
+        _if_possible(histories.forget_mlflow_runs, home)
+        _if_possible(histories.forget_flow_runs, home)
+
+
+def _if_possible(forget: Callable[..., None], *arguments: Any) -> None:
+    """A database needs free space in order to shrink, and a full disk may still have too little."""
+    try:
+        forget(*arguments)
+    except Exception as error:
+        log.warning("some history of deleted runs is left for the next gc=true: %.200s", error)
 
 
 def _sweep(store: Store, home: Path, champions: set[str]) -> set[str]:
     """Returns the digests that keep their files."""
-    with store.scratch_folder() as trash, store.lock:
+    with store.lock:
         lineage, needed, used = Lineage(store), set(champions), set(champions)
         for run in RunFolder.all(home):
             try:
@@ -49,7 +62,7 @@ def _sweep(store: Store, home: Path, champions: set[str]) -> set[str]:
         for digest in lineage.folders.keys() - needed:
             for folder in lineage.folders[digest]:
                 if digest not in remembered:
-                    folder.rename(trash / f"{folder.parent.name}-{digest}")
+                    store.remove(folder)
                 elif not store.is_pruned(folder):
                     store.prune(folder)
     return needed

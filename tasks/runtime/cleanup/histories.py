@@ -1,4 +1,4 @@
-"""Removes deleted runs from the home's own MLflow and Prefect. A team's servers are only read."""
+"""Removes deleted runs from the home's own MLflow and Prefect. Other homes' runs stay there."""
 
 import os
 import re
@@ -20,6 +20,7 @@ from components.io.store import Store
 from tasks.runtime.databases import MLFLOW_DATABASE, PREFECT_DATABASE, is_built
 from tasks.runtime.flow_runs import RUN_TAG
 from tasks.runtime.folders import RunFolder
+from tasks.runtime.moving import own_tags
 from tasks.runtime.prefect_server import own_prefect_server
 from tasks.runtime.run_files import RunFiles
 from tasks.runtime.tracking import Mlflow
@@ -43,7 +44,8 @@ def forget_versions(home: Path, needed: set[str]) -> None:
     for mlflow in _own_mlflow(home):
         client = mlflow.client
         for version in list(_every(client.search_model_versions)):
-            if (digest := version.tags.get("digest")) and digest not in needed:
+            digest, folder = version.tags.get("digest"), Path(version.tags.get("path", ""))
+            if digest not in needed and folder.is_relative_to(home):
                 path = version.source.removeprefix(f"runs:/{version.run_id}/")
                 if path.startswith("models/") and (root := RunFiles(client, version.run_id).folder):
                     shutil.rmtree(root / path, ignore_errors=True)
@@ -60,7 +62,7 @@ def forget_mlflow_runs(home: Path) -> None:
         with Store(home / "store").lock:  # Runs are renamed under it.
             present = {folder.record()["id"] for folder in RunFolder.all(home)}
         registered = {version.run_id for version in _every(client.search_model_versions)}
-        ours = (run for run in runs if "rollforge.id" in run.data.tags)
+        ours = (run for run in runs if run.data.tags.get("rollforge.home") == mlflow.home_tag)
         gone = {r.info.run_id for r in ours if r.data.tags["rollforge.id"] not in present}
         if not (gone := gone - registered):
             continue
@@ -86,7 +88,8 @@ def forget_flow_runs(home: Path) -> None:
         flow_runs = _all_pages(read)
         names = {path.name for path in home.glob("runs/*")}
         names |= {re.sub(r"\.\d+$", "", name) for name in names}  # It made way for another.
-        for flow_run in flow_runs:
+        homes = own_tags(home)
+        for flow_run in (flow_run for flow_run in flow_runs if homes & set(flow_run.tags)):
             own = {tag.removeprefix(RUN_TAG) for tag in flow_run.tags if tag.startswith(RUN_TAG)}
             if own and own.isdisjoint(names):
                 client.delete_flow_run(flow_run.id)

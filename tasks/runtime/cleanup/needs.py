@@ -40,12 +40,14 @@ class Lineage:
     def needed_by(self, run: RunFolder) -> set[str]:
         """The digests whose files the run needs. Of the rest of its lineage, the manifests will do.
 
-        A run needs only the checkpoints that it links to. One that only scored or exported a model
-        has no need of that model once it has ended.
+        A run that has ended needs only the checkpoints that it links to and, if it only scored or
+        exported a model, has no more need of that model.
         """
-        linked, used = run.linked(), used_by(run)
-        behind = self.behind(used) if may_train(run.record()) or run.is_running() else used
-        return linked | {digest for digest in behind if not self._is_checkpoint(digest)}
+        linked, used, is_live = run.linked(), used_by(run), run.is_running()
+        behind = self.behind(used) if is_live or may_train(run.record()) else used
+        needed = linked | {digest for digest in behind if not self._is_checkpoint(digest)}
+        # It links to a checkpoint that it took from the cache only once it saves one of its own.
+        return needed if run.complete and not is_live else needed | run.uses()
 
     def bytes_of(self, runs: Iterable[RunFolder]) -> int:
         runs = list(runs)
