@@ -188,6 +188,9 @@ def test_deleting_an_old_run_takes_its_rounds_and_frees_their_model(old_home):
     model = (old_home.run("weave") / "model").resolve()
     assert "warning" not in old_home.command("runs", "delete=weave", "gc=true")
     assert {run.name for run in old_home.run("").iterdir()} == {r for r in RUNS if "weave" not in r}
+    assert model.exists()  # It is its recipe's champion.
+    old_home.mlflow.delete_registered_model_alias("weave_bootstrap", "champion")
+    old_home.command("runs", "gc=true")
     assert not model.exists()
     links = [path for path in old_home.run("").rglob("*") if path.is_symlink()]
     assert links and all(link.exists() for link in links)
