@@ -58,7 +58,7 @@ def own_servers(monkeypatch):
     return lambda: [
         child
         for child in set(psutil.Process().children()) - before
-        if "tasks.runtime.prefect_server" in child.cmdline()
+        if "tasks.runtime.prefect_app" in child.cmdline()
     ]
 
 

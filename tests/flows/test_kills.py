@@ -135,6 +135,8 @@ def test_sigkill_at_any_moment_loses_nothing_and_leaves_nothing(home, tmp_path, 
         "report",
         "summary",
         " ",
+        *("getting ready", "starting", "build the", "make the", "merge", "validate", "evaluate"),
+        "train steps",
     )
     assert all(line.startswith(ours) for line in output.splitlines()), output
     summary = killed.summary("a")
