@@ -20,8 +20,10 @@ _DPO_KEYS = ("beta", "sft_weight")
 
 def with_loss_section(values: Values) -> Values:
     """`train.method=dpo train.beta=0.2` is another way to write `loss=dpo loss.beta=0.2`."""
-    if not all(isinstance(values.get(key, {}), dict) for key in ("train", "loss")):
-        return values | {"loss": values.get("loss") or {"_target_": LOSSES[None]}}
+    if not isinstance(values.get("loss", {}), dict):
+        return values
+    if not isinstance(values.get("train", {}), dict):  # The typed config refuses that, and only it.
+        return values | {"loss": {"_target_": LOSSES[None]} | values.get("loss", {})}
     train: Values = dict(values.get("train", {}))
     loss: Section = dict(values.get("loss", {}))
     method = train.pop("method", None)
