@@ -51,7 +51,7 @@ def flush(path: Path) -> None:
 
 def follow_umask(folder: Path) -> None:
     """Gives the files of a new folder the usual permissions. safetensors makes its own private."""
-    for file in folder.iterdir():
+    for file in folder.rglob("*"):
         if file.is_file():
             file.chmod(folder.stat().st_mode & 0o666)
 

@@ -11,7 +11,15 @@ from typing import Any
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
-from components.io.files import DamagedFile, file_digest, flush, json_digest, read_json, write_json
+from components.io.files import (
+    DamagedFile,
+    file_digest,
+    flush,
+    follow_umask,
+    json_digest,
+    read_json,
+    write_json,
+)
 from components.types import Artifact
 
 MANIFEST = "artifact.json"
@@ -53,8 +61,8 @@ class Store:
             digest = json_digest([kind, digests, files])
             artifact = Artifact(digest=digest, kind=kind, parents=digests, info=info or {})
             write_json(folder / MANIFEST, artifact.model_dump() | {"files": files})
-            for name in files:  # safetensors makes its files private, whatever the umask.
-                (folder / name).chmod(folder.stat().st_mode & 0o666)
+            follow_umask(folder)
+            for name in files:
                 flush(folder / name)
             flush(folder)
             target = self.path(artifact)

@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Callable
 from contextvars import copy_context
-from itertools import count
+from functools import partial
 from typing import Any, cast
 from uuid import UUID
 
@@ -64,10 +64,15 @@ def link_report(name: str, url: str) -> None:
 def relink_reports(mlflow_url: str, only: Any = None) -> None:
     """Points the links of earlier runs at MLflow's present port. `only` is a `FlowRunFilter`."""
     with get_client(sync_client=True) as client:
-        for offset in count(step=_PAGE):
-            page = client.read_artifacts(flow_run_filter=only, limit=_PAGE, offset=offset)
-            for link in (artifact for artifact in page if isinstance(artifact.data, str)):
-                if (moved := _LOCAL_MLFLOW.sub(mlflow_url, str(link.data))) != link.data:
-                    client.update_artifact(link.id, ArtifactUpdate(data=moved))
-            if len(page) < _PAGE:
-                return
+        for link in all_pages(partial(client.read_artifacts, flow_run_filter=only)):
+            text = link.data if isinstance(link.data, str) else ""
+            if (moved := _LOCAL_MLFLOW.sub(mlflow_url, text)) != text:
+                client.update_artifact(link.id, ArtifactUpdate(data=moved))
+
+
+def all_pages(read: Callable[..., list[Any]]) -> list[Any]:
+    """All the results of one of the Prefect client's `read_` methods."""
+    found = page = read(limit=_PAGE)
+    while len(page) == _PAGE:
+        found = [*found, *(page := read(limit=_PAGE, offset=len(found)))]
+    return found

@@ -9,7 +9,6 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -18,14 +17,13 @@ from prefect.client.schemas.filters import FlowRunFilter
 
 from components.io.store import Store
 from tasks.runtime.databases import MLFLOW_DATABASE, PREFECT_DATABASE, is_built
+from tasks.runtime.flow_page import all_pages
 from tasks.runtime.flow_runs import RUN_TAG
 from tasks.runtime.folders import RunFolder
 from tasks.runtime.moving import own_tags
 from tasks.runtime.prefect_server import own_prefect_server
 from tasks.runtime.run_files import RunFiles
 from tasks.runtime.tracking import Mlflow
-
-_PAGE = 200
 
 
 def champions(home: Path) -> set[str]:
@@ -85,7 +83,7 @@ def forget_flow_runs(home: Path) -> None:
     ended: Any = {"type": {"any_": ["COMPLETED", "FAILED", "CANCELLED", "CRASHED"]}}
     with own_prefect_server(home) as url, SyncPrefectClient(url) as client:
         read = partial(client.read_flow_runs, flow_run_filter=FlowRunFilter(state=ended))
-        flow_runs = _all_pages(read)
+        flow_runs = all_pages(read)
         names = {path.name for path in home.glob("runs/*")}
         names |= {re.sub(r"\.\d+$", "", name) for name in names}  # It made way for another.
         homes = own_tags(home)
@@ -96,10 +94,8 @@ def forget_flow_runs(home: Path) -> None:
     # Prefect leaves these to services that run only while a server stays up.
     orphans = "flow_run_id NOT IN (SELECT id FROM flow_run)"
     tables = ("log", "artifact", "artifact_collection")
-    events = [
-        "DELETE FROM event_resources",
-        "DELETE FROM events",
-    ]  # Only earlier releases kept any.
+    # Only earlier releases kept events.
+    events = ["DELETE FROM event_resources", "DELETE FROM events"]
     _compact(database, *(f"DELETE FROM {table} WHERE {orphans}" for table in tables), *events)
 
 
@@ -112,15 +108,6 @@ def _every(search: Callable[..., Any]) -> Iterator[Any]:
     yield from (page := search())
     while page.token:
         yield from (page := search(page_token=page.token))
-
-
-def _all_pages(read: Callable[..., list[Any]]) -> list[Any]:
-    found: list[Any] = []
-    for offset in count(step=_PAGE):
-        found += (page := read(limit=_PAGE, offset=offset))
-        if len(page) < _PAGE:
-            break
-    return found
 
 
 def _compact(database: Path, *statements: str) -> None:
