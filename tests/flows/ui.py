@@ -61,9 +61,11 @@ class Served:
         """Fills in the form, and returns the flow run's id."""
         page.goto(f"{self.deployments}/deployment/{self.deployment(deployment)['id']}/run")
         page.get_by_role("textbox").first.fill(name)
+        fields = page.locator(".schema-form-property-array-item").get_by_role("textbox")
         for item in items:
+            added = fields.nth(fields.count())  # It appears on a timer, some time after the click.
             page.get_by_role("button", name="Add item").click()
-            page.get_by_role("textbox").last.fill(item)
+            added.fill(item)
         with page.expect_response(re.compile("create_flow_run")) as response:
             page.get_by_role("button", name="Submit").click()
         return response.value.json()["id"]
