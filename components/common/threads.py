@@ -153,11 +153,13 @@ def _serve(jobs: "SimpleQueue[Job | None]") -> None:
 def _run(work: Callable[[], Any], outcome: Future[Any]) -> None:
     if outcome.set_running_or_notify_cancel():
         try:
-            outcome.set_result(work())
+            result = work()
         except (SystemExit, StopIteration) as error:  # A future can carry neither of these.
             outcome.set_exception(_as_exception(error))
         except BaseException as error:
             outcome.set_exception(error)
+        else:  # An abandoned thread may get its SystemExit here, with the outcome already set.
+            outcome.set_result(result)
 
 
 def _as_exception(error: BaseException) -> BaseException:
