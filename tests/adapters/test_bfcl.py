@@ -19,6 +19,7 @@ from components.envs.bfcl import BfclEnv
 from components.envs.bfcl.item import Item
 from components.envs.bfcl.library import LIVE, NON_LIVE, VERSION, Library
 from components.envs.bfcl.replies import read_calls, write_call
+from components.envs.bfcl.training import gold_call
 from components.models.settings import ModelSettings
 from components.models.source import locate
 from components.types import POLICY, ChatModel, Reply
@@ -87,9 +88,8 @@ def variants(gold):
 
 
 def test_every_verdict_is_that_of_the_leaderboards_own_runner(library, tmp_path):
-    golds = {item.id: item.gold for item in items_of("train") if item.answer}
     simple, irrelevant = map(library.items, NON_LIVE)
-    cases = [(i, text) for i in simple if i.id in golds for text in variants(golds[i.id])]
+    cases = [(item, text) for item in simple for text in variants(write_call(gold_call(item)))]
     cases += [(irrelevant[0], text) for text in variants(cases[0][1])]
     replies = [(item.id, text) for item, text in cases]
     expected = leaderboard(library, tmp_path, NON_LIVE, replies)["verdicts"]

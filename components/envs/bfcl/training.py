@@ -36,8 +36,8 @@ def train_and_proxy(library: Library) -> tuple[list[Item], list[Item]]:
     """A function's name decides its split. Non-live proxy items stay as the benchmark has them."""
     simple, irrelevant = (_by_split(library.items(category)) for category in NON_LIVE)
     written = _by_split(list(_written()))
-    # Half of the simple items will do: the base gets nine in ten right, and they cost the most.
-    train = [*_contrasted(simple[0][::2], irrelevant[0]), *_among_others(written[0])]
+    # A quarter of the simple items will do: the base gets nine in ten right, and they cost most.
+    train = [*_contrasted(simple[0][::4], irrelevant[0]), *_among_others(written[0])]
     proxy = [*simple[1], *irrelevant[1], *written[1]]
     return train, [replace(item, gold=None) for item in proxy]
 
@@ -79,7 +79,7 @@ def _contrasted(simple: Sequence[Item], irrelevant: Sequence[Item]) -> Iterator[
             others = [other for other in others if names[other.id].isdisjoint(names[item.id])]
             lender = rng.choice(sorted(others, key=lambda other: -alike[other.id])[:_NEAREST])
             partner = replace(lender, id=f"borrowed_irrelevance_{at}", answer=None)
-        yield replace(item, gold=write_call(_gold_call(item)))
+        yield replace(item, gold=write_call(gold_call(item)))
         yield replace(partner, functions=item.functions, gold=_REFUSALS["unserved"])
 
 
@@ -95,7 +95,7 @@ def _likeness(one: set[str], other: set[str]) -> float:
     return len(one & other) / (len(one | other) or 1)
 
 
-def _gold_call(item: Item) -> Call:
+def gold_call(item: Item) -> Call:
     """Takes each argument's first accepted value. An optional one must be in the prompt.
 
     So defaults are spelt out. Targets that left them out taught the model to drop needed arguments.
@@ -172,7 +172,7 @@ def _answer(function: Function, arguments: dict[str, Any]) -> Call:
 
 
 def _in_full(function: Function, arguments: dict[str, Any]) -> Call:
-    """The call with each default that is not empty spelt out, as in `_gold_call`."""
+    """The call with each default that is not empty spelt out, as in `gold_call`."""
     full = {
         key: arguments.get(key, schema.get("default"))
         for key, schema in function["parameters"]["properties"].items()
