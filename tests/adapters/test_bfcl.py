@@ -94,7 +94,7 @@ def test_every_verdict_is_that_of_the_leaderboards_own_runner(library, tmp_path)
     replies = [(item.id, text) for item, text in cases]
     expected = leaderboard(library, tmp_path, NON_LIVE, replies)["verdicts"]
     assert [episode.success for episode in play(cases)] == expected
-    assert 300 < sum(expected) < len(expected) / 2
+    assert 1000 < sum(expected) < len(expected) / 2
 
 
 def test_granite_reads_the_leaderboards_prompt_but_for_escapes(library, tmp_path):
