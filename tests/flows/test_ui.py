@@ -233,7 +233,7 @@ def test_submitting_outlasts_a_burst_of_writes_by_another_process(ui):
     route = f"/deployments/{ui.deployment('compare')['id']}/create_flow_run"
     later = {"state": {"type": "SCHEDULED", "state_details": {"scheduled_time": "2999-01-01"}}}
     with ThreadPoolExecutor(1) as pool:
-        for _ in range(10):
+        for _ in range(20):
             burst = pool.submit(write)
             assert ui.api.post(route, json=later).status_code == 201
             burst.result()
